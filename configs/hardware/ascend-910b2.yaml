@@ -1,0 +1,106 @@
+# Ascend 910B2 (Atlas A2): 24 cube and 48 vector cores at 1800 MHz
+#
+# A constant is a plain value, or {value, grade, source}. Grades:
+#   spec      stated by the vendor
+#   measured  derived from timings that others published from silicon
+#   fitted    found by least squares on such timings
+#   guess     inferred, or taken from a cost model that gives no evidence
+# docs/hardware.md spells out the source keys (INI, COPY, ...).
+format: 1
+name: ascend-910b2
+
+cube_cores: {value: 24, grade: spec, source: INI}
+clock_mhz: {value: 1800, grade: spec, source: INI}
+launch_us: {value: 2.0, grade: guess, source: "VT: 0.5 us on one core, 2.1 us for the smallest mixed kernel"}
+
+l1_kib: {value: 512, grade: spec, source: ARCH}
+l0a_kib: {value: 64, grade: spec, source: ARCH}
+l0b_kib: {value: 64, grade: spec, source: ARCH}
+l0c_kib: {value: 128, grade: spec, source: ARCH}
+ub_kib: {value: 192, grade: spec, source: ARCH}
+
+hbm_gb_per_s: {value: 1500, grade: measured, source: "COPY: 1490; VT: 1550"}
+hbm_latency_cycles: {value: 150, grade: guess, source: PYCACHE}
+l2_mib: {value: 192, grade: spec, source: INI}
+l2_read_bytes_per_cycle: {value: 3000, grade: measured, source: "COPY: 5 to 6 TB/s at 1850 MHz"}
+l2_write_bytes_per_cycle: {value: 890, grade: guess, source: "PTOFA levels off near 1.6 TB/s of writes"}
+
+gm_to_l1:
+  bytes_per_cycle: {value: 160, grade: measured, source: "KPP: 173; PEAK: 153"}
+  miss_bytes_per_cycle: {value: 78, grade: measured, source: VT}
+  request_cycles: {value: 1, grade: guess, source: one request a cycle}
+  min_cycles: {value: 20, grade: guess, source: as gm_to_ub}
+  latency_cycles: {value: 200, grade: measured, source: KPP}
+gm_to_l1_nz:
+  bytes_per_cycle: {value: 160, grade: guess, source: as gm_to_l1}
+  miss_bytes_per_cycle: {value: 78, grade: guess, source: as gm_to_l1}
+  request_cycles: {value: 2.6, grade: measured, source: "VT: 256 rows of 256 B take 868 cycles, latency included"}
+  min_cycles: {value: 20, grade: guess, source: as gm_to_ub}
+  latency_cycles: {value: 200, grade: guess, source: as gm_to_l1}
+gm_to_ub:
+  bytes_per_cycle: {value: 125, grade: measured, source: KPP}
+  miss_bytes_per_cycle: {value: 48, grade: measured, source: VT}
+  request_cycles: {value: 1, grade: guess, source: one request a cycle}
+  min_cycles: {value: 20, grade: measured, source: "COPY: 128 B copies issue every 20.6 cycles"}
+  latency_cycles: {value: 185, grade: measured, source: KPP}
+ub_to_gm:
+  bytes_per_cycle: {value: 108, grade: guess, source: "PEAK, taken as the rate to a resident line"}
+  miss_bytes_per_cycle: {value: 68, grade: guess, source: "KPP: 69 and VT: 67, taken as the rate to a new line"}
+  request_cycles: {value: 1, grade: guess, source: one request a cycle}
+  min_cycles: {value: 20, grade: guess, source: as gm_to_ub}
+  latency_cycles: {value: 150, grade: measured, source: KPP}
+l0c_to_gm:
+  bytes_per_cycle: {value: 117, grade: measured, source: KPP}
+  miss_bytes_per_cycle: {value: 117, grade: guess, source: as on a hit}
+  request_cycles: {value: 1, grade: guess, source: one request a cycle}
+  min_cycles: {value: 90, grade: measured, source: KPP}
+  latency_cycles: {value: 35, grade: measured, source: VT}
+l1_to_l0a:
+  bytes_per_cycle: {value: 256, grade: spec, source: CUBE}
+  gap_cycles: {value: 2, grade: measured, source: KPP}
+  latency_cycles: {value: 28, grade: spec, source: LOAD}
+l1_to_l0b:
+  bytes_per_cycle: {value: 128, grade: spec, source: CUBE}
+  gap_cycles: {value: 2, grade: measured, source: KPP}
+  latency_cycles: {value: 28, grade: spec, source: LOAD}
+l0c_to_l1:
+  bytes_per_cycle: {value: 128, grade: spec, source: CUBE}
+  gap_cycles: {value: 2, grade: guess, source: as l1_to_l0a}
+  latency_cycles: {value: 20, grade: spec, source: FIXP}
+cube_vector_bytes_per_cycle: {value: 0, grade: spec, source: ARCH}
+
+cube_macs_per_cycle: {value: 4096, grade: spec, source: CUBE}
+mmad_gap_cycles: {value: 8, grade: measured, source: "GEMM: 10; UNIT: 7 to 9"}
+mmad_latency_cycles: {value: 55, grade: measured, source: "VT: 63 from idle, the gap included"}
+unit_flag_cycles: {value: 16, grade: guess, source: about the time to finish one 512 B unit of L0C}
+
+vector_bytes_per_cycle: {value: 256, grade: spec, source: VEC}
+vector_min_cycles: {value: 4, grade: measured, source: KPP}
+vector_write_conflict_cycles: {value: 0.77, grade: measured, source: BANK}
+vector_costs:  # each grade is that of the least certain of the three figures
+  add: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 22}, grade: measured, source: "VEC; BANK"}
+  mul: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 23}, grade: measured, source: "VEC; VT"}
+  max: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 20}, grade: measured, source: "VEC; VT"}
+  div: {value: {fp32_cycles: 4, fp16_cycles: 4, latency_cycles: 31}, grade: measured, source: "KPP; PTO"}
+  adds: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 25}, grade: guess, source: "VEC; PTO"}
+  muls: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 26}, grade: measured, source: "VEC; PTO"}
+  maxs: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 23}, grade: measured, source: "VEC; PTO"}
+  axpy: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 26}, grade: guess, source: "VEC; latency as muls"}
+  abs: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 29}, grade: guess, source: "VEC; PTO"}
+  exp: {value: {fp32_cycles: 2, fp16_cycles: 4, latency_cycles: 31}, grade: measured, source: "VEC; PTO"}
+  ln: {value: {fp32_cycles: 2, fp16_cycles: 4, latency_cycles: 33}, grade: measured, source: "VEC; PTO"}
+  sqrt: {value: {fp32_cycles: 2, fp16_cycles: 4, latency_cycles: 31}, grade: guess, source: "VEC; PTO"}
+  cast: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 32}, grade: guess, source: "VEC; PTO"}
+  repeat_max: {value: {fp32_cycles: 7, fp16_cycles: 7, latency_cycles: 32}, grade: guess, source: "VEC; PTO"}
+  repeat_sum: {value: {fp32_cycles: 7, fp16_cycles: 7, latency_cycles: 44}, grade: guess, source: "VEC; PTO"}
+  block_max: {value: {fp32_cycles: 1, fp16_cycles: 7, latency_cycles: 31}, grade: guess, source: "VEC; PTO"}
+  block_sum: {value: {fp32_cycles: 1, fp16_cycles: 7, latency_cycles: 38}, grade: guess, source: "VEC; PTO"}
+  brcb: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 18}, grade: guess, source: "VEC; PTO"}
+  copy_ub: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 24}, grade: guess, source: "VEC; PTO"}
+  gather: {value: {fp32_cycles: 12, fp16_cycles: 24, latency_cycles: 24}, grade: guess, source: "KPP; PTO"}
+saturate: {value: false, grade: guess, source: "our choice, to keep faults visible; the chip's default is on (SAT)"}
+
+issue_cycles: {value: 4, grade: guess, source: "ADD: 3 copies, an add and their flags take 26 cycles"}
+flag_issue_cycles: {value: 1, grade: guess, source: PTO}
+scalar_access_cycles: {value: 10, grade: guess, source: "ADD: two loads, an add and a store take 34 cycles"}
+cross_core_cycles: {value: 500, grade: guess, source: "XBENCH and VT bound it between 200 and 900"}

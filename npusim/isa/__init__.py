@@ -1,0 +1,1 @@
+"""Element types, tile views and instructions: operands, cost, and effect on bytes."""

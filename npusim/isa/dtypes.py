@@ -1,0 +1,67 @@
+"""Element types, and exact conversions between them that are quick on any values."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+ITEM_BYTES = {"fp16": 2, "bf16": 2, "fp32": 4, "int8": 1, "int32": 4, "int64": 8}
+FLOATS = ("fp16", "bf16", "fp32")
+LARGEST = {"fp16": 65504.0, "bf16": 3.3895313892515355e38, "fp32": 3.4028234663852886e38}
+
+_FP16_OVERFLOW_BITS = 0x477FF000  # 65520, the least fp32 that rounds to infinity
+_FP16_MIN_NORMAL_BITS = 0x38800000  # 2 ** -14
+_SMALL = 1024  # elements; below this, numpy's single call beats our several
+
+
+@cache
+def numpy_dtype(dtype: str) -> np.dtype[Any]:
+    if dtype == "bf16":
+        import ml_dtypes  # only runs with values pay for this import
+
+        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return bfloat16
+    return np.dtype(dtype.replace("fp", "float"))
+
+
+@cache
+def _fp16_table() -> Array:
+    with np.errstate(invalid="ignore"):
+        return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+
+
+def widen(values: Array) -> Array:
+    """As fp32, exactly for the 16-bit floats."""
+    if values.dtype == np.float16 and values.size >= _SMALL:
+        return _fp16_table().take(values.view(np.uint16), mode="wrap")
+    return values.astype(np.float32, copy=False)
+
+
+def narrow(values: Array, dtype: str, saturate: bool = False) -> Array:
+    """fp32 values rounded to a float type, to nearest with ties to even."""
+    if saturate and dtype != "fp32":
+        values = np.clip(np.nan_to_num(values, nan=0.0), -LARGEST[dtype], LARGEST[dtype])
+    if dtype == "fp16" and values.size >= _SMALL:
+        return _to_fp16(values)
+    return values.astype(numpy_dtype(dtype), copy=False)
+
+
+def _to_fp16(values: Array) -> Array:
+    """numpy's own cast is ten times slower on the tiny values of a peaked softmax."""
+    bits = values.view(np.uint32)
+    magnitude = bits & 0x7FFFFFFF
+    if magnitude.max() >= _FP16_OVERFLOW_BITS:
+        return values.astype(np.float16)
+    # Adding 2 ** (exponent + 13) makes the FPU round to fp16's spacing, and leaves the count in the low bits.
+    exponent = np.maximum(magnitude & 0x7F800000, _FP16_MIN_NORMAL_BITS)
+    magic = exponent + (13 << 23)
+    half = (magnitude.view(np.float32) + magic.view(np.float32)).view(np.uint32)
+    half -= magic
+    exponent -= _FP16_MIN_NORMAL_BITS
+    half += exponent >> 13
+    half |= (bits >> 16) & 0x8000
+    rounded: Array = half.astype(np.uint16).view(np.float16)
+    return rounded

@@ -1,0 +1,200 @@
+"""Tiles: strided views of the bytes of a buffer or of a GM tensor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from operator import index as as_int
+from typing import Any, NamedTuple
+
+from npusim.errors import fault
+from npusim.isa.dtypes import ITEM_BYTES
+from npusim.isa.register import Index, Register
+
+BLOCK_BYTES = 32
+FRACTAL_ROWS = 16
+ALIGNMENT_BYTES = {"L1": 32, "L0A": 512, "L0B": 512, "L0C": 1024, "UB": 32}
+
+
+def ceil_div(value: int, divisor: int) -> int:
+    return -(-value // divisor)
+
+
+def round_up(value: int, multiple: int) -> int:
+    return ceil_div(value, multiple) * multiple
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """A named allocation: part of a core's buffer, or a whole GM tensor (whose offset is 0)."""
+
+    name: str
+    space: str
+    offset: int
+    nbytes: int
+    bypass_l2: bool = False
+
+
+class Term(NamedTuple):
+    """An Index argument's part in an address, and the values for which the tile stays in its tensor."""
+
+    slot: int
+    stride_bytes: int
+    lowest: int
+    highest: int
+
+
+def dense_strides(shape: tuple[int, ...], item_bytes: int) -> tuple[int, ...]:
+    return tuple(prod(shape[axis + 1 :]) * item_bytes for axis in range(len(shape)))
+
+
+def padded_shape(space: str, shape: tuple[int, ...], dtype: str) -> tuple[int, ...]:
+    """The room that a tile takes: whole fractals in L1 and L0, whole 32-byte blocks a row in UB."""
+    if space == "GM":
+        return shape
+    *outer, columns = shape
+    if space != "UB" and outer:
+        outer[-1] = round_up(outer[-1], FRACTAL_ROWS)
+    return (*outer, round_up(columns, 16 if space == "L0C" else BLOCK_BYTES // ITEM_BYTES[dtype]))
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Tile:
+    """A view, sliced like a numpy array except that going out of range is a fault.
+
+    `offset` and `strides` are in bytes, from the start of the buffer or of the GM tensor.
+    """
+
+    region: Region
+    dtype: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int
+    terms: tuple[Term, ...] = ()
+
+    @property
+    def space(self) -> str:
+        return self.region.space
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def item_bytes(self) -> int:
+        return ITEM_BYTES[self.dtype]
+
+    @property
+    def span_bytes(self) -> int:
+        """From the first byte to the last, gaps included."""
+        return self.item_bytes + sum((n - 1) * step for n, step in zip(self.shape, self.strides, strict=True))
+
+    @property
+    def contiguous(self) -> bool:
+        return not self.bursts()[1]
+
+    def bursts(self) -> tuple[int, list[tuple[int, int]]]:
+        """The length in bytes of each unbroken run, and the (count, stride) of the axes that repeat it."""
+        run_bytes = self.item_bytes
+        axes = [(n, step) for n, step in zip(self.shape, self.strides, strict=True) if n > 1]
+        while axes and axes[-1][1] == run_bytes:
+            run_bytes *= axes.pop()[0]
+        return run_bytes, axes
+
+    def address(self, registers: Sequence[int]) -> int:
+        """The offset in one call of its stage."""
+        offset = self.offset
+        for slot, stride_bytes, _, _ in self.terms:
+            offset += registers[slot] * stride_bytes
+        return offset
+
+    def __repr__(self) -> str:
+        return f"{self.space} {self.region.name} {self.dtype}{list(self.shape)}"
+
+    def __getitem__(self, key: Index | slice | tuple[Index | slice, ...]) -> "Tile":
+        items = key if isinstance(key, tuple) else (key,)
+        if len(items) > len(self.shape):
+            raise fault("out_of_bounds", f"{len(items)} indices are too many for {self}")
+        shape, strides, offset, terms = [], [], self.offset, self.terms
+        for axis, item in enumerate(items):
+            extent, stride = self.shape[axis], self.strides[axis]
+            first, count, step = self._range(item, extent)
+            reach = (count - 1) * step + 1
+            if isinstance(first, Register):
+                if self.region.space != "GM":
+                    raise fault("illegal", f"an Index can address GM only, not {self}; annotate it as int")
+                lowest, highest = -(first.shift // first.scale), (extent - reach - first.shift) // first.scale
+                terms += (Term(first.slot, first.scale * stride, lowest, highest),)
+                first = first.shift
+            elif first < 0 or count < 1 or first + reach > extent:
+                wanted = f"range {first}:{first + reach}" if isinstance(item, slice) else f"index {first}"
+                raise fault("out_of_bounds", f"{wanted} is empty or outside 0:{extent}, axis {axis} of {self}")
+            offset += first * stride
+            if isinstance(item, slice):
+                shape.append(count)
+                strides.append(stride * step)
+        rest = len(items)
+        return Tile(
+            self.region,
+            self.dtype,
+            (*shape, *self.shape[rest:]),
+            (*strides, *self.strides[rest:]),
+            offset,
+            terms,
+        )
+
+    def _range(self, item: Any, extent: int) -> tuple[Index, int, int]:
+        """One axis of an index as (first, count, step)."""
+        if not isinstance(item, slice):
+            return item if isinstance(item, Register) else as_int(item), 1, 1
+        first = 0 if item.start is None else item.start
+        stop = extent if item.stop is None else item.stop
+        step = 1 if item.step is None else as_int(item.step)
+        if step < 1:
+            raise fault("illegal", f"a slice of {self} has step {step}; it must be 1 or more")
+        if not isinstance(first, Register):
+            return as_int(first), ceil_div(as_int(stop) - as_int(first), step), step
+        if not isinstance(stop, Register) or (stop.slot, stop.scale) != (first.slot, first.scale):
+            raise fault("illegal", f"a slice of {self} from an Index i must have the form i : i + constant")
+        if stop.shift <= first.shift:
+            raise fault("out_of_bounds", f"a slice of {self} is empty")
+        return first, ceil_div(stop.shift - first.shift, step), step
+
+    def permute(self, *axes: int) -> "Tile":
+        """The same elements with the axes in another order. No data moves."""
+        if sorted(axes) != list(range(len(self.shape))):
+            raise fault("illegal", f"{list(axes)} is not an order of the axes of {self}")
+        shape, strides = tuple(self.shape[axis] for axis in axes), tuple(self.strides[axis] for axis in axes)
+        return replace(self, shape=shape, strides=strides)
+
+    def reshape(self, *shape: int) -> "Tile":
+        """The same elements, in the same order, with axes split or joined. No data moves."""
+        axes = [(n, step) for n, step in zip(self.shape, self.strides, strict=True) if n > 1]
+        strides, left, step = [], 1, self.item_bytes
+        for extent in reversed(shape):
+            if left == 1 and extent > 1 and axes:
+                left, step = axes.pop()
+            while extent > 0 and left % extent and axes and axes[-1][1] == left * step:
+                left *= axes.pop()[0]
+            if extent < 1 or left % extent:
+                raise fault("illegal", f"{self} cannot be seen as {list(shape)} without a copy")
+            strides.append(step)
+            left, step = left // extent, step * extent
+        if prod(shape) != self.size:
+            raise fault("illegal", f"{self} does not have the size of {list(shape)}")
+        return replace(self, shape=shape, strides=tuple(reversed(strides)))
+
+    def view(self, *shape: int, dtype: str | None = None) -> "Tile":
+        """A fresh tile laid over this one's bytes from its start, padded as its buffer requires."""
+        dtype = dtype or self.dtype
+        if dtype not in ITEM_BYTES or not shape or min(shape) < 1:
+            raise fault("illegal", f"{dtype}{list(shape)} needs extents of 1 or more, and one of {[*ITEM_BYTES]}")
+        padded = padded_shape(self.space, shape, dtype)
+        needed_bytes = prod(padded) * ITEM_BYTES[dtype]
+        room_bytes = prod(padded_shape(self.space, self.shape or (1,), self.dtype)) * self.item_bytes
+        room_bytes = min(room_bytes, self.region.offset + self.region.nbytes - self.offset)
+        if needed_bytes > room_bytes:
+            raise fault(
+                "out_of_bounds",
+                f"{dtype}{list(shape)}, padded to {list(padded)}, takes {needed_bytes} bytes; {self} has {room_bytes}",
+            )
+        return Tile(self.region, dtype, shape, dense_strides(padded, ITEM_BYTES[dtype]), self.offset, self.terms)
