@@ -1,0 +1,80 @@
+"""Compares outputs with what they should be."""
+
+from typing import Any
+
+import numpy as np
+
+from npusim.errors import Finding, Location
+from npusim.isa.dtypes import FLOATS, Array
+
+TOLERANCE = {"fp16": 0.002, "bf16": 0.01, "fp32": 1e-4}
+# The RMS of a large output would hide a few wrong elements, so each is also held to this many
+# tolerances of the largest expected value.
+_ELEMENT_TOLERANCES = 4
+_FP16_SPACING = 2.0**-24  # near zero, where a relative bound means nothing
+
+
+def _first(wrong: Array, name: str) -> str:
+    return f"{name}{[int(i) for i in np.unravel_index(wrong.argmax(), wrong.shape)]}"
+
+
+def _same(one: Array, other: Array) -> Array:
+    same: Array = (one == other) | (np.isnan(one) & np.isnan(other))
+    return same
+
+
+def _at(name: str) -> tuple[Location, ...]:
+    return (Location(buffer=f"GM {name}"),)
+
+
+def not_finite(name: str, dtype: str, stored: Array, before: Array | None) -> list[Finding]:
+    """NaN or infinity that the kernel left in an output. Minus infinity can be a right answer."""
+    if dtype not in FLOATS:
+        return []
+    values = stored.astype(np.float32, copy=False)
+    wrong = np.isnan(values) | np.isposinf(values)
+    if before is not None:
+        wrong &= ~_same(values, before.astype(np.float32))
+    if not wrong.any():
+        return []
+    count = f"{wrong.sum()} of {wrong.size} elements of {name}"
+    if (stored.view(f"i{stored.itemsize}")[wrong] == -1).all():
+        problem = f"{count} were never written, or come from unwritten memory; the first is {_first(wrong, name)}"
+        return [Finding("uninitialized", problem, _at(name))]
+    return [Finding("nan", f"{count} are NaN or infinite; the first is {_first(wrong, name)}", _at(name))]
+
+
+def compare(
+    name: str, actual: Array, expected: Array, before: Array | None, tolerance: float, against: str
+) -> tuple[dict[str, Any], list[Finding]]:
+    """The errors of one output. Of one updated in place, only what should change counts; the rest must not."""
+    findings = []
+    updated = np.broadcast_to(True, actual.shape)
+    if before is not None:
+        updated = ~_same(expected, before)
+        if (strayed := ~updated & ~_same(actual, before)).any():
+            problem = f"{strayed.sum()} elements changed that should not; the first is {_first(strayed, name)}"
+            findings.append(Finding("mismatch", problem, _at(name)))
+    ours, theirs = actual[updated].astype(np.float64), expected[updated].astype(np.float64)
+    errors = np.where(ours == theirs, 0, np.abs(ours - theirs))
+    sizes = np.abs(theirs[np.isfinite(theirs)])
+    rms_error, rms = _rms(errors), _rms(sizes)
+    max_error = float(errors.max(initial=0))
+    floor = _FP16_SPACING if actual.dtype == np.float16 else 0
+    largest_allowed = _ELEMENT_TOLERANCES * tolerance * sizes.max(initial=0) + floor
+    relative = rms_error / rms if rms else rms_error
+    if not (rms_error <= tolerance * rms + floor and max_error <= largest_allowed):
+        worst = int(errors.argmax())
+        where = [int(i) for i in np.unravel_index(np.flatnonzero(updated)[worst], actual.shape)]
+        problem = (
+            f"{name} differs from {against}: the RMS error is {relative:.3%} (limit {tolerance:.3%}), and "
+            f"{name}{where} is {ours[worst]:.6g} for {theirs[worst]:.6g} (within {largest_allowed:.3g} passes)"
+        )
+        findings.append(Finding("mismatch", problem, _at(name)))
+    figures = {"max_abs_error": max_error, "rms_error": rms_error, "relative_rms_error": relative}
+    finite = {key: value if np.isfinite(value) else None for key, value in figures.items()}  # JSON has no NaN
+    return {"passed": not findings, **finite, "tolerance": tolerance}, findings
+
+
+def _rms(values: Array) -> float:
+    return float(np.sqrt(values @ values / values.size)) if values.size else 0.0

@@ -1,0 +1,122 @@
+"""The bytes of GM and of each core's buffers, and the observer that applies instructions to them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from npusim.engine.ops import Request
+from npusim.engine.pipes import Observer, Pipe
+from npusim.engine.steps import Step
+from npusim.isa.dtypes import Array, numpy_dtype
+from npusim.isa.instruction import Instruction, Operand
+from npusim.isa.register import Scalar
+from npusim.isa.tile import Tile
+
+UNWRITTEN = 0xFF  # a NaN in every float type
+_STEPS_DEFERRED = 512
+_VIEWS_KEPT = 8192
+
+
+def unwritten(nbytes: int) -> Array:
+    return np.full(nbytes, UNWRITTEN, np.uint8)
+
+
+class _Views(dict[int, Any]):
+    """One core's numpy views of its buffers, by operand number."""
+
+    def __init__(self, operands: Sequence[Any], buffer_bytes: Mapping[str, int]) -> None:
+        self._operands = operands
+        self._buffer_bytes = buffer_bytes
+        self._buffers: dict[str, Array] = {}
+
+    def __missing__(self, number: int) -> Any:
+        if len(self) >= _VIEWS_KEPT:
+            self.clear()
+        view = self._operands[number]
+        if isinstance(view, tuple):
+            space, shape, dtype, offset, strides = view
+            if space not in self._buffers:
+                self._buffers[space] = unwritten(self._buffer_bytes[space])
+            view = np.ndarray(shape, dtype, self._buffers[space], offset, strides)
+        self[number] = view
+        return view
+
+
+class Memory:
+    """What the cores share: the bytes of each GM tensor, and a number for each distinct local operand."""
+
+    def __init__(self, gm: Mapping[str, Array], buffer_bytes: Mapping[str, int]) -> None:
+        self.gm = gm
+        self._buffer_bytes = buffer_bytes
+        self._numbers: dict[Any, int] = {}
+        self._operands: list[Any] = []
+
+    def new_core(self) -> _Views:
+        return _Views(self._operands, self._buffer_bytes)
+
+    def bind(self, instruction: Instruction) -> Callable[[_Views, Any], Any]:
+        """The instruction as a function of a core's views and a call's registers."""
+        effect, dst, sources = instruction.effect, instruction.dst, instruction.sources
+        if isinstance(dst, Scalar):
+            getters = [self._getter(source) for source in sources]
+            return lambda views, registers: registers.__setitem__(
+                dst.slot, effect(*[get(views, registers) for get in getters])
+            )
+        if instruction.gm or any(isinstance(source, Scalar) for source in sources):
+            getters = [self._getter(operand) for operand in (dst, *sources)]
+            return lambda views, registers: effect(*[get(views, registers) for get in getters])
+        get_all = itemgetter(*map(self._number, (dst, *sources)))
+        return lambda views, registers: effect(*get_all(views))
+
+    def _number(self, operand: Operand) -> int:
+        key: Any = repr(operand) if isinstance(operand, float | int) else None  # 0.0 is not -0.0
+        if isinstance(operand, Tile):
+            key = operand.space, operand.shape, numpy_dtype(operand.dtype), operand.offset, operand.strides
+        if key not in self._numbers:
+            self._numbers[key] = len(self._operands)
+            self._operands.append(key if isinstance(operand, Tile) else operand)
+        return self._numbers[key]
+
+    def _getter(self, operand: Operand) -> Callable[[_Views, Any], Any]:
+        if isinstance(operand, Scalar):
+            return lambda views, registers: registers[operand.slot]
+        if not (isinstance(operand, Tile) and operand.space == "GM"):
+            number = self._number(operand)
+            return lambda views, registers: views[number]
+        data, dtype = self.gm[operand.region.name], numpy_dtype(operand.dtype)
+        return lambda views, registers: np.ndarray(
+            operand.shape, dtype, data, operand.address(registers), operand.strides
+        )
+
+
+class Values(Observer):
+    """Applies one core's instructions, in the order in which its pipes executed them.
+
+    They are put off until the core signals another, since only then can their effects be relied on. Running
+    them in a batch keeps that core's buffers in the host's cache. Call `flush` when the run ends.
+    """
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._views = memory.new_core()
+        self._deferred: list[tuple[Step, Any]] = []
+
+    def step(self, pipe: Pipe, step: Step, registers: Any, *times: Any) -> None:
+        if step.runs:
+            self._deferred.append((step, registers))
+        if step.sends or len(self._deferred) >= _STEPS_DEFERRED:
+            self.flush()
+
+    def requested(self, pipe: Pipe, request: Request) -> None:
+        self.flush()
+
+    def flush(self) -> None:
+        views = self._views
+        for step, registers in self._deferred:
+            if step.effects is None:
+                step.effects = [self._memory.bind(op.instruction) for op in step.runs if op.instruction]
+            for effect in step.effects:
+                effect(views, registers)
+        self._deferred.clear()

@@ -1,0 +1,46 @@
+"""The kernel API: everything that a kernel, built in or a user's, is written with. See docs/kernel-api.md."""
+
+from npusim.errors import ConfigError
+from npusim.fields import Count, Lengths, Positive, Section, Whole
+from npusim.hardware import Chip
+from npusim.isa.dtypes import ITEM_BYTES, Array
+from npusim.isa.register import Index, Scalar
+from npusim.isa.tile import Tile, ceil_div, round_up
+from npusim.lang.core import Core, Program
+from npusim.lang.cube import CubeCore
+from npusim.lang.dispatch import Channel, TaskQueue
+from npusim.lang.kernel import Input, Kernel, Output, Table
+from npusim.lang.launch import Launch
+from npusim.lang.ring import Ring
+from npusim.lang.stages import stage
+from npusim.lang.vector import VectorCore
+
+__all__ = [
+    "ITEM_BYTES",
+    "Array",
+    "Channel",
+    "Chip",
+    "ConfigError",
+    "Core",
+    "Count",
+    "CubeCore",
+    "Index",
+    "Input",
+    "Kernel",
+    "Launch",
+    "Lengths",
+    "Output",
+    "Positive",
+    "Program",
+    "Ring",
+    "Scalar",
+    "Section",
+    "Table",
+    "TaskQueue",
+    "Tile",
+    "VectorCore",
+    "Whole",
+    "ceil_div",
+    "round_up",
+    "stage",
+]

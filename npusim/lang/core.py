@@ -1,0 +1,131 @@
+"""What every core can do: flags, barriers and scalar work."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from npusim.engine.ops import SCALAR, Op, Signal
+from npusim.errors import fault
+from npusim.hardware import Chip
+from npusim.isa.instruction import Instruction, ticks
+from npusim.lang import signals
+from npusim.lang.recorder import Recorder, caller
+
+Program = Generator[Any, Any, None]
+
+
+class Core:
+    """Calls on a core issue ops in program order. Each pipe then runs its own in that order."""
+
+    _kind = "control"
+    _cross_modes: tuple[int, ...] = ()
+
+    def __init__(self, chip: Chip, group: int, stages: dict[Any, Any]) -> None:
+        self._chip = chip
+        self._group = group
+        self._stages = stages
+        self._pipes = signals.PIPES[self._kind]
+        self._recorder = Recorder(self._pipes)
+        self._issue_ticks = ticks(chip.issue_cycles)
+        self._flag_ticks = ticks(chip.flag_issue_cycles)
+
+    @property
+    def index(self) -> int:
+        """The number of the core group: a cube core and its two vector cores share it."""
+        self._outside_stages("core.index")
+        return self._group
+
+    def set_flag(self, pair: str, *ids: int) -> None:
+        """Sets each flag, such as ("MTE2_MTE1", 0), once the first pipe's earlier work is done."""
+        for flag_id in self._some(ids):
+            source, signal = signals.flag(self._kind, pair, flag_id)
+            self._sync_op("set", source, signal)
+
+    def wait_flag(self, pair: str, *ids: int) -> None:
+        """Holds the second pipe until each flag is set, and clears it."""
+        for flag_id in self._some(ids):
+            _, signal = signals.flag(self._kind, pair, flag_id)
+            self._sync_op("wait", signal.waiter, signal)
+
+    def sync(self, pair: str, flag_id: int) -> None:
+        """A set followed at once by its wait."""
+        self.set_flag(pair, flag_id)
+        self.wait_flag(pair, flag_id)
+
+    @contextmanager
+    def flags_free(self, **ids_by_pair: Iterable[int]) -> Iterator[None]:
+        """Sets flags on entry and waits for them on exit, as those that mean "this buffer is free" need."""
+        flags = {pair: tuple(ids) for pair, ids in ids_by_pair.items()}
+        for pair, ids in flags.items():
+            self.set_flag(pair, *ids)
+        yield
+        for pair, ids in flags.items():
+            self.wait_flag(pair, *ids)
+
+    def barrier(self, pipe: str) -> None:
+        """Makes a pipe's later work wait until its earlier work is done. "ALL" holds up issue instead."""
+        if pipe != "ALL":
+            self._sync_op("barrier", self._own_pipe(pipe, "barrier"))
+            return
+        for each in self._pipes:
+            self._op("set", each, 0, signals.drained(each))
+        for each in self._pipes:
+            self._op("wait", SCALAR, 0, signals.drained(each))
+        self._sync_op("delay", SCALAR)
+
+    def cross_set(self, flag_id: int, pipe: str, mode: int = 2) -> None:
+        """Signals other cores once `pipe`'s earlier work is done.
+
+        Mode 2 goes from a cube core to both its vector cores, or from both of them to it. Mode 1 joins the
+        two vector cores of a group. Mode 0 joins all cores of this kind.
+        """
+        if mode not in self._cross_modes:
+            raise fault("flag", f"a {self._kind} core has cross-core modes {self._cross_modes}, not {mode!r}")
+        self._sync_op("send", self._own_pipe(pipe, "cross_set"), signals.cross_flag(flag_id)).route = mode
+
+    def cross_wait(self, flag_id: int) -> None:
+        """Stops issue until the flag's counter is above 0, and takes 1 from it. Queued work goes on."""
+        self._sync_op("wait", SCALAR, signals.cross_flag(flag_id))
+
+    def scalar_work(self, *, accesses: int = 0, cycles: float = 0) -> None:
+        """Charges the scalar unit for loads and stores, such as reads of a table, and for other work."""
+        if accesses < 0 or cycles < 0:
+            raise fault("illegal", f"scalar_work takes 0 or more; got {accesses} accesses and {cycles} cycles")
+        self._op("delay", SCALAR, ticks(accesses * self._chip.scalar_access_cycles + cycles))
+
+    @contextmanager
+    def labelled(self, label: str) -> Iterator[None]:
+        """Names what is issued inside, for the timeline and for findings, as a stage does."""
+        outer, self._recorder.label = self._recorder.label, str(label)
+        yield
+        self._recorder.label = outer
+
+    def _op(self, kind: Any, pipe: str, issue_ticks: int, signal: Signal | None = None) -> Op:
+        recorder = self._recorder
+        op = Op(kind, pipe, issue_ticks, caller(), recorder.label, signal)
+        recorder.draft.ops.append(op)
+        return op
+
+    def _sync_op(self, kind: str, pipe: str, signal: Signal | None = None) -> Op:
+        return self._op(kind, pipe, self._flag_ticks, signal)
+
+    def _run(self, instruction: Instruction) -> Op:
+        self._recorder.draft.check_scalars(instruction)
+        issued = 0 if instruction.pipe == SCALAR else instruction.hardware_instructions
+        op = self._op("run", instruction.pipe, issued * self._issue_ticks)
+        op.instruction = instruction
+        return op
+
+    def _own_pipe(self, pipe: str, user: str) -> str:
+        if pipe not in self._pipes:
+            raise fault("flag", f"{user} on pipe {pipe!r}: a {self._kind} core has {', '.join(self._pipes)}")
+        return pipe
+
+    def _some(self, ids: tuple[int, ...]) -> tuple[int, ...]:
+        if not ids:
+            raise fault("flag", "a flag needs an id, as in set_flag('MTE2_V', 0)")
+        return ids
+
+    def _outside_stages(self, what: str) -> None:
+        if self._recorder.in_stage:
+            raise fault("illegal", f"{what} is used in a stage, which other cores replay; pass it as an argument")

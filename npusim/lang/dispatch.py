@@ -1,0 +1,49 @@
+"""Handing out work while the kernel runs. Use each method with `yield from`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Generator, Iterable
+from typing import Any, Generic, TypeVar
+
+from npusim.engine.ops import SCALAR, Op, Request
+from npusim.lang.core import Core
+from npusim.lang.recorder import caller
+
+T = TypeVar("T")
+
+
+def _request(core: Core, kind: Any, channel: Any = None, item: Any = None) -> Request:
+    return Request(kind, Op("wait", SCALAR, 0, caller(), core._recorder.label), channel, item)
+
+
+class TaskQueue(Generic[T]):
+    """Gives each task to the core group that asks first. All cores of a group get the same tasks."""
+
+    def __init__(self, tasks: Iterable[T]) -> None:
+        self._tasks = iter(tasks)
+        self._given: dict[int, list[T | None]] = defaultdict(list)
+        self._asked: Counter[Core] = Counter()
+
+    def next(self, core: Core) -> Generator[Any, Any, T | None]:
+        """The core's next task, or None. It asks once its scalar unit has issued all earlier work."""
+        yield _request(core, "catch_up")
+        given = self._given[core.index]
+        if len(given) == self._asked[core]:
+            given.append(next(self._tasks, None))
+        self._asked[core] += 1
+        return given[self._asked[core] - 1]
+
+
+class Channel(Generic[T]):
+    """A first-in, first-out mailbox between scalar units, such as a scheduler's and a core's."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def put(self, core: Core, item: T) -> Generator[Any, Any, None]:
+        """Posts when the scalar unit gets here. To report finished work, use `barrier("ALL")` first."""
+        yield _request(core, "put", self, item)
+
+    def get(self, core: Core) -> Generator[Any, Any, T]:
+        """Stops issue until there is an item."""
+        item: T = yield _request(core, "get", self)
+        return item

@@ -1,0 +1,52 @@
+"""The flags that an Ascend core has, as engine signals."""
+
+from functools import cache
+
+from npusim.engine.ops import SCALAR, Interlock, Signal
+from npusim.errors import fault
+
+PIPES = {"cube": ("MTE2", "MTE1", "M", "FIX"), "vector": ("MTE2", "V", "MTE3"), "control": ()}
+FLAG_IDS = 8
+CROSS_IDS = 16
+CROSS_LIMIT = 15
+
+
+@cache
+def flag(kind: str, pair: str, flag_id: int) -> tuple[str, Signal]:
+    """The pipe that sets flag `pair` (such as MTE2_MTE1) on a core of this kind, and its signal."""
+    pipes = PIPES[kind] + ((SCALAR,) if kind == "vector" else ())
+    source, _, destination = str(pair).partition("_")
+    if source not in pipes or destination not in pipes or source == destination:
+        raise fault("flag", f"a {kind} core has no flag {pair!r}; a flag joins two of {', '.join(pipes)}")
+    if flag_id not in range(FLAG_IDS):
+        raise fault("flag", f"flag {pair} has id {flag_id!r}; ids are 0 to {FLAG_IDS - 1}")
+    return source, Signal(f"{pair} {flag_id}", "flag", destination)
+
+
+@cache
+def cross_flag(flag_id: int) -> Signal:
+    if flag_id not in range(CROSS_IDS):
+        raise fault("flag", f"a cross-core flag has id {flag_id!r}; ids are 0 to {CROSS_IDS - 1}")
+    return Signal(f"cross-core flag {flag_id}", "cross", SCALAR, limit=CROSS_LIMIT)
+
+
+@cache
+def drained(pipe: str) -> Signal:
+    return Signal(f"barrier on {pipe}", "drain", SCALAR)
+
+
+@cache
+def caught_up(pipe: str) -> Signal:
+    """Starts set, so that the scalar unit always waits for the mark before the one it has just placed."""
+    return Signal(f"look-ahead of {pipe}", "look_ahead", SCALAR, initial=1)
+
+
+@cache
+def _unit_signals(l0c_offset: int, waiter: str) -> tuple[Signal, Signal]:
+    name, initial = f"unit flag of L0C byte {l0c_offset}", int(waiter == "M")  # L0C starts empty
+    return Signal(name, "unit", waiter, initial), Signal(name, "unit", waiter, initial)
+
+
+def unit_flag(l0c_offset: int, waiter: str, lag_ticks: int) -> Interlock:
+    """What lets `waiter`, M or FIX, trail the other through the L0C tile at this offset."""
+    return Interlock(*_unit_signals(l0c_offset, waiter), lag_ticks)
