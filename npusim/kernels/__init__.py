@@ -1,0 +1,6 @@
+"""The built-in kernels. Each is a folder written on `npusim.lang` alone, and a line here."""
+
+# Named rather than imported, so that a run loads only its own.
+BUILT_IN = {
+    "flash_attention": "npusim.kernels.flash_attention:FlashAttention",
+}
