@@ -1,0 +1,108 @@
+"""The front door: `simulate`, `Result` and `load`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from npusim.errors import ConfigError, Finding, KernelFault
+from npusim.isa.dtypes import Array
+from npusim.run import store
+from npusim.run.config import Source, load_config
+from npusim.run.execution import Progress, Run, execute
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Result:
+    """One run. `simulate` and `load` make these."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What summary.json holds."""
+        return self._run.summary
+
+    @property
+    def time_us(self) -> float | None:
+        """Launch included, as the profiler's Task Duration. None if the kernel did not finish."""
+        return self.summary["time_us"]  # type: ignore[no-any-return]
+
+    @property
+    def cycles(self) -> int | None:
+        return self.summary["cycles"]  # type: ignore[no-any-return]
+
+    @property
+    def outputs(self) -> dict[str, Array]:
+        """Empty if values were off. bf16 comes back, exactly, as float32."""
+        return self._run.outputs
+
+    @property
+    def tables(self) -> dict[str, Array]:
+        """The index tables that steered the run, given or drawn."""
+        return self._run.tables
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [Finding.from_dict(finding) for finding in self.summary["findings"]]
+
+    def plot_timeline(
+        self, cores: Sequence[int] | None = None, *, from_us: float | None = None, to_us: float | None = None
+    ) -> "Figure":
+        """The pipes of some core groups, by default the first, below an overview of the chip."""
+        from npusim.report.timeline import plot_timeline
+
+        if self._run.trace is None:
+            raise ConfigError("this run has no trace; run it with simulation.trace: true")
+        return plot_timeline(self._run.trace, self.summary, cores, from_us, to_us)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes the run whole or not at all. It replaces an earlier run there, and no other file."""
+        drawings: dict[str, store.Writer] = {}
+        if trace := self._run.trace:
+            from npusim.report.perfetto import write_perfetto
+
+            drawings["trace.json"] = lambda path: write_perfetto(trace, path)
+            drawings["timeline.png"] = lambda path: self.plot_timeline().savefig(path)
+        store.save(self._run, Path(folder).expanduser(), drawings)
+
+    def __repr__(self) -> str:
+        time = "did not finish" if self.time_us is None else f"{self.time_us:.2f} us"
+        return f"<Result {self.summary['config']['kernel']['type']}: {self.summary['status']}, {time}>"
+
+
+def simulate(config: Source, inputs: Mapping[str, Any] | None = None) -> Result:
+    """Runs a config: a path, a bundled name, a dict or a Config. `inputs` are arrays by tensor name.
+
+    Raises ConfigError for bad input, and KernelFault if the simulated kernel is faulty.
+    """
+    result = run_config(config, inputs=inputs)
+    if result.summary["status"] == "fault":
+        error = KernelFault(result.findings)
+        error.result = result
+        raise error
+    return result
+
+
+def run_config(
+    source: Source,
+    settings: Sequence[str] = (),
+    inputs: Mapping[str, Any] | None = None,
+    progress: Progress = lambda doing, share: None,
+) -> Result:
+    """As `simulate`, for the command line: a faulty kernel is a result too."""
+    config, document = load_config(source, settings)
+    if inputs is not None and not isinstance(inputs, Mapping):
+        raise ConfigError("must be a mapping of tensor names to arrays", key=("inputs",), value=type(inputs))
+    try:
+        return Result(execute(config, inputs or {}, progress))
+    except ConfigError as error:
+        raise document.locate(error) from None
+
+
+def load(folder: str | os.PathLike[str]) -> Result:
+    """Opens a run that `Result.save` or `npusim run --out` wrote."""
+    return Result(store.load(Path(folder).expanduser()))

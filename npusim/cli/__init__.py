@@ -1,0 +1,49 @@
+"""The command line. Exit status 0: fine. 1: the simulated kernel is faulty. 2: bad input. 130: Ctrl-C."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from npusim.cli import catalogue, runs
+from npusim.errors import ConfigError
+from npusim.report.text import printable
+from npusim.version import __version__
+
+app = typer.Typer(
+    help="Simulates attention kernels on Ascend NPUs: values, timing and a timeline from one run.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(runs.run)
+app.command()(runs.plot)
+app.command("list")(catalogue.list_bundled)
+app.command()(catalogue.init)
+app.command()(catalogue.schema)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"npusim {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="npusim")
+    except ConfigError as error:
+        print(f"error: {printable(error)}", file=sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        print("error: out of memory; try --timing-only, or --set simulation.trace=false", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,121 @@
+"""The summary of a run, for a terminal."""
+
+import reprlib
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from npusim.analysis.utilisation import RATIO_PIPES
+from npusim.errors import Finding
+from npusim.report.text import printable, size, title
+
+_BAR_CELLS = 24
+_PIPE_JOBS = {
+    ("cube", "M"): "matmul",
+    ("cube", "MTE1"): "L1 to L0",
+    ("cube", "MTE2"): "GM to L1",
+    ("cube", "FIX"): "L0C out",
+    ("vector", "V"): "vector",
+    ("vector", "MTE2"): "GM to UB",
+    ("vector", "MTE3"): "UB to GM",
+}
+
+
+def print_summary(console: Console, summary: dict[str, Any]) -> None:
+    config = summary["config"]
+    chip = config["hardware"]
+    console.print(
+        Text.assemble((title(summary), "bold"), f": {chip['cube_cores']} cube cores, {chip['clock_mhz']:g} MHz")
+    )
+    console.print(Text(printable(_problem(config["kernel"])), "dim"), end="\n\n")
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for heading, text in _rows(summary, ascii_only=console.options.ascii_only):
+        table.add_row(heading, text if isinstance(text, Text) else Text(printable(text)))
+    for line in console.render_lines(table, pad=False):
+        row = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+        row.rstrip()
+        console.print(row)
+    for stored in summary["findings"]:
+        finding = Finding.from_dict(stored)
+        colour = "bold red" if finding.severity == "error" else "bold yellow"
+        console.print(Text.assemble("\n", (f"{finding.severity}: ", colour), printable(finding)), soft_wrap=True)
+
+
+def _problem(kernel: dict[str, Any]) -> str:
+    shown = {key: value for key, value in kernel.items() if key not in ("type", "schedule") and value}
+    words = {key: f"{value:.4g}" if isinstance(value, float) else value for key, value in shown.items()}
+    return " ".join(
+        f"{key}={reprlib.repr(value).replace(' ', '') if isinstance(value, list) else value}"
+        for key, value in words.items()
+    )
+
+
+def _rows(summary: dict[str, Any], ascii_only: bool) -> Iterator[tuple[str, str | Text]]:
+    if summary["time_us"] is None:
+        yield "Time", Text("none: the kernel did not finish", "bold red")
+        return
+    estimated = ", estimated" if summary["estimated"] else ""
+    yield (
+        "Time",
+        Text.assemble((f"{summary['time_us']:,.2f} us", "bold"), f" ({summary['cycles']:,} cycles{estimated})"),
+    )
+    if summary["tflops"]:
+        yield "Rate", f"{summary['tflops']:.1f} TFLOPS, {summary['peak_fraction']:.1%} of peak"
+    yield "Work", f"{summary['tasks']:,} tasks, {summary['tile_instructions']:,} tile instructions"
+    yield "Values", _numerics(summary["numerics"])
+    yield "Pipes busy", _pipes(summary["ratios"], ascii_only)
+    memory = summary["memory"]
+    hbm_bytes = memory["hbm_read_bytes"] + memory["hbm_write_bytes"]
+    yield (
+        "HBM",
+        (
+            f"{size(memory['hbm_read_bytes'])} read, {size(memory['hbm_write_bytes'])} written, "
+            f"{hbm_bytes / summary['time_us'] / 1e3 if hbm_bytes else 0:,.0f} GB/s"
+        ),
+    )
+    yield (
+        "L2",
+        (
+            f"{size(memory['gm_read_bytes'])} read, {size(memory['gm_write_bytes'])} written, "
+            f"{memory['l2_hit_ratio']:.1%} of reads hit ({summary['config']['simulation']['l2']} start)"
+        ),
+    )
+    use = [
+        (space, each["peak_bytes"] / 1024, each["capacity_bytes"] // 1024) for space, each in memory["buffers"].items()
+    ]
+    yield "Buffers, KiB", ", ".join(f"{space} {peak:.4g}/{capacity}" for space, peak, capacity in use)
+    yield "Accuracy", summary["validation"]
+
+
+def _pipes(ratios: dict[str, float], ascii_only: bool) -> Text:
+    full, empty = "#." if ascii_only else "█·"
+    lines = []
+    for name, (kind, pipe) in RATIO_PIPES.items():
+        if any(ratios[other] for other, (other_kind, _) in RATIO_PIPES.items() if other_kind == kind):
+            cells = round(ratios[name] * _BAR_CELLS)
+            label = f"{kind:<6} {pipe:<4} {_PIPE_JOBS.get((kind, pipe), 'scalar'):<8} {ratios[name]:4.0%} "
+            lines.append(Text.assemble(label, (full * cells, "cyan"), (empty * (_BAR_CELLS - cells), "dim")))
+    return Text("\n").join(lines)
+
+
+def _numerics(numerics: dict[str, Any] | None) -> Text:
+    if numerics is None:
+        return Text("not computed (timing only)")
+    if numerics["passed"] is None:
+        return Text("computed, not checked")
+    text = Text.assemble(("passed", "green") if numerics["passed"] else ("FAILED", "bold red"))
+    for key, against in (("outputs", "float64"), ("expected", "expected")):
+        for name, errors in numerics[key].items():
+            figures = "not finite"
+            if errors["relative_rms_error"] is not None:
+                figures = (
+                    f"RMS error {errors['relative_rms_error']:.3%} (limit {errors['tolerance'] * 100:g}%), "
+                    f"largest {errors['max_abs_error']:.2g}"
+                )
+            text.append(printable(f"\n{name} against {against}: {figures}"))
+    return text

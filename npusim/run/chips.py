@@ -1,0 +1,123 @@
+"""Turns a config's `hardware` value into a Chip: a preset, a file, or changes to either."""
+
+import os
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from npusim.errors import ConfigError, Key, choices, dotted
+from npusim.fields import squashed
+from npusim.hardware import Chip
+from npusim.run import bundled
+from npusim.run.document import read_document
+from npusim.run.validate import validated
+
+FORMAT = 1
+GRADES = ("spec", "measured", "fitted", "guess")
+
+
+def preset_named(name: str) -> str | None:
+    word = squashed(name)
+    return next((preset for preset in bundled.chips() if squashed(preset) in (word, f"ascend{word}")), None)
+
+
+def anchored(value: Any, folder: Path | None) -> Any:
+    """A `hardware` value in which a file's path no longer depends on the current folder."""
+    if isinstance(value, Mapping) and "base" in value and not isinstance(value["base"], Mapping):
+        return {**value, "base": anchored(value["base"], folder)}
+    if isinstance(value, os.PathLike) or (isinstance(value, str) and not preset_named(value)):
+        path = bundled.absolute(value, folder)
+        if os.path.splitext(path)[1] or os.path.isfile(path):
+            return path
+    return value
+
+
+def resolve_chip(value: Any, reading: tuple[str, ...] = ()) -> Chip:
+    """`reading` holds the files whose `base` led here."""
+    if isinstance(value, Chip):
+        return value
+    value = anchored(value, None)
+    if isinstance(value, Mapping):
+        return _derive(value, reading)
+    if isinstance(value, str) and (name := preset_named(value)):
+        return preset(name)
+    if not (isinstance(value, str) and os.path.isabs(value)):
+        raise ConfigError(f"unknown chip; {choices(value, bundled.chips())}, or a YAML file's path", value=value)
+    if not os.path.isfile(value):
+        raise ConfigError(f"there is no such file; the presets are {', '.join(bundled.chips())}", value=value)
+    if os.path.realpath(value) in reading:
+        raise ConfigError("is its own base, directly or through other files", value=value)
+    return _read(Path(value), reading)
+
+
+@cache
+def preset(name: str) -> Chip:
+    return _read(bundled.chips()[name], ()).model_copy(update={"base": name})
+
+
+def changes(chip: Chip) -> dict[str, Any]:
+    """The constants in which a chip differs from the preset that it derives from, by dotted key."""
+    ours = _flat(chip.model_dump(exclude={"name", "base"}))
+    theirs = _flat(preset(chip.base).model_dump()) if chip.base else {}
+    return {key: value for key, value in ours.items() if theirs.get(key) != value}
+
+
+def _read(path: Path, reading: tuple[str, ...]) -> Chip:
+    document = read_document(path, str(path))
+    try:
+        if not isinstance(document.data, dict):
+            raise ConfigError("a hardware file must be a mapping of keys to values", value=document.data)
+        data = {"name": path.stem} | anchored(document.data, path.parent)
+        return _derive(data, (*reading, os.path.realpath(path)))
+    except ConfigError as error:
+        raise document.locate(error) from None
+
+
+def _derive(data: Mapping[str, Any], reading: tuple[str, ...]) -> Chip:
+    own = dict(data)
+    if str(version := own.pop("format", FORMAT)) != str(FORMAT):
+        raise ConfigError(f"this npusim reads format {FORMAT}", key=("format",), value=version)
+    base = own.pop("base", None)
+    if base is None:
+        try:
+            return validated(Chip, {"name": "custom"} | _merged({}, own, ()))
+        except ConfigError as error:
+            if error.problem == "is required":
+                error.problem += ", unless `base` names a chip to take it from"
+            raise
+    try:
+        inherited = resolve_chip(base, reading).model_dump()
+    except ConfigError as error:
+        error.key = error.key if error.place else ("base", *error.key)
+        raise
+    return validated(Chip, _merged(inherited, own, ()))
+
+
+def _merged(base: Mapping[str, Any], own: Mapping[str, Any], key: Key) -> dict[str, Any]:
+    """`own` laid over `base`, group by group, with each constant's grade and source taken off."""
+    merged = dict(base)
+    for name, value in own.items():
+        if isinstance(value, Mapping) and "value" in value:
+            value = _unmarked(value, (*key, name))
+        if isinstance(value, Mapping):
+            inherited = base.get(name)
+            value = _merged(inherited if isinstance(inherited, Mapping) else {}, value, (*key, name))
+        merged[name] = value
+    return merged
+
+
+def _unmarked(constant: Mapping[str, Any], key: Key) -> Any:
+    for name, value in constant.items():
+        if name not in (allowed := ("value", "grade", "source")):
+            raise ConfigError(f"unknown key; {choices(name, allowed)}", key=(*key, name), value=value)
+    if (grade := constant.get("grade", "guess")) not in GRADES:
+        raise ConfigError(f"unknown grade; {choices(grade, GRADES)}", key=(*key, "grade"), value=grade)
+    return constant["value"]
+
+
+def _flat(data: Mapping[str, Any], key: Key = ()) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in data.items():
+        flat |= _flat(value, (*key, name)) if isinstance(value, Mapping) else {dotted((*key, name)): value}
+    return flat

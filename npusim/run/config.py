@@ -1,0 +1,170 @@
+"""The config of one run, and how it is read from a file, a bundled name or a dict."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, SerializeAsAny, Tag, ValidationError, field_validator
+
+from npusim.errors import ConfigError, choices
+from npusim.fields import ByShape, Count, Number, Section, Whole
+from npusim.hardware import Chip
+from npusim.kernels import BUILT_IN
+from npusim.lang import Kernel
+from npusim.run import bundled, chips, kernel_types
+from npusim.run.document import Document, parse, read_document
+from npusim.run.validate import reworded, validated
+
+FORMAT = 1
+
+
+def _absolute(value: Any) -> Any:
+    return bundled.absolute(value) if isinstance(value, str | os.PathLike) else value
+
+
+FilePath = Annotated[str, BeforeValidator(_absolute)]
+
+
+class TensorFile(Section):
+    path: FilePath
+    dtype: Literal["fp16", "bf16", "fp32", "fp64", "int8", "int32", "int64"] | None = Field(
+        None, description="Of a .bin file; by default the tensor's own"
+    )
+    shape: list[Count] | None = Field(None, description="Of a .bin file; by default the tensor's own")
+
+
+OneTensor = Annotated[Annotated[FilePath, Tag("<scalar>")] | Annotated[TensorFile, Tag("<nested>")], ByShape]
+Tensors = Annotated[Annotated[FilePath, Tag("<scalar>")] | Annotated[dict[str, OneTensor], Tag("<nested>")], ByShape]
+
+
+class Inputs(Section):
+    seed: Annotated[int, Field(ge=0, lt=2**64), Number] = Field(0, description="For tensors that are not given")
+    files: Tensors | None = Field(None, description="One .npz or .safetensors file, or a file for each tensor")
+    expected: Tensors | None = Field(None, description="Your own golden outputs, in the same forms")
+
+
+class TracedCores(Section):
+    cores: list[Whole] = Field(min_length=1)
+
+
+Traced = Annotated[Annotated[bool, Tag("<scalar>")] | Annotated[TracedCores, Tag("<nested>")], ByShape]
+
+
+class Simulation(Section):
+    numerics: bool = Field(True, description="Compute values")
+    check: bool = Field(True, description="Compare them with the float64 reference")
+    hazards: bool = Field(True, description="Check for races")
+    trace: Traced = Field(True, description="Record a timeline, of all core groups or of those listed")
+    l2: Literal["cold", "warm"] = Field("cold", description="warm: as a repeated launch finds it")
+    estimate: bool = Field(False, description="Allow sampling. No kernel is sampled yet, so runs stay exact")
+
+
+class Config(Section):
+    """A validated config. It takes the keys of a config file; paths count from the current folder."""
+
+    format: int = Field(FORMAT, description="The version of this file's layout")
+    hardware: Chip
+    kernel: SerializeAsAny[Kernel]
+    inputs: Inputs = Field(default_factory=Inputs)
+    simulation: Simulation = Field(default_factory=Simulation)
+
+    def __init__(self, /, **data: Any) -> None:
+        try:
+            super().__init__(**data)
+        except ValidationError as error:
+            raise reworded(error) from None
+
+    @field_validator("format")
+    @classmethod
+    def _readable(cls, version: int) -> int:
+        if version != FORMAT:
+            raise ConfigError(f"this npusim reads format {FORMAT}", value=version)
+        return version
+
+    @field_validator("hardware", mode="before")
+    @classmethod
+    def _chip(cls, value: Any) -> Chip:
+        return chips.resolve_chip(value)
+
+    @field_validator("kernel", mode="plain")
+    @classmethod
+    def _kernel(cls, value: Any) -> Kernel:
+        if isinstance(value, Kernel):
+            return value
+        if not isinstance(value, Mapping):
+            raise ConfigError("must be a mapping with a `type` and the kernel's keys", value=value)
+        if "type" not in value:
+            raise ConfigError(f"is required: {', '.join(BUILT_IN)}, or file.py:Class", key=("type",))
+        try:
+            name, kernel_class = kernel_types.kernel_class(value["type"])
+        except ConfigError as error:
+            error.key = () if error.place else ("type",)
+            raise
+        return validated(kernel_class, {**value, "type": name})
+
+
+Source = str | os.PathLike[str] | Mapping[str, Any] | Config
+
+
+def load_config(source: Source, settings: Sequence[str] = ()) -> tuple[Config, Document]:
+    """The config with each `key=value` of `settings` applied, and the document that places its errors."""
+    document = _document(source)
+    try:
+        if not isinstance(document.data, Mapping):
+            raise ConfigError("a config must be a mapping with `hardware` and `kernel`", value=document.data)
+        for setting in settings:
+            _apply(document, setting)
+        return Config(**{str(key): value for key, value in document.data.items()}), document
+    except ConfigError as error:
+        raise document.locate(error) from None
+
+
+def _document(source: Source) -> Document:
+    if isinstance(source, Config):
+        return Document(dict(source))
+    if not isinstance(source, str | os.PathLike):
+        return Document(source)
+    name = os.fspath(source)
+    if name in bundled.configs() and not os.path.isfile(name):
+        path = bundled.configs()[name]
+    elif not os.path.exists(path := Path(name).expanduser()):
+        raise ConfigError(f"no such file or bundled config; {choices(name, bundled.configs())}", place=name)
+    document = read_document(path, name)
+    if isinstance(document.data, dict):
+        _anchor_paths(document.data, path.parent)
+    return document
+
+
+def _anchor_paths(data: dict[str, Any], folder: Path) -> None:
+    """Paths in a file count from that file's folder."""
+
+    def anchored(files: Any) -> Any:
+        if isinstance(files, dict):
+            return {key: item if key in ("dtype", "shape") else anchored(item) for key, item in files.items()}
+        return bundled.absolute(files, folder) if isinstance(files, str) else files
+
+    if "hardware" in data:
+        data["hardware"] = chips.anchored(data["hardware"], folder)
+    if isinstance(kernel := data.get("kernel"), dict) and "type" in kernel:
+        kernel["type"] = kernel_types.anchored(kernel["type"], folder)
+    if isinstance(inputs := data.get("inputs"), dict):
+        inputs.update({key: anchored(inputs[key]) for key in ("files", "expected") if key in inputs})
+
+
+def _apply(document: Document, setting: str) -> None:
+    name, equals, text = setting.partition("=")
+    key = tuple(name.strip().split("."))
+    if not equals or not all(key):
+        raise ConfigError("must have the form key=value, as in kernel.kv_len=4096", value=setting, place="--set")
+    section = document.data = dict(document.data)
+    for depth, part in enumerate(key[:-1]):
+        inner = section.get(part)
+        if key[: depth + 1] == ("hardware",) and inner is not None and not isinstance(inner, Mapping):
+            inner = {"base": inner}
+        section[part] = dict(inner) if isinstance(inner, Mapping) else {}
+        section = section[part]
+        document.places.setdefault(key[: depth + 1], "--set")
+    section[key[-1]] = parse(text, f"--set {name}", numbered=False).data
+    document.places = {known: place for known, place in document.places.items() if known[: len(key)] != key}
+    document.places[key] = "--set"

@@ -1,0 +1,160 @@
+"""Reads YAML or JSON as people save it, within limits, and remembers each key's line."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import ScalarNode
+
+from npusim.errors import ConfigError, Key
+
+MAX_BYTES = 2**20
+MAX_DEPTH = 20
+MAX_VALUES = 100_000  # with aliases expanded
+
+_CORE_TAG = "tag:yaml.org,2002:"
+_CONSTRUCTED = {_CORE_TAG + name for name in ("null", "bool", "int", "float")}
+
+
+@dataclass
+class Document:
+    """Plain data, and for each key the place where the user wrote it."""
+
+    data: Any
+    places: dict[Key, str] = field(default_factory=dict)
+
+    def locate(self, error: ConfigError) -> ConfigError:
+        """Gives an error the place of its key, or of the nearest key above it that was written."""
+        prefixes = (error.key[:length] for length in range(len(error.key), -1, -1))
+        error.place = error.place or next((self.places[key] for key in prefixes if key in self.places), "")
+        return error
+
+
+def read_document(path: Path, shown: str) -> Document:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise ConfigError(f"cannot be read: {getattr(error, 'strerror', error)}", place=shown) from None
+    if len(raw) > MAX_BYTES:
+        raise ConfigError(f"is too large: the limit is 1 MiB ({MAX_BYTES} bytes)", place=shown)
+    try:
+        text = raw.decode(json.detect_encoding(raw))
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")  # what older Windows editors write
+    text = text.lstrip("\ufeff").rstrip("\x1a").replace("\xa0", " ")
+    if text.lstrip().startswith("{"):
+        text = text.replace("\t", " ")  # JSON may indent with tabs, and YAML may not
+    return parse(text, shown)
+
+
+def parse(text: str, shown: str, numbered: bool = True) -> Document:
+    builder = _Builder(text, shown, numbered)
+    try:
+        return builder.document()
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        written = text.splitlines()[line : line + 1]
+        quoted = f", in {written[0][:80]!r}" if written else ""
+        raise ConfigError(f"not valid YAML: {problem}{quoted}", place=builder.place(line)) from None
+
+
+class _Builder:
+    """Works from the parser's events, so that a limit stops it before the excess is built."""
+
+    def __init__(self, text: str, shown: str, numbered: bool) -> None:
+        self._yaml = YAML(typ="safe", pure=True)
+        self._events: Iterator[Any] = self._yaml.parse(text)
+        self._shown, self._numbered = shown, numbered
+        self._places: dict[Key, str] = {(): self.place(0)}
+        self._anchors: dict[str, Any] = {}
+        self._values = 0
+
+    def place(self, line: int) -> str:
+        return f"{self._shown}:{line + 1}" if self._numbered else self._shown
+
+    def _error(self, event: Any, key: Key, problem: str, **value: Any) -> ConfigError:
+        return ConfigError(problem, key=key, place=self.place(event.start_mark.line), **value)
+
+    def document(self) -> Document:
+        data = None
+        for event in self._events:
+            if isinstance(event, events.DocumentStartEvent):
+                more = self._value(next(self._events), ())
+                if data is not None and more is not None:
+                    raise self._error(event, (), "a second YAML document starts here; a file holds one")
+                data = more if data is None else data
+        return Document(data, self._places)
+
+    def _count(self, event: Any, key: Key) -> None:
+        self._values += 1
+        if len(key) > MAX_DEPTH:
+            raise self._error(event, key[:3], f"is nested too deeply: the limit is {MAX_DEPTH} levels")
+        if self._values > MAX_VALUES:
+            raise self._error(event, key[:3], f"too many values: the limit is {MAX_VALUES}, with aliases expanded")
+
+    def _value(self, event: Any, key: Key) -> Any:
+        if isinstance(event, events.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._error(event, key, f"the alias *{event.anchor} needs a complete anchor above it")
+            return self._copy(event, self._anchors[event.anchor], key)
+        self._count(event, key)
+        if event.tag and not str(event.tag).removeprefix(_CORE_TAG).isalpha():
+            raise self._error(event, key, f"has the tag {event.tag}; only plain YAML is allowed")
+        value: Any
+        if isinstance(event, events.MappingStartEvent):
+            value = self._mapping(key)
+        elif isinstance(event, events.SequenceStartEvent):
+            value = []
+            while not isinstance(item := next(self._events), events.SequenceEndEvent):
+                self._places[*key, len(value)] = self.place(item.start_mark.line)
+                value.append(self._value(item, (*key, len(value))))
+        else:
+            value = self._scalar(event)
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _copy(self, event: Any, value: Any, key: Key) -> Any:
+        self._count(event, key)
+        if isinstance(value, dict):
+            return {name: self._copy(event, item, (*key, name)) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._copy(event, item, (*key, i)) for i, item in enumerate(value)]
+        return value
+
+    def _scalar(self, event: Any) -> Any:
+        tag = str(event.tag or self._yaml.resolver.resolve(ScalarNode, event.value, event.implicit))
+        if tag not in _CONSTRUCTED:
+            return event.value
+        try:
+            return self._yaml.constructor.construct_object(ScalarNode(tag, event.value))
+        except (ValueError, LookupError):  # left as text, for the key's own check to refuse
+            return event.value
+
+    def _mapping(self, key: Key) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        while not isinstance(event := next(self._events), events.MappingEndEvent):
+            if not isinstance(event, events.ScalarEvent):
+                raise self._error(event, key, "a key must be a plain name")
+            name = str(event.value)
+            first_place = self._places.get((*key, name))
+            self._places[*key, name] = self.place(event.start_mark.line)
+            value = self._value(next(self._events), (*key, name))
+            if name in mapping:
+                problem = f"duplicate key: it is also at {first_place}; keep one of them"
+                raise self._error(event, (*key, name), problem, value=value)
+            sources = value if isinstance(value, list) else [value]
+            if name == "<<" and all(isinstance(source, dict) for source in sources):
+                for source in sources:
+                    merged = source | merged
+            else:
+                mapping[name] = value
+        return merged | mapping

@@ -1,0 +1,148 @@
+"""One run, from a validated config to its summary, outputs and trace."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from npusim.checks.deadlock import deadlock
+from npusim.engine.machine import Machine
+from npusim.engine.memory import MemorySystem
+from npusim.engine.ops import CoreSpec
+from npusim.engine.pipes import Observer
+from npusim.engine.trace import Trace, Tracer
+from npusim.errors import ConfigError, Finding, KernelFault, fault
+from npusim.isa.dtypes import Array
+from npusim.isa.instruction import TICKS_PER_CYCLE
+from npusim.lang import Launch
+from npusim.lang.driver import kernel_code
+from npusim.run.binding import Binding, bind
+from npusim.run.budget import require_room
+from npusim.run.config import Config
+from npusim.run.data import Data, one_blas_thread
+from npusim.run.summary import summarise
+
+# What is going on, and the share of it that is done, where that is known.
+Progress = Callable[[str, float | None], None]
+
+
+@dataclass
+class Run:
+    summary: dict[str, Any]
+    outputs: dict[str, Array]
+    tables: dict[str, Array]
+    trace: Trace | None
+
+
+def execute(config: Config, arrays: Mapping[str, Any], progress: Progress = lambda doing, share: None) -> Run:
+    """Bad input raises ConfigError. A faulty kernel gives a run whose summary has the findings."""
+    execution = Execution(config, progress)
+    with np.errstate(all="ignore"):  # kernels compute on junk and mask it later
+        try:
+            execution.run(arrays)
+        except KernelFault as error:
+            execution.findings += error.findings
+        except ConfigError as error:
+            if error.key[:1] not in (("inputs",), ("kernel",), ("simulation",)):
+                error.key = ("kernel", *error.key)  # a kernel names its own keys
+            raise
+    return execution.result()
+
+
+def prepare(binding: Binding, tables: Mapping[str, Array]) -> Launch:
+    """Runs the kernel's host code."""
+    with kernel_code():
+        launch = Launch(binding.config.hardware, {**binding.inputs, **binding.outputs}, tables)
+        binding.config.kernel.launch(launch)
+    if not launch._specs:
+        raise fault("illegal", "the kernel's launch method never calls launch.start")
+    return launch
+
+
+class Execution:
+    """Holds what a run has produced so far, so that a fault still leaves a summary."""
+
+    def __init__(self, config: Config, progress: Progress) -> None:
+        self.config = config
+        self.progress = progress
+        self.findings: list[Finding] = []
+        self.facts: dict[str, Any] = {}
+        self.tables: dict[str, Array] = {}
+        self.outputs: dict[str, Array] = {}
+        self.launch: Launch | None = None
+        self.machine: Machine | None = None
+        self.tracer = _tracer(config)
+
+    def run(self, arrays: Mapping[str, Any]) -> None:
+        config, kernel = self.config, self.config.kernel
+        binding = bind(config, arrays)
+        with kernel_code():
+            self.facts = {"flops": kernel.flops(), "validation": kernel.validation(config.hardware)}
+            self.instructions = kernel.instruction_estimate()
+        self.facts["generated_inputs"] = binding.generated
+        require_room(config, binding.inputs, binding.outputs.values(), self.instructions)
+        self.tables = binding.tables()
+        self.launch = launch = prepare(binding, self.tables)
+        if overflows := launch._buffers.overflows():
+            raise KernelFault(overflows)
+        require_room(
+            config,
+            binding.inputs,
+            binding.outputs.values(),
+            self.instructions,
+            Data.scratch_bytes(binding, launch),
+        )
+
+        memory = MemorySystem(config.hardware)
+        if config.simulation.l2 == "warm":
+            self._machine(prepare(binding, self.tables), memory, "warming L2").run()
+            memory.settle()
+        if not config.simulation.numerics:
+            self._simulate(launch, memory, None)
+            return
+        with one_blas_thread():
+            data = Data(binding, launch, self.progress)
+            self._simulate(launch, memory, data)
+            data.flush()
+            self.outputs = data.outputs()
+            self.facts["numerics"], findings = data.verdict()
+        self.findings += findings
+
+    def _simulate(self, launch: Launch, memory: MemorySystem, data: Data | None) -> None:
+        tracer = self.tracer
+
+        def observers(spec: CoreSpec) -> list[Observer]:
+            return [each for each in (data and data.observer(), tracer) if each]
+
+        self.machine = self._machine(
+            launch, memory, "simulating", observers, lambda spec: bool(tracer and tracer.covers(spec.group))
+        )
+        self.machine.run()
+        if not self.machine.finished:
+            raise KernelFault([deadlock(self.machine)])
+
+    def _machine(self, launch: Launch, memory: MemorySystem, doing: str, *watching: Any) -> Machine:
+        def report(issued: int) -> None:
+            self.progress(doing, min(issued / self.instructions, 0.99) if self.instructions else None)
+
+        chip = self.config.hardware
+        start_tick = round(chip.launch_us * chip.clock_mhz) * TICKS_PER_CYCLE
+        return Machine(launch._specs, memory, start_tick, *watching, progress=report)  # type: ignore[misc]
+
+    def result(self) -> Run:
+        summary = summarise(self.config, self.launch, self.machine, self.findings, **self.facts)
+        trace = None
+        if self.tracer and self.machine:
+            trace = self.tracer.finish(self.machine, self.config.hardware.clock_mhz * TICKS_PER_CYCLE)
+        return Run(summary, self.outputs, self.tables, trace)
+
+
+def _tracer(config: Config) -> Tracer | None:
+    traced, groups = config.simulation.trace, config.hardware.cube_cores
+    if isinstance(traced, bool):
+        return Tracer(None) if traced else None
+    if max(traced.cores) >= groups:
+        key = ("simulation", "trace", "cores")
+        raise ConfigError(f"the chip's core groups are 0 to {groups - 1}", key=key, value=traced.cores)
+    return Tracer(traced.cores)

@@ -1,0 +1,69 @@
+"""The summary of a run: plain data, the same that summary.json holds. docs/results.md lists its keys."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from npusim.analysis.utilisation import pipe_ratios
+from npusim.engine.machine import Machine
+from npusim.errors import Finding
+from npusim.isa.instruction import TICKS_PER_CYCLE
+from npusim.isa.tile import ceil_div
+from npusim.lang import Launch
+from npusim.run.chips import changes
+from npusim.run.config import Config
+from npusim.version import __version__
+
+FORMAT = 1
+
+
+def summarise(
+    config: Config,
+    launch: Launch | None,
+    machine: Machine | None,
+    findings: Sequence[Finding],
+    *,
+    flops: tuple[int, str] = (0, "fp16"),
+    validation: str = "",
+    generated_inputs: Sequence[str] = (),
+    numerics: dict[str, Any] | None = None,
+) -> dict[str, Any]:
+    """A run that did not finish has no time, and nothing that is derived from one."""
+    chip = config.hardware
+    cycles = time_us = tflops = peak_fraction = ratios = None
+    if machine and machine.finished:
+        cycles = ceil_div(machine.end_tick, TICKS_PER_CYCLE)
+        time_us = cycles / chip.clock_mhz
+        tflops = flops[0] / time_us / 1e6 if time_us else 0.0
+        peak_fraction = tflops / chip.peak_tflops(flops[1])
+        ratios = pipe_ratios(machine)
+    peaks = launch._buffers.peaks() if launch else {}
+    buffers = {
+        space: {"peak_bytes": peaks.get(space, 0), "capacity_bytes": capacity}
+        for space, capacity in chip.buffer_bytes.items()
+    }
+    summary = {
+        "format": FORMAT,
+        "npusim_version": __version__,
+        "status": "fault" if any(finding.severity == "error" for finding in findings) else "ok",
+        "time_us": time_us,
+        "cycles": cycles,
+        "estimated": False,
+        "tflops": tflops,
+        "peak_fraction": peak_fraction,
+        "validation": validation,
+        "hardware_changes": changes(chip),
+        "generated_inputs": generated_inputs,
+        "tile_instructions": machine.tile_instructions if machine else 0,
+        "tasks": launch._tasks if launch else 0,
+        "ratios": ratios,
+        "memory": (machine.memory.traffic() if machine else {}) | {"buffers": buffers},
+        "numerics": numerics,
+        "findings": [asdict(finding) for finding in findings],
+        "critical_path": None,
+        "config": config.model_dump(mode="json", exclude={"kernel"})
+        | {"kernel": config.kernel.model_dump(mode="json")},
+    }
+    plain: dict[str, Any] = json.loads(json.dumps(summary, default=lambda number: number.item()))
+    return plain

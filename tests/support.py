@@ -1,0 +1,110 @@
+"""What several test files need."""
+
+import contextlib
+import io
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import npusim
+from npusim import cli
+from npusim.engine.ops import Request
+from npusim.lang import Kernel
+from npusim.run.binding import bind
+from npusim.run.config import load_config
+from npusim.run.execution import prepare
+
+ROOT = Path(__file__).parent.parent
+VENDOR_CASES = ROOT.parent / "shared" / "cases"
+needs_vendor_cases = pytest.mark.skipif(
+    not VENDOR_CASES.is_dir(), reason="the vendor's test tensors are not ours to ship, and are not beside this checkout"
+)
+
+
+def config(kernel, hardware=None, **simulation):
+    """A config dict. `hardware` holds changes to the 910B2."""
+    return {"hardware": {"base": "ascend-910b2", **(hardware or {})}, "kernel": kernel, "simulation": simulation}
+
+
+def relative_rms(actual, expected):
+    actual, expected = np.asarray(actual, np.float64), np.asarray(expected, np.float64)
+    return np.sqrt(np.mean((actual - expected) ** 2) / np.mean(expected**2))
+
+
+def launched(source):
+    """A config's Launch, with its programs not yet run."""
+    binding = bind(load_config(source)[0], {})
+    return prepare(binding, binding.tables())
+
+
+def calls_of(source, core_name):
+    """The (recording, registers) calls that one core's program issues, look-ahead marks left out."""
+    [spec] = [spec for spec in launched(source)._specs if spec.name == core_name]
+    calls = [call for batch in spec.program if not isinstance(batch, Request) for call in batch]
+    return [call for call in calls if any(op.site.line for op in call[0].ops)]
+
+
+def op_counts(recording):
+    """Instructions by pipe, flag operations and barriers of one recording."""
+
+    def name(op):
+        if op.kind == "run":
+            return op.pipe
+        if op.kind == "barrier":
+            return f"{op.pipe} barrier"
+        return "cross wait" if op.kind == "wait" and op.signal.kind == "cross" else op.kind
+
+    return Counter(name(op) for op in recording.ops if op.kind != "delay")
+
+
+def sketch(launch, inputs=None, outputs=None):
+    """A kernel made of a bare launch function."""
+    tensors_in, tensors_out, start = inputs or {}, outputs or {}, launch
+
+    class Sketch(Kernel):
+        def inputs(self, given):
+            return tensors_in
+
+        def outputs(self, inputs):
+            return tensors_out
+
+        def launch(self, launch):
+            start(launch)
+
+    return Sketch(type="sketch")
+
+
+def fault_of(source, inputs=None):
+    with pytest.raises(npusim.KernelFault) as caught:
+        npusim.simulate(source, inputs)
+    return caught.value
+
+
+def refusal(source, inputs=None):
+    with pytest.raises(npusim.ConfigError) as caught:
+        npusim.simulate(source, inputs)
+    return str(caught.value)
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def command(*arguments):
+    """Runs the command line in this process."""
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        mock.patch.object(sys, "argv", ["npusim", *map(str, arguments)]),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+        pytest.raises(SystemExit) as exit_,
+    ):
+        cli.main()
+    return Outcome(int(exit_.value.code or 0), out.getvalue(), err.getvalue())
