@@ -33,7 +33,7 @@ class Activity:
         self.whole = Window(0, max(trace.end_tick, 1) / trace.ticks_per_us)
         # In order of first appearance on a main pipe, which for a pipeline is the order of its steps.
         used, first = np.unique(trace.spans["label"], return_index=True)
-        aside = [trace.lanes[lane].pipe not in MAIN_PIPES for lane in trace.spans["lane"][first]]
+        aside = np.array([trace.lanes[lane].pipe not in MAIN_PIPES for lane in trace.spans["lane"][first]], bool)
         labels = [trace.labels[label] for label in used[np.lexsort((trace.spans["start"][first], aside))]]
         self.stages = list(dict.fromkeys(label.stage for label in labels if label.kind == "run"))
         others = {"wait": WAIT, "stuck": STUCK}
