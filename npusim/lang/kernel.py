@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from npusim.fields import Section
 from npusim.hardware import Chip
@@ -22,6 +22,9 @@ class Input:
     """A tensor that the user gives, or that `draw` makes from the seed (floats: standard normal).
 
     Whoever gives it must also give those in `requires`.
+
+    The user and the reference see it row-major, in `shape`. `layout` is how its last two axes lie in GM, and so
+    in `Launch.tensors`: "col" swaps them, and "nz" makes them [strips, rows, 32 bytes], padded with zeros.
     """
 
     shape: Shape
@@ -29,6 +32,7 @@ class Input:
     draw: Draw | None = None
     requires: tuple[str, ...] = ()
     bypass_l2: bool = False
+    layout: Literal["row", "col", "nz"] = "row"
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from npusim.lang.core import Core, Program
 from npusim.lang.cube import CubeCore
 from npusim.lang.driver import drive
 from npusim.lang.kernel import Input, Output
+from npusim.lang.layout import gm_shape
 from npusim.lang.vector import VectorCore
 
 
@@ -30,7 +31,7 @@ class Launch:
         self._specs: list[CoreSpec] = []
         self._tasks = 0
         for name, tensor in declared.items():
-            self.workspace(name, tensor.shape, tensor.dtype, bypass_l2=tensor.bypass_l2)
+            self.workspace(name, gm_shape(name, tensor), tensor.dtype, bypass_l2=tensor.bypass_l2)
 
     def workspace(self, name: str, shape: tuple[int, ...], dtype: str, *, bypass_l2: bool = False) -> Tile:
         """A scratch tensor in GM. It starts unwritten."""

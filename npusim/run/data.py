@@ -12,6 +12,7 @@ from npusim.errors import Finding, fault
 from npusim.isa.dtypes import Array, numpy_dtype
 from npusim.lang import Launch
 from npusim.lang.driver import kernel_code
+from npusim.lang.layout import laid_out
 from npusim.run.binding import Binding
 
 
@@ -37,6 +38,10 @@ class Data:
             for name, make in launch._constants.items():
                 tile = launch.tensors[name]
                 inputs[name] = np.array(make(), numpy_dtype(tile.dtype), order="C").reshape(tile.shape)
+        for name, tensor in binding.inputs.items():
+            if tensor.layout != "row" and name in binding.outputs:
+                raise fault("illegal", f"{name} has layout {tensor.layout!r}; one that is updated in place must be row")
+            inputs[name] = laid_out(inputs[name], tensor.layout)
         self._gm = {
             name: inputs[name].reshape(-1).view(np.uint8) if name in inputs else unwritten(tile.region.nbytes)
             for name, tile in launch.tensors.items()
