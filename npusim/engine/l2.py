@@ -1,8 +1,9 @@
 """L2: which lines are resident, kept a cell at a time, and the HBM traffic that follows from it.
 
-A tensor's lines are laid out as a grid, as wide as its row pitch, and cut into cells of 128 lines. A cell
-has a bit for each line, so hits and misses are exact however the tensor is tiled. Only recency is coarse:
-cells, not lines, are replaced, the least recently used first.
+A tensor's lines are laid out as a grid, as wide as its row pitch, and cut into cells of 128 lines. An access
+is a few patches: a cell and a mask of its lines. Patches are kept in order of use, and dropping the oldest
+evicts those of its lines that no newer one covers. That is an LRU over lines, however the tensor is tiled,
+except that the lines of one patch leave together.
 """
 
 from collections import OrderedDict
@@ -81,6 +82,7 @@ def cells_of(grid: Grid, offset: int, run_bytes: int, axes: tuple[tuple[int, int
 
 @dataclass(slots=True)
 class _Cell:
+    patches: list[int]  # the masks of its entries in the LRU order
     valid: int = 0
     dirty: int = 0
     filled: int = 0  # the tick at which its latest miss arrives
@@ -93,23 +95,22 @@ class L2:
         self.hbm = hbm
         self.room_lines = capacity_bytes // LINE_BYTES
         self.fetched_lines = self.written_back_lines = 0
-        self._cells: OrderedDict[int, _Cell] = OrderedDict()
+        self._cells: dict[int, _Cell] = {}
+        self._patches: OrderedDict[tuple[int, int], _Cell] = OrderedDict()  # by (cell, mask), oldest first
 
     def read(self, first: int, wanted: Cells, now: int) -> tuple[int, int]:
         """The lines that miss, and when all the data is in L2. A hit on a line in flight waits for it."""
-        cells, missed, ready = self._cells, 0, now
+        patches, missed, ready = self._patches, 0, now
         for number, mask in wanted:
-            number += first
-            cell = cells.get(number)
-            if cell is None:
-                cell = cells[number] = _Cell()
+            patch = first + number, mask
+            cell = patches.get(patch)
+            if cell is not None:
+                patches.move_to_end(patch)
             else:
-                cells.move_to_end(number)
-            if absent := mask & ~cell.valid:
-                lines = absent.bit_count()
-                missed += lines
-                cell.valid |= mask
-                cell.filled = self.hbm.reserve(now, lines * LINE_BYTES)
+                cell, lines = self._admit(patch)
+                if lines:
+                    missed += lines
+                    cell.filled = self.hbm.reserve(now, lines * LINE_BYTES)
             if cell.filled > ready:
                 ready = cell.filled
         if missed:
@@ -119,27 +120,45 @@ class L2:
 
     def write(self, first: int, wanted: Cells, now: int) -> tuple[int, int]:
         """The lines that are new, and when there is room for them."""
-        cells, missed = self._cells, 0
+        patches, missed = self._patches, 0
         for number, mask in wanted:
-            number += first
-            cell = cells.get(number)
-            if cell is None:
-                cell = cells[number] = _Cell()
+            patch = first + number, mask
+            cell = patches.get(patch)
+            if cell is not None:
+                patches.move_to_end(patch)
             else:
-                cells.move_to_end(number)
-            if mask & ~cell.dirty:
-                missed += (mask & ~cell.valid).bit_count()
-                cell.valid |= mask
-                cell.dirty |= mask
+                cell, lines = self._admit(patch)
+                missed += lines
+            cell.dirty |= mask
         return missed, self._make_room(missed, now) if missed else now
+
+    def _admit(self, patch: tuple[int, int]) -> tuple[_Cell, int]:
+        """Makes a patch the newest. Returns its cell, and how many of its lines were absent."""
+        number, mask = patch
+        cell = self._cells.get(number)
+        if cell is None:
+            cell = self._cells[number] = _Cell([])
+        absent = mask & ~cell.valid
+        cell.valid |= mask
+        cell.patches.append(mask)
+        self._patches[patch] = cell
+        return cell, absent.bit_count()
 
     def _make_room(self, lines: int, now: int) -> int:
         self.room_lines -= lines
         dirty = 0
         while self.room_lines < 0:
-            _, cell = self._cells.popitem(last=False)
-            self.room_lines += cell.valid.bit_count()
-            dirty += cell.dirty.bit_count()
+            (number, evicted), cell = self._patches.popitem(last=False)
+            cell.patches.remove(evicted)
+            for newer in cell.patches:
+                evicted &= ~newer
+            self.room_lines += evicted.bit_count()
+            dirty += (evicted & cell.dirty).bit_count()
+            if cell.patches:
+                cell.valid &= ~evicted
+                cell.dirty &= ~evicted
+            else:
+                del self._cells[number]
         self.written_back_lines += dirty
         return self.hbm.reserve(now, dirty * LINE_BYTES) if dirty else now
 

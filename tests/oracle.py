@@ -1,0 +1,126 @@
+"""The naive engine: an event for every op, no local clocks and no fusing. The real one must agree with it."""
+
+from collections import defaultdict, deque
+from itertools import count
+
+import simpy
+from support import launched
+
+from npusim.engine.memory import MemorySystem, Transfer
+from npusim.engine.ops import SCALAR, Request
+
+
+class Oracle:
+    def __init__(self, source):
+        launch = launched(source)
+        self.env = simpy.Environment()
+        self.memory = MemorySystem(launch.chip)
+        self.flags = {}
+        self.channels = defaultdict(lambda: simpy.Store(self.env))
+        self.ends = defaultdict(deque)  # of instructions that another trails by the unit flag
+        self.sent = defaultdict(lambda: defaultdict(int))
+        self.in_flight = defaultdict(list)
+        self.finish = defaultdict(int)
+        numbers = count(2)
+        for spec in launch._specs:
+            inboxes = {pipe: simpy.Store(self.env) for pipe in spec.pipes}
+            self.env.process(self.scalar(spec, inboxes, next(numbers)))
+            for pipe, inbox in inboxes.items():
+                self.env.process(self.pipe(spec, pipe, inbox, next(numbers)))
+        self.env.run()
+        self.ticks = max(self.finish.values())
+
+    def busy_ticks(self, core, pipe):
+        """The length of the union of the pipe's in-flight intervals."""
+        total = covered = 0
+        for start, end in self.in_flight[core, pipe]:
+            total += max(0, end - max(start, covered))
+            covered = max(covered, end)
+        return total
+
+    def flag(self, core, signal):
+        if (core, signal) not in self.flags:
+            self.flags[core, signal] = simpy.Store(self.env)
+            self.flags[core, signal].items = [None] * signal.initial
+        return self.flags[core, signal]
+
+    def at(self, tick, action):
+        self.env.timeout(tick - self.env.now).callbacks.append(lambda event: action())
+
+    def set_at(self, tick, core, signal):
+        self.at(tick, lambda: self.flag(core, signal).put(None))
+
+    def last_of_this_tick(self, number):
+        event = simpy.Event(self.env)
+        event._ok, event._value = True, None
+        self.env.schedule(event, number)
+        return event
+
+    def arrive(self, route, signal, sender):
+        counts = self.sent[route, signal]
+        counts[sender] += 1
+        if all(counts[name] for name in route.senders):
+            for name in route.senders:
+                counts[name] -= 1
+            for name in route.receivers:
+                self.flag(name, signal).put(None)
+
+    def scalar(self, spec, inboxes, number):
+        reply = None
+        while True:
+            try:
+                batch, reply = spec.program.send(reply), None
+            except StopIteration:
+                self.finish[spec.name] = max(self.finish[spec.name], self.env.now)
+                return
+            if isinstance(batch, Request):
+                yield self.last_of_this_tick(number)
+                if batch.kind == "get":
+                    reply = yield self.channels[batch.channel].get()
+                elif batch.kind == "put":
+                    self.channels[batch.channel].put(batch.item)
+                continue
+            for op, registers in ((op, registers) for recording, registers in batch for op in recording.ops):
+                if op.pipe == SCALAR and op.kind == "wait":
+                    yield self.flag(spec.name, op.signal).get()
+                own_ticks = op.instruction.busy_ticks if op.pipe == SCALAR and op.instruction else 0
+                self.in_flight[spec.name, SCALAR].append((self.env.now, self.env.now + op.issue_ticks + own_ticks))
+                yield self.env.timeout(op.issue_ticks + own_ticks)
+                if op.pipe != SCALAR:
+                    inboxes[op.pipe].put((op, registers))
+                elif op.kind == "set":
+                    self.flag(spec.name, op.signal).put(None)
+
+    def pipe(self, spec, name, inbox, number):
+        env, core, done = self.env, spec.name, 0
+        while True:
+            op, registers = yield inbox.get()
+            if op.kind == "wait":
+                yield self.flag(core, op.signal).get()
+            elif op.kind == "barrier":
+                yield env.timeout(max(0, done - env.now))
+            elif op.kind == "set":
+                self.set_at(max(env.now, done), core, op.signal)
+            elif op.kind == "send":
+                route = spec.routes[op.route]
+                self.at(max(env.now, done) + route.latency_ticks, lambda r=route, s=op.signal: self.arrive(r, s, core))
+            else:
+                if op.follows:
+                    yield self.flag(core, op.follows.started).get()
+                start = env.now
+                if op.instruction.gm:
+                    yield self.last_of_this_tick(number)
+                    free, complete = self.memory.move(Transfer(op.instruction.gm), registers, start)
+                else:
+                    free = start + op.instruction.busy_ticks
+                    complete = free + op.instruction.latency_ticks
+                if op.follows:
+                    later = max(free, (self.ends[core, op.follows.ended] or deque([0])).popleft())
+                    free, complete = later, complete + later - free
+                if op.leads:
+                    self.ends[core, op.leads.ended].append(complete + op.leads.lag_ticks)
+                    self.set_at(start + op.leads.lag_ticks, core, op.leads.started)
+                self.in_flight[core, name].append((start, complete))
+                done = max(done, complete)
+                yield env.timeout(free - start)
+            self.finish[core] = max(self.finish[core], env.now, done)
