@@ -100,3 +100,8 @@ Lengths = Annotated[
     ByShape,
     BeforeValidator(_plain),
 ]
+LengthsOrZero = Annotated[
+    Annotated[Whole, Tag("<scalar>")] | Annotated[list[Whole], Field(min_length=1), Tag("<nested>")],
+    ByShape,
+    BeforeValidator(_plain),
+]

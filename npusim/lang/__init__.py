@@ -1,7 +1,7 @@
 """The kernel API: everything that a kernel, built in or a user's, is written with. See docs/kernel-api.md."""
 
 from npusim.errors import ConfigError
-from npusim.fields import Count, Lengths, Positive, Section, Whole
+from npusim.fields import Count, Lengths, LengthsOrZero, Positive, Section, Whole
 from npusim.hardware import Chip
 from npusim.isa.dtypes import ITEM_BYTES, Array
 from npusim.isa.register import Index, Scalar
@@ -29,6 +29,7 @@ __all__ = [
     "Kernel",
     "Launch",
     "Lengths",
+    "LengthsOrZero",
     "Output",
     "Positive",
     "Program",
