@@ -3,4 +3,7 @@
 # Named rather than imported, so that a run loads only its own.
 BUILT_IN = {
     "flash_attention": "npusim.kernels.flash_attention:FlashAttention",
+    "matmul": "npusim.kernels.matmul:Matmul",
+    "copy": "npusim.kernels.microbenchmarks:Copy",
+    "add": "npusim.kernels.microbenchmarks:Add",
 }

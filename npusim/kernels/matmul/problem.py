@@ -1,0 +1,111 @@
+"""The keys of a matmul block, and the tensors that follow from them."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from npusim.lang import ITEM_BYTES, ConfigError, Count, Input, Kernel, Output, Section, Whole
+
+Layout = Literal["row", "col", "nz"]
+Fractals = Annotated[Count, Field(multiple_of=16, le=4080)]
+Depth = Annotated[Count, Field(multiple_of=8)]
+
+
+class Schedule(Section):
+    tile_m: Fractals = Field(128, description="Rows of C that L0C holds")
+    tile_n: Fractals = Field(256, description="Columns of C that L0C holds")
+    l1_ka: Depth | None = Field(None, description="K of one load of A into L1; by default l1_kb, or 512 bytes")
+    l1_kb: Depth | None = Field(None, description="K of one load of B into L1; by default l1_ka, or 512 bytes")
+    l0_k: Annotated[Depth, Field(le=4088)] | None = Field(None, description="K of one mmad; by default 128 bytes")
+    l1_stages: Annotated[Count, Field(le=2)] = Field(2, description="L1 buffers for each operand")
+    unit_flag: bool = Field(True, description="Let the write-out trail the last mmad")
+    preload_next_tile: bool = Field(False, description="Request a tile's first loads during the tile before")
+    shuffle_k: bool = Field(False, description="Core i starts at the i-th load along K, and wraps around")
+    swizzle: tuple[Count, Annotated[Whole, Field(le=1)]] | None = Field(
+        None, description="[width, direction] of the bands in which tiles are dealt out; by default [3, 0]"
+    )
+    core_m: Count | None = Field(None, description="Instead of a swizzle: rows of each core's rectangle")
+    core_n: Count | None = Field(None, description="Columns of each core's rectangle")
+    m_passes: Count = Field(1, description="The rectangles cover this many slices of M, one after another")
+    tile_order: Literal["m_outer", "n_outer"] = Field("m_outer", description="Within a rectangle")
+
+    @field_validator("swizzle", mode="before")
+    @classmethod
+    def _a_pair(cls, value: Any) -> Any:
+        if value is not None and not (isinstance(value, list | tuple) and len(value) == 2):
+            raise ConfigError("must be [width, direction], as in [3, 0]", value=value)
+        return value
+
+    @model_validator(mode="after")
+    def _resolve(self) -> Self:
+        if self.core_m is None and self.core_n is None:
+            for key in ("m_passes", "tile_order"):
+                if (value := getattr(self, key)) != Schedule.model_fields[key].default:
+                    raise ConfigError("needs a rectangle for each core: core_m and core_n", key=(key,), value=value)
+            return self.fill_in(swizzle=(3, 0))
+        if self.core_m is None or self.core_n is None:
+            missing, given = ("core_n", "core_m") if self.core_m else ("core_m", "core_n")
+            raise ConfigError(f"is required with {given}", key=(missing,))
+        if self.swizzle:
+            problem = "cannot go with core_m and core_n; give one or the other"
+            raise ConfigError(problem, key=("swizzle",), value=list(self.swizzle))
+        return self
+
+
+class Problem(Kernel):
+    dtype: Literal["fp16", "bf16", "fp32", "int8"] = "fp16"
+    out_dtype: Literal["fp16", "bf16", "fp32", "int32"] | None = Field(
+        None, description="By default dtype; int32 for int8"
+    )
+    m: Count
+    n: Count
+    k: Count
+    layout_a: Layout = Field("row", description="In GM")
+    layout_b: Layout = Field("row", description="In GM; col has K contiguous")
+    schedule: Schedule = Field(default_factory=Schedule)
+
+    @model_validator(mode="after")
+    def _resolve(self) -> Self:
+        self.fill_in(out_dtype="int32" if self.dtype == "int8" else self.dtype)
+        if (self.dtype == "int8") != (self.out_dtype == "int32"):
+            allowed = "int32" if self.dtype == "int8" else "fp16, bf16 or fp32"
+            raise ConfigError(f"must be {allowed} when dtype is {self.dtype}", key=("out_dtype",), value=self.out_dtype)
+        given = self.schedule
+        l1_k = given.l1_ka or given.l1_kb or max(16 * self.lanes, given.l0_k or 0)
+        schedule = given.model_copy().fill_in(l1_ka=l1_k, l1_kb=l1_k)
+        self.__dict__["schedule"] = schedule.fill_in(l0_k=min(4 * self.lanes, l1_k, given.l1_kb or l1_k))
+        self._check_multiples()
+        return self
+
+    def _check_multiples(self) -> None:
+        schedule, block = self.schedule, f"32 bytes of {self.dtype}"
+        shorter, longer = sorted(("l1_ka", "l1_kb"), key=lambda key: getattr(schedule, key))
+        rules = [
+            (shorter, self.lanes, block),
+            ("l0_k", self.lanes, block),
+            (shorter, schedule.l0_k, "l0_k"),
+            (longer, getattr(schedule, shorter), shorter),
+        ]
+        if self.layout_b == "nz":
+            rules += [(key, self.lanes, "a strip of an nz B") for key in ("tile_n", "core_n")]
+        for key, unit, reason in rules:
+            if (value := getattr(schedule, key)) and value % unit:
+                raise ConfigError(f"must be a multiple of {unit} ({reason})", key=("schedule", key), value=value)
+
+    @property
+    def lanes(self) -> int:
+        """Elements in 32 bytes: the width of a fractal."""
+        return 32 // ITEM_BYTES[self.dtype]
+
+    def inputs(self, given: Mapping[str, tuple[int, ...]]) -> Mapping[str, Input]:
+        return {
+            "a": Input((self.m, self.k), self.dtype, layout=self.layout_a),
+            "b": Input((self.k, self.n), self.dtype, layout=self.layout_b),
+        }
+
+    def outputs(self, inputs: Mapping[str, Input]) -> Mapping[str, Output]:
+        return {"c": Output((self.m, self.n), self.out_dtype or self.dtype)}
+
+    def flops(self) -> tuple[int, str]:
+        return 2 * self.m * self.n * self.k, self.dtype

@@ -1,0 +1,81 @@
+"""Which tiles of C each core computes, and in what order it walks K."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+from npusim.lang import ConfigError, ceil_div
+
+from .problem import Problem
+
+
+class Extent(NamedTuple):
+    """A range of M, N or K. Those at an edge are shorter."""
+
+    first: int
+    length: int
+
+
+def cut(whole: Extent, length: int) -> list[Extent]:
+    end = whole.first + whole.length
+    return [Extent(first, min(length, end - first)) for first in range(whole.first, end, length)]
+
+
+class Span(NamedTuple):
+    """The part of one tile's K loop that the longer of the two L1 loads feeds."""
+
+    m: Extent
+    n: Extent
+    k: Extent
+    opens: bool  # the tile
+    closes: bool
+
+
+class Tiling:
+    def __init__(self, problem: Problem, cube_cores: int) -> None:
+        self.schedule = schedule = problem.schedule
+        self.m, self.n = Extent(0, problem.m), Extent(0, problem.n)
+        self.k_spans = cut(Extent(0, problem.k), max(schedule.l1_ka or 1, schedule.l1_kb or 1))
+        if schedule.core_m and schedule.core_n:
+            self.rows, self.columns = cut(self.m, schedule.core_m), cut(self.n, schedule.core_n)
+            self.rows_a_pass = ceil_div(len(self.rows), schedule.m_passes)
+            self.cores = self.rows_a_pass * len(self.columns)
+            if self.cores > cube_cores:
+                grid = f"{self.rows_a_pass} x {len(self.columns)} rectangles a pass"
+                raise ConfigError(
+                    f"with core_n = {schedule.core_n} gives {grid}, and the chip has {cube_cores} cube cores; "
+                    "raise core_m, core_n or m_passes",
+                    key=("schedule", "core_m"),
+                    value=schedule.core_m,
+                )
+            down = sum(ceil_div(rows.length, schedule.tile_m) for rows in self.rows)
+            self.tile_count = down * sum(ceil_div(columns.length, schedule.tile_n) for columns in self.columns)
+        else:
+            self.rows, self.columns = cut(self.m, schedule.tile_m), cut(self.n, schedule.tile_n)
+            self.tile_count = len(self.rows) * len(self.columns)
+            self.cores = min(cube_cores, self.tile_count)
+
+    def spans_of_core(self, core: int) -> Iterator[Span]:
+        start = core % len(self.k_spans) if self.schedule.shuffle_k else 0
+        k_spans = self.k_spans[start:] + self.k_spans[:start]
+        for m, n in self.tiles_of_core(core):
+            for i, k in enumerate(k_spans):
+                yield Span(m, n, k, i == 0, i == len(k_spans) - 1)
+
+    def tiles_of_core(self, core: int) -> Iterator[tuple[Extent, Extent]]:
+        schedule = self.schedule
+        if schedule.swizzle:
+            yield from (self.swizzled(tile, *schedule.swizzle) for tile in range(core, self.tile_count, self.cores))
+            return
+        column, row = divmod(core, self.rows_a_pass)
+        for rectangle in self.rows[row :: self.rows_a_pass]:
+            ms, ns = cut(rectangle, schedule.tile_m), cut(self.columns[column], schedule.tile_n)
+            yield from product(ms, ns) if schedule.tile_order == "m_outer" else ((m, n) for n in ns for m in ms)
+
+    def swizzled(self, tile: int, width: int, direction: int) -> tuple[Extent, Extent]:
+        """Tiles go across a band first and then along it, and back along the next, so that neighbours share loads."""
+        banded, along = (self.columns, self.rows) if direction else (self.rows, self.columns)
+        band, within = divmod(tile, width * len(along))
+        step, across = divmod(within, min(width, len(banded) - band * width))
+        one, other = banded[band * width + across], along[-1 - step if band % 2 else step]
+        return (other, one) if direction else (one, other)

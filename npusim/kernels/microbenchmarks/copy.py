@@ -1,0 +1,168 @@
+"""Tile copies back to back through one buffer, as in the Ascend C guide to fast data movement.
+
+A core takes a band of rows and walks it with the column fastest. Nothing uses what a read brings, so to give
+the values something to show, each core ends by writing out the first row of its last tile.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from npusim.lang import (
+    Array,
+    ConfigError,
+    Count,
+    CubeCore,
+    Index,
+    Input,
+    Kernel,
+    Launch,
+    Output,
+    Program,
+    Section,
+    VectorCore,
+    ceil_div,
+    stage,
+)
+
+from .shares import require_cores, shares
+
+SAMPLE = 16  # elements of the last tile that a reading core writes out
+
+
+class Schedule(Section):
+    cores: Count = Field(1, description="Vector cores, or cube cores for gm_to_l1")
+    tile_rows: Count = 64
+    tile_cols: Count = 256
+    column_slices: Count = Field(1, description="Finish all repeats of one slice of the columns before the next")
+    bands: Literal["own", "all", "all_rotated"] = Field(
+        "own", description="Each core reads its own band, or all from the first, or all from its own"
+    )
+    wait: bool = Field(False, description="Wait for each copy before issuing the next")
+    bypass_l2: bool = False
+
+
+class Copy(Kernel):
+    """A microbenchmark: a matrix is read into UB or L1, or written from UB, tile by tile."""
+
+    path: Literal["gm_to_ub", "gm_to_l1", "ub_to_gm"] = "gm_to_ub"
+    dtype: Literal["fp16", "bf16", "fp32"] = "fp16"
+    rows: Count
+    cols: Count
+    repeats: Count = Field(1, description="Passes over the matrix")
+    schedule: Schedule = Field(default_factory=Schedule)
+
+    @model_validator(mode="after")
+    def _one_writer(self) -> Self:
+        if self.writes and self.schedule.bands != "own":
+            problem = "must be own for ub_to_gm, or the cores would race"
+            raise ConfigError(problem, key=("schedule", "bands"), value=self.schedule.bands)
+        return self
+
+    @property
+    def writes(self) -> bool:
+        return self.path == "ub_to_gm"
+
+    @property
+    def tile_shape(self) -> tuple[int, int]:
+        return min(self.schedule.tile_rows, self.rows), min(self.schedule.tile_cols, self.cols)
+
+    def bands(self) -> list[range]:
+        return shares(self.rows, self.schedule.cores)
+
+    def walk(self, number: int) -> Iterator[tuple[int, int, int, int]]:
+        """The (rows, columns, first row, first column) of each copy of one core."""
+        bands, (height, width) = self.bands(), self.tile_shape
+        own = [bands[number]]
+        order = {"own": own, "all": bands, "all_rotated": bands[number:] + bands[:number]}[self.schedule.bands]
+        for columns in shares(self.cols, self.schedule.column_slices):
+            for _ in range(self.repeats):
+                for band in order:
+                    for row, column in product(band[::height], columns[::width]):
+                        yield min(height, band.stop - row), min(width, columns.stop - column), row, column
+
+    def inputs(self, given: Mapping[str, tuple[int, ...]]) -> Mapping[str, Input]:
+        if self.writes:
+            return {"x": Input(self.tile_shape, self.dtype)}
+        return {"x": Input((self.rows, self.cols), self.dtype, bypass_l2=self.schedule.bypass_l2)}
+
+    def outputs(self, inputs: Mapping[str, Input]) -> Mapping[str, Output]:
+        if self.writes:
+            return {"y": Output((self.rows, self.cols), self.dtype, 0, self.schedule.bypass_l2)}
+        return {"y": Output((len(self.bands()), self.sample_length()), self.dtype, 0)}
+
+    def sample_length(self) -> int:
+        last_slice = shares(self.cols, self.schedule.column_slices)[-1]
+        return min(SAMPLE, (len(last_slice) - 1) % self.tile_shape[1] + 1)
+
+    def reference(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
+        x, cores = inputs["x"], range(len(self.bands()))
+        if not self.writes:
+            lasts = (deque(self.walk(number), 1)[0] for number in cores)
+            return {"y": np.array([x[row, column:][: self.sample_length()] for *_, row, column in lasts], np.float64)}
+        y = np.empty((self.rows, self.cols))
+        for number in cores:
+            for rows, columns, row, column in self.walk(number):
+                y[row : row + rows, column : column + columns] = x[:rows, :columns]
+        return {"y": y}
+
+    def instruction_estimate(self) -> int:
+        (height, width), readers = self.tile_shape, 1 if self.schedule.bands == "own" else self.schedule.cores
+        return ceil_div(self.rows, height) * ceil_div(self.cols, width) * self.repeats * readers
+
+    def launch(self, launch: Launch) -> None:
+        on_cube, cores = self.path == "gm_to_l1", len(self.bands())
+        require_cores(self.schedule.cores, launch, "cube" if on_cube else "vector")
+        x, y, sample = launch.tensors["x"], launch.tensors["y"], self.sample_length()
+        tile = launch.buffer("L1" if on_cube else "UB", "tile", self.tile_shape, self.dtype)
+
+        @stage("copy")
+        def copy_tile(core: CubeCore | VectorCore, rows: int, columns: int, row: Index, column: Index) -> None:
+            part = (y if self.writes else x)[row : row + rows, column : column + columns]
+            core.copy(*((part, tile[:rows, :columns]) if self.writes else (tile[:rows, :columns], part)))
+            if self.schedule.wait:
+                core.barrier("ALL")
+
+        def copy_all(core: CubeCore | VectorCore, number: int) -> Program:
+            for i, where in enumerate(self.walk(number)):
+                copy_tile(core, *where)
+                if i % 64 == 0:
+                    yield
+
+        def vector(core: VectorCore) -> Program:
+            if (number := 2 * core.index + core.sub_index) >= cores:
+                return
+            if self.writes:
+                core.copy(tile, x)
+                core.sync("MTE2_MTE3", 0)
+            yield from copy_all(core, number)
+            if not self.writes:
+                core.sync("MTE2_MTE3", 0)
+                core.copy(y[number], tile[0, :sample])
+
+        def cube(core: CubeCore) -> Program:
+            """L1 has no way out but through the cube, so the sample is multiplied by the identity."""
+            core.copy(l1_identity, identity)
+            yield from copy_all(core, core.index)
+            core.sync("MTE2_MTE1", 0)
+            core.copy(l0a, tile[:1, :sample])
+            core.copy(l0b, l1_identity)
+            core.sync("MTE1_M", 0)
+            core.mmad(l0c, l0a, l0b)
+            core.sync("M_FIX", 0)
+            core.fixpipe(y[core.index : core.index + 1], l0c)
+
+        if on_cube:
+            identity = launch.constant("identity", (sample, sample), self.dtype, lambda: np.eye(sample))
+            l1_identity, l0b = (launch.buffer(at, "identity", identity.shape, self.dtype) for at in ("L1", "L0B"))
+            l0a = launch.buffer("L0A", "sample", (1, sample), self.dtype)
+            l0c = launch.buffer("L0C", "sample", (1, sample), "fp32")
+        launch.require_fit(tile_rows=self.schedule.tile_rows, tile_cols=self.schedule.tile_cols)
+        if on_cube:
+            launch.start(cube=cube, groups=cores, tasks=cores)
+        else:
+            launch.start(vector=vector, groups=ceil_div(cores, 2), tasks=cores)
