@@ -28,7 +28,8 @@ class ConfigError(ValueError):
     def __str__(self) -> str:
         subject = dotted(self.key)
         if self.value is not NO_VALUE:
-            subject = f"{subject} = {_brief.repr(self.value)}" if subject else _brief.repr(self.value)
+            shown = "(empty)" if self.value is None else _brief.repr(self.value)
+            subject = f"{subject} = {shown}" if subject else shown
         return ": ".join(part for part in (self.place, subject, self.problem) if part)
 
 
@@ -40,7 +41,8 @@ def dotted(key: Key) -> str:
 def choices(word: object, allowed: Iterable[str]) -> str:
     """The tail of a message about an unknown name: the nearest known one, then all of them."""
     names = list(allowed)
-    nearest = difflib.get_close_matches(str(word)[:100].lower(), names, n=1)
+    typed = str(word)[:100].lower()
+    nearest = difflib.get_close_matches(typed, names, n=1) or [name for name in names if typed in name]
     hint = f"did you mean '{nearest[0]}'? " if nearest else ""
     return f"{hint}Allowed: {', '.join(names) or 'none'}"
 

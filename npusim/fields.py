@@ -71,9 +71,9 @@ class Section(BaseModel):
     @classmethod
     def _spelling(cls, value: Any, info: ValidationInfo) -> Any:
         options = _options(cls.model_fields[str(info.field_name)].annotation)
-        if not options or not (isinstance(value, str) or (value is None and "none" in options)):
+        if not options or not isinstance(value, str):
             return value
-        word = squashed(str(value).removeprefix("torch."))
+        word = squashed(value.removeprefix("torch."))
         word = _TYPE_ALIASES.get(word, word)
         return next((option for option in options if squashed(str(option)) == word), value)
 

@@ -118,7 +118,9 @@ def _check(given: Given, tensor: Input | Output) -> Array:
     array = given.array
     assert array is not None
     if array.shape != tensor.shape:
-        raise given.error(f"has shape {list(array.shape)}; the kernel needs {list(tensor.shape)}")
+        raw = given.file and given.file.path.lower().endswith(".bin")
+        hint = f". It was read as raw {array.dtype}; {{path, dtype, shape}} says otherwise" if raw else ""
+        raise given.error(f"has shape {list(array.shape)}; the kernel needs {list(tensor.shape)}{hint}")
     if tensor.dtype in FLOATS and array.dtype.kind != "f" and "float" not in array.dtype.name:
         raise given.error(f"has type {array.dtype}; it must be a float type, and is rounded to {tensor.dtype}")
     if tensor.dtype not in FLOATS and array.dtype.kind not in "iu":
