@@ -1,0 +1,7 @@
+"""Runs an operator as a graph of tile tasks, as PyPTO does. See docs/mla-prolog.md."""
+
+from .fusion import bundle_cube, bundle_vector, tiles_sharing_a_load
+from .scheduler import Costs, start
+from .tasks import Room, Task, call
+
+__all__ = ["Costs", "Room", "Task", "bundle_cube", "bundle_vector", "call", "start", "tiles_sharing_a_load"]

@@ -1,0 +1,172 @@
+"""Scheduler threads on the AI CPUs, which hand tasks to the cores as their predecessors finish.
+
+Everything that one program learns from another comes through a Channel. A core drains its pipes before it
+reports, and the queues that the threads share are passed from hand to hand. So a chain of puts and gets leads
+from each task's last store to its successors' first loads, whichever threads and cores they fall to.
+"""
+
+from collections import deque
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from npusim.lang import Channel, Core, Launch, Program, stage
+
+from .tasks import Task, Unit, successors
+
+THREADS = 3
+SLOTS = 2  # a core holds a running task and a waiting one
+UNITS: tuple[Unit, ...] = ("cube", "vector")
+
+
+class Costs(NamedTuple):
+    """What a thread pays, one after another. These are the settings of PyPTO's cost model, not measurements."""
+
+    dispatch_cycles: float = 200  # a task
+    poll_cycles: float = 240  # a core that holds a task, in each round
+    release_cycles: float = 390  # an edge
+
+
+@dataclass(eq=False)
+class _Worker:
+    """A cube or vector core, as its thread sees it. None in its mailbox tells it to stop."""
+
+    unit: Unit
+    mailbox: Channel[int | None]
+
+
+class _Report(NamedTuple):
+    worker: _Worker
+    task: int
+
+
+class _Queues:
+    """What the threads share."""
+
+    def __init__(self, tasks: Sequence[Task], edges: list[list[int]]) -> None:
+        self.tasks, self.edges = tasks, edges
+        self.unfinished = len(tasks)
+        self.predecessors = [0] * len(tasks)
+        for later in edges:
+            for number in later:
+                self.predecessors[number] += 1
+        self.ready: dict[Unit, deque[int]] = {unit: deque() for unit in UNITS}
+        for number, task in enumerate(tasks):
+            if not self.predecessors[number]:
+                self.ready[task.unit].append(number)
+
+    def finish(self, task: int) -> bool:
+        """Whether that is news for the other threads: more tasks are ready, or none is left."""
+        self.unfinished -= 1
+        news = not self.unfinished
+        for number in self.edges[task]:
+            self.predecessors[number] -= 1
+            if not self.predecessors[number]:
+                self.ready[self.tasks[number].unit].append(number)
+                news = True
+        return news
+
+    def take(self, unit: Unit, most: int) -> list[int]:
+        return [self.ready[unit].popleft() for _ in range(min(most, len(self.ready[unit])))]
+
+
+class _Thread:
+    def __init__(self, index: int, scheduler: "_Scheduler") -> None:
+        self.scheduler = scheduler
+        self.inbox: Channel[_Report | str] = Channel(f"inbox of scheduler {index}")
+        self.held: dict[_Worker, int] = {}  # tasks at each core; the one served longest ago comes first
+        self.reports: list[_Report] = []
+        self.quiet = self.over = False
+
+    def program(self, core: Core) -> Program:
+        if core.index == 0:
+            yield from self.scheduler.shared.put(core, _Queues(self.scheduler.tasks, self.scheduler.edges))
+        while not self.over:
+            if self.quiet:  # rounds that find nothing are not simulated, so a core that hangs shows as a deadlock
+                self.note((yield from self.inbox.get(core)))
+            self.quiet = True
+            for unit in UNITS:
+                yield from self.poll(core, unit)
+                yield from self.release(core, unit)
+                yield from self.dispatch(core, unit)
+        for worker in self.held:
+            yield from worker.mailbox.put(core, None)
+
+    def note(self, message: _Report | str) -> None:
+        self.quiet = False
+        if isinstance(message, _Report):
+            self.reports.append(message)
+
+    def poll(self, core: Core, unit: Unit) -> Program:
+        busy = sum(worker.unit == unit and count > 0 for worker, count in self.held.items())
+        core.scalar_work(cycles=busy * self.scheduler.costs.poll_cycles)
+        yield from self.inbox.put(core, "now")  # marks how far to read without blocking
+        while (message := (yield from self.inbox.get(core))) != "now":
+            self.note(message)
+
+    def release(self, core: Core, unit: Unit) -> Program:
+        scheduler = self.scheduler
+        for report in [each for each in self.reports if each.worker.unit == unit]:
+            self.reports.remove(report)
+            self.held[report.worker] -= 1
+            core.scalar_work(cycles=len(scheduler.edges[report.task]) * scheduler.costs.release_cycles)
+            queues = yield from scheduler.shared.get(core)
+            news = queues.finish(report.task)
+            yield from scheduler.shared.put(core, queues)
+            for thread in scheduler.threads if news else ():
+                yield from thread.inbox.put(core, "wake up")
+
+    def dispatch(self, core: Core, unit: Unit) -> Program:
+        """Takes a task for every free slot: those of idle cores first, then the waiting ones."""
+        workers = [worker for worker in self.held if worker.unit == unit]
+        slots = [worker for slot in range(SLOTS) for worker in workers if self.held[worker] <= slot]
+        for worker, task in zip(slots, (yield from self.take(core, unit, len(slots))), strict=False):
+            self.held[worker] = self.held.pop(worker) + 1
+            core.scalar_work(cycles=self.scheduler.costs.dispatch_cycles)
+            yield from worker.mailbox.put(core, task)
+
+    def take(self, core: Core, unit: Unit, most: int) -> Generator[Any, Any, list[int]]:
+        queues = yield from self.scheduler.shared.get(core)
+        batch, self.over = queues.take(unit, most), not queues.unfinished
+        yield from self.scheduler.shared.put(core, queues)
+        return batch
+
+
+class _Scheduler:
+    def __init__(self, launch: Launch, tasks: Sequence[Task], costs: Costs) -> None:
+        self.tasks, self.edges, self.costs = tasks, successors(tasks, launch), costs
+        self.shared: Channel[_Queues] = Channel("ready queues")
+        groups = launch.chip.cube_cores
+        self.threads = [_Thread(index, self) for index in range(min(THREADS, groups))]
+        self.workers: dict[tuple[Unit, int, int], tuple[_Worker, _Thread]] = {}
+        for group in range(groups):
+            thread = self.threads[group * len(self.threads) // groups]
+            cores: tuple[tuple[Unit, int], ...] = (("cube", 0), ("vector", 0), ("vector", 1))
+            for unit, sub_index in cores:
+                worker = _Worker(unit, Channel(f"tasks of {unit}{group}" + f".{sub_index}" * (unit == "vector")))
+                self.workers[unit, group, sub_index] = worker, thread
+                thread.held[worker] = 0
+
+    def work(self, core: Core, unit: Unit, sub_index: int) -> Program:
+        worker, thread = self.workers[unit, core.index, sub_index]
+        while (number := (yield from worker.mailbox.get(core))) is not None:
+            with core.labelled(self.tasks[number].label):
+                self.tasks[number].run(core)
+            _drain(core)
+            yield from thread.inbox.put(core, _Report(worker, number))
+
+
+@stage("end of task")
+def _drain(core: Core) -> None:
+    core.barrier("ALL")
+
+
+def start(launch: Launch, tasks: Sequence[Task], costs: Costs | None = None) -> None:
+    """Runs the tasks on the whole chip, with the same result as if one ran after another."""
+    scheduler = _Scheduler(launch, tasks, costs or Costs())
+    launch.start(
+        cube=lambda core: scheduler.work(core, "cube", 0),
+        vector=lambda core: scheduler.work(core, "vector", core.sub_index),
+        control=tuple(thread.program for thread in scheduler.threads),
+        tasks=len(tasks),
+    )
