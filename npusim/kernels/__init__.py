@@ -6,4 +6,5 @@ BUILT_IN = {
     "matmul": "npusim.kernels.matmul:Matmul",
     "copy": "npusim.kernels.microbenchmarks:Copy",
     "add": "npusim.kernels.microbenchmarks:Add",
+    "mla_prolog": "npusim.kernels.mla_prolog:MlaProlog",
 }

@@ -1,0 +1,90 @@
+"""The two cache rows of each token: the normalised latent and the rotated key. The task that makes one stores it."""
+
+from npusim.lang import Index, Launch, Tile, VectorCore, stage
+
+from ..graph import Room, Task, bundle_vector, call
+from .heads import Rope
+from .problem import KV_RANK, NZ_LANES, TILE_ROWS, Problem
+from .rows import RowBuffers
+from .tokens import Rows, Runs, transfers
+
+NORM_ROWS = 2
+
+
+class Scatter:
+    """Stores the rows of a UB tile one by one, each where its token's cache_index says."""
+
+    def __init__(self, launch: Launch, problem: Problem, room: Room, label: str, tile: Tile, cache: Tile) -> None:
+        self.label, self.tile, self.nz = label, tile, problem.cache_mode == "pa_nz"
+        self.index = launch.tensors["cache_index"].reshape(problem.tokens, 1)
+        self.cache_rows: list[int] = problem.cache_rows(launch.tables["cache_index"]).tolist()
+        self.ub_index = room.buffer("UB", "cache_index", (tile.shape[0], 1), "int64")
+        pages, width = cache.shape[0], cache.shape[-1]  # bnsd is as one page a sequence
+        self.page_rows = cache.size // (pages * width)
+        strips = (width // NZ_LANES, self.page_rows, NZ_LANES)
+        self.cache = cache.reshape(pages, *strips) if self.nz else cache.reshape(pages, self.page_rows, width)
+
+    def run(self, core: VectorCore, rows: Rows) -> None:
+        self.begin(core, rows.runs(), rows.tokens[0])
+        for row, token in enumerate(rows.tokens):
+            cache_row = self.cache_rows[token]
+            self.store_row(core, row, cache_row >= 0, *divmod(cache_row, self.page_rows))
+        core.sync("MTE3_MTE2", 0)
+        core.sync("S_MTE2", 0)  # the next tile's indices replace these
+
+    @stage()
+    def begin(self, core: VectorCore, runs: Runs, token: Index) -> None:
+        with core.labelled(self.label):
+            for local, source in transfers(runs, self.ub_index, self.index, token):
+                core.copy(local, source)
+            core.sync("MTE2_S", 0)
+            core.sync("V_MTE3", 0)
+
+    @stage()
+    def store_row(self, core: VectorCore, row: int, wanted: bool, page: Index, slot: Index) -> None:
+        with core.labelled(self.label):
+            core.read_scalar(self.ub_index[row])
+            if wanted:
+                destination = self.cache[page, :, slot] if self.nz else self.cache[page, slot]
+                core.copy(destination, self.tile[row].reshape(*destination.shape))
+
+
+class Caches:
+    """From kv [rows, 512 + 64]."""
+
+    def __init__(self, launch: Launch, problem: Problem, kv: Tile, rope: Rope) -> None:
+        self.kv, self.rope, self.gamma, self.eps = kv, rope, launch.tensors["gamma_ckv"], problem.eps_ckv
+        room, tensors = Room(launch, "RmsNorm_compressedKv"), launch.tensors
+        self.ub = RowBuffers(room, NORM_ROWS, KV_RANK, problem.dtype)
+        self.latents = Scatter(launch, problem, room, "ScatterUpdate_kvCache", self.ub.narrow, tensors["kv_cache"])
+        self.keys = Scatter(launch, problem, rope.room, "ScatterUpdate_krCache", rope.narrow, tensors["rope_cache"])
+
+    def latent_tasks(self, rows: Rows) -> list[Task]:
+        def task(tile: Rows) -> Task:
+            reads = (self.kv[tile.span, :KV_RANK],)
+            return Task("RmsNorm_compressedKv", "vector", call(self.write_latents, tile), reads)
+
+        return bundle_vector([task(tile) for tile in rows.tiles(NORM_ROWS)])
+
+    def key_tasks(self, rows: Rows) -> list[Task]:
+        def task(tile: Rows) -> Task:
+            reads = self.kv[tile.span, KV_RANK:], *self.rope.regions(tile)
+            return Task("RotaryPosEmb", "vector", call(self.write_keys, tile), reads)
+
+        return bundle_vector([task(tile) for tile in rows.tiles(TILE_ROWS)])
+
+    def write_latents(self, core: VectorCore, rows: Rows) -> None:
+        self.normalise(core, rows.size, rows.first)
+        self.latents.run(core, rows)
+
+    def write_keys(self, core: VectorCore, rows: Rows) -> None:
+        self.rotate(core, rows.size, rows.first)
+        self.keys.run(core, rows)
+
+    @stage("RmsNorm_compressedKv")
+    def normalise(self, core: VectorCore, count: int, row: Index) -> None:
+        self.ub.normalise(core, self.ub.load(core, self.kv[row : row + count, :KV_RANK]), self.gamma, self.eps)
+
+    @stage("RotaryPosEmb")
+    def rotate(self, core: VectorCore, count: int, row: Index) -> None:
+        self.rope.rotate(core, self.kv[row : row + count, KV_RANK:], row)

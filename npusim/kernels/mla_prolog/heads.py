@@ -1,0 +1,133 @@
+"""What vector cores do for each head: the transposes around its product with w_uk, and RoPE."""
+
+from collections.abc import Callable
+
+from npusim.lang import Index, Launch, Tile, VectorCore, stage
+
+from ..graph import Room, Task, bundle_vector, call
+from .problem import KV_RANK, NOPE_DIM, ROPE_DIM, TILE_ROWS
+from .rows import store
+from .tokens import Rows, Runs, height, transfers
+
+HALF = ROPE_DIM // 2
+
+
+def by_token(tensor: Tile) -> Tile:
+    """One of the kernel's tensors with its batch and q_len axes joined."""
+    batch, q_len, *rest = tensor.shape
+    return tensor.reshape(batch * q_len, *rest)
+
+
+class Rope:
+    """Rotates tiles of [tokens, 64]. cos and sin are widened once, by tasks of their own, for all heads."""
+
+    def __init__(self, launch: Launch, dtype: str) -> None:
+        self.given = {name: by_token(launch.tensors[name]) for name in ("cos", "sin")}
+        self.angles = {name: launch.workspace(f"{name}_fp32", tile.shape, "fp32") for name, tile in self.given.items()}
+        self.room, shape = Room(launch, "RotaryPosEmb"), (TILE_ROWS, ROPE_DIM)
+        self.narrow = self.room.buffer("UB", "rows", shape, dtype)
+        self.wide = self.room.buffer("UB", "rows in fp32, cos and sin", (5, *shape), "fp32")
+
+    def tasks(self, rows: Rows) -> list[Task]:
+        def task(name: str, tile: Rows) -> Task:
+            run = call(self.widen, name, tile.runs(), tile.tokens[0], tile.first)
+            return Task("RotaryPosEmb", "vector", run, writes=(self.angles[name][tile.span],))
+
+        return bundle_vector([task(name, tile) for name in self.angles for tile in rows.tiles(TILE_ROWS)])
+
+    def regions(self, rows: Rows) -> tuple[Tile, ...]:
+        return tuple(tensor[rows.span] for tensor in self.angles.values())
+
+    @stage("RotaryPosEmb")
+    def widen(self, core: VectorCore, name: str, runs: Runs, token: Index, row: Index) -> None:
+        count = height(runs)
+        for local, source in transfers(runs, self.narrow, self.given[name], token):
+            core.copy(local, source)
+        core.sync("MTE2_V", 0)
+        core.cast(self.wide[0, :count], self.narrow[:count])
+        store(core, self.angles[name][row : row + count], self.wide[0, :count])
+
+    def rotate(self, core: VectorCore, source: Tile, row: Index) -> Tile:
+        """The result stays de-interleaved: all first members of the pairs, then all second ones."""
+        count = source.shape[0]
+        tile = self.narrow[:count]
+        pairs, plain, turned, cos, sin = (self.wide[i, :count] for i in range(5))
+        core.copy(tile, source)
+        core.copy(cos, self.angles["cos"][row : row + count])
+        core.copy(sin, self.angles["sin"][row : row + count])
+        core.sync("MTE2_V", 0)
+        with core.chained():
+            core.cast(pairs, tile)
+            core.gather(plain.reshape(count, 2, HALF), pairs.reshape(count, HALF, 2).permute(0, 2, 1))
+            core.muls(turned[:, :HALF], plain[:, HALF:], -1)
+            core.adds(turned[:, HALF:], plain[:, :HALF], 0)
+            core.mul(plain, plain, cos)
+            core.mul(turned, turned, sin)
+            core.add(plain, plain, turned)
+            core.cast(tile, plain)
+        return tile
+
+
+class Heads:
+    """From q [rows, heads, 192] to the two outputs. The cube multiplies `nope` by w_uk to give `absorbed`."""
+
+    def __init__(self, launch: Launch, q: Tile, rope: Rope) -> None:
+        self.q, self.rope = q, rope
+        self.q_out, self.q_rope_out = by_token(launch.tensors["q"]), by_token(launch.tensors["q_rope"])
+        rows, self.heads, _ = q.shape
+        self.nope = launch.workspace("q_nope", (self.heads, rows, NOPE_DIM), q.dtype)
+        self.absorbed = launch.workspace("q_absorbed", (self.heads, rows, KV_RANK), q.dtype)
+        self.ub = Room(launch, "transpose").buffer("UB", "rows", (TILE_ROWS, KV_RANK), q.dtype)
+
+    def _family(self, rows: Rows, task: Callable[[int, Rows, Runs], Task]) -> list[Task]:
+        tiles = [(tile, tile.runs()) for tile in rows.tiles(TILE_ROWS)]
+        return bundle_vector([task(head, *tile) for head in range(self.heads) for tile in tiles])
+
+    def prepare_tasks(self, rows: Rows) -> list[Task]:
+        def task(head: int, tile: Rows, runs: Runs) -> Task:
+            regions = (self.q[tile.span, head, :NOPE_DIM],), (self.nope[head, tile.span],)
+            return Task("Prepare_qNope", "vector", call(self.prepare, tile.size, tile.first, head), *regions)
+
+        return self._family(rows, task)
+
+    def output_tasks(self, rows: Rows) -> list[Task]:
+        def task(head: int, tile: Rows, runs: Runs) -> Task:
+            run = call(self.output, runs, tile.tokens[0], tile.first, head)
+            return Task("queryOut", "vector", run, (self.absorbed[head, tile.span],))
+
+        return self._family(rows, task)
+
+    def rope_tasks(self, rows: Rows) -> list[Task]:
+        def task(head: int, tile: Rows, runs: Runs) -> Task:
+            run = call(self.rotate, runs, tile.tokens[0], tile.first, head)
+            return Task("RotaryPosEmb", "vector", run, (self.q[tile.span, head, NOPE_DIM:], *self.rope.regions(tile)))
+
+        return self._family(rows, task)
+
+    @stage("Prepare_qNope")
+    def prepare(self, core: VectorCore, count: int, row: Index, head: Index) -> None:
+        tile = self.ub.view(count, NOPE_DIM)
+        core.copy(tile, self.q[row : row + count, head, :NOPE_DIM])
+        core.sync("MTE2_MTE3", 0)
+        core.copy(self.nope[head, row : row + count], tile)
+        core.sync("MTE3_MTE2", 0)
+
+    @stage("queryOut")
+    def output(self, core: VectorCore, runs: Runs, token: Index, row: Index, head: Index) -> None:
+        count = height(runs)
+        core.copy(self.ub[:count], self.absorbed[head, row : row + count])
+        core.sync("MTE2_MTE3", 0)
+        with core.labelled("Assemble_queryOut"):
+            self._assemble(core, runs, self.ub, self.q_out[:, head], token)
+
+    @stage("RotaryPosEmb")
+    def rotate(self, core: VectorCore, runs: Runs, token: Index, row: Index, head: Index) -> None:
+        tile = self.rope.rotate(core, self.q[row : row + height(runs), head, NOPE_DIM:], row)
+        core.sync("V_MTE3", 0)
+        with core.labelled("Assemble_qRope"):
+            self._assemble(core, runs, tile, self.q_rope_out[:, head], token)
+
+    def _assemble(self, core: VectorCore, runs: Runs, tile: Tile, output: Tile, token: Index) -> None:
+        for local, destination in transfers(runs, tile, output, token):
+            core.copy(destination, local)
+        core.sync("MTE3_MTE2", 0)

@@ -1,0 +1,116 @@
+"""The graph: which operations there are, and the workspace tensors that join them.
+
+    x -+- w_dq --- RmsNorm --- w_uq_qr -+- transpose --- w_uk --- transpose --- q
+       |                                +- RoPE ------------------------------- q_rope
+       +- w_dkv_kr -+- RmsNorm --- scatter --- kv_cache
+                    +- RoPE ------ scatter --- rope_cache
+
+An int8 product has a quantisation before it and a dequantisation after it.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from npusim.lang import Array, Launch, Tile, ceil_div
+
+from .. import graph
+from .caches import Caches
+from .cube import TILE_K, Matmul
+from .heads import Heads, Rope, by_token
+from .problem import HEAD_DIM, Problem
+from .projections import Dequantise, NormaliseQuery, QuantiseInput, Scaled, SumSlices
+from .reference import prolog
+from .tokens import Rows, passes
+
+
+class MlaProlog(Problem):
+    """Turns hidden states into absorbed queries, and writes each token's row of the latent and RoPE caches."""
+
+    def launch(self, launch: Launch) -> None:
+        tasks = Operations(self, launch).tasks()
+        launch.require_fit(q_rank=self.q_rank, quant=self.quant)
+        graph.start(launch, tasks)
+
+    def reference(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
+        return prolog(self, inputs)
+
+    def instruction_estimate(self) -> int:
+        k_steps = 0
+        for name, (depth, width) in ((name, shape) for name, shape in self.weight_shapes.items() if name != "w_uk"):
+            int8 = self.quant == "all" or (self.quant == "up" and name == "w_uq_qr")
+            k_steps += ceil_div(depth, TILE_K) * ceil_div(width, 256 if int8 else 64)
+        return self.row_tiles * (4 * k_steps + 34 * self.heads) + 14 * self.tokens
+
+
+class Operations:
+    """In program order. Each turns a pass into tasks; the graph finds the edges between them."""
+
+    def __init__(self, problem: Problem, launch: Launch) -> None:
+        self.problem, self.launch = problem, launch
+        self.operations: list[Callable[[Rows], Iterable[graph.Task]]] = []
+        add, nz = self.operations.append, problem.weight_layout == "nz"
+
+        x = Scaled(by_token(launch.tensors["x"]))
+        if problem.quant == "all":
+            given, x = x.values, self.operand("x_int8", problem.hidden, quantised=True)
+            add(QuantiseInput(launch, given, x).tasks)
+        cq = self.project("qa", x, "w_dq", split_k=problem.schedule.split_k)
+        c = self.operand("cq_normalised", problem.q_rank, quantised=problem.quant != "none")
+        add(NormaliseQuery(launch, problem, cq, c).tasks)
+        q = self.dequantised("qb", self.project("qb", c, "w_uq_qr"))
+        kv = self.dequantised("kva", self.project("kva", x, "w_dkv_kr", split_k=problem.schedule.split_k))
+
+        rope = Rope(launch, problem.dtype)
+        heads = Heads(launch, q.reshape(problem.tokens, problem.heads, HEAD_DIM), rope)
+        caches = Caches(launch, problem, kv, rope)
+        w_uk = launch.tensors["w_uk"]
+        add(heads.prepare_tasks)
+        add(Matmul(launch, "Matmul_qNope_wUk", heads.nope, w_uk, heads.absorbed, tile_n=128, nz=nz).tasks)
+        add(heads.output_tasks)
+        add(caches.latent_tasks)
+        add(rope.tasks)
+        add(heads.rope_tasks)
+        add(caches.key_tasks)
+
+    def tasks(self) -> list[graph.Task]:
+        return [task for rows in passes(self.problem) for operation in self.operations for task in operation(rows)]
+
+    def matrix(self, name: str, width: int, dtype: str) -> Tile:
+        return self.launch.workspace(name, (self.problem.tokens, width), dtype)
+
+    def operand(self, name: str, width: int, *, quantised: bool) -> Scaled:
+        if not quantised:
+            return Scaled(self.matrix(name, width, self.problem.dtype))
+        scales = self.launch.workspace(f"{name}_scale", (self.problem.tokens,), "fp32")
+        return Scaled(self.matrix(name, width, "int8"), scales)
+
+    def project(self, name: str, a: Scaled, weight: str, *, split_k: bool = False) -> Scaled:
+        problem, launch = self.problem, self.launch
+        (depth, width), int8 = problem.weight_shapes[weight], a.values.dtype == "int8"
+        label = f"QuantMatmul_{name}" if int8 else f"Matmul_{name}"
+        product = self.matrix(f"{name}_product", width, problem.dtype if not int8 else "fp32" if split_k else "int32")
+        out = product.reshape(1, *product.shape)
+        if split_k:
+            shape = ceil_div(depth, TILE_K), *product.shape
+            out = launch.workspace(f"{name}_slices", shape, "int32" if int8 else "fp32")
+        matmul = Matmul(
+            launch,
+            label,
+            a.values.reshape(1, *a.values.shape),
+            launch.tensors[weight],
+            out,
+            tile_n=256 if int8 else 64,
+            nz=problem.weight_layout == "nz",
+            split_k=split_k,
+            by_token=a.values.region.name == "x",
+        )
+        self.operations.append(matmul.tasks)
+        if split_k:
+            self.operations.append(SumSlices(launch, label, out, product).tasks)
+        return Scaled(product, a.token_scales, launch.tensors.get(f"{weight}_scale"))
+
+    def dequantised(self, name: str, product: Scaled) -> Tile:
+        if not product.token_scales:
+            return product.values
+        out = self.matrix(f"{name}_dequantised", product.values.shape[1], self.problem.dtype)
+        self.operations.append(Dequantise(self.launch, f"Dequant_{name}", product, out).tasks)
+        return out

@@ -1,0 +1,164 @@
+"""The vector operations around the projections: what prepares an operand, and what finishes a product."""
+
+from typing import NamedTuple
+
+from npusim.lang import Index, Launch, Tile, VectorCore, stage
+
+from ..graph import Room, Task, bundle_vector, call
+from .problem import TILE_ROWS, Problem
+from .rows import MOST_ROWS, RowBuffers, store
+from .tokens import Rows, Runs, cuts, height, transfers
+
+TILE_COLUMNS = 1536
+SUM_COLUMNS = 64
+
+
+class Scaled(NamedTuple):
+    """A matrix in the workspace. If it is quantised, it has a scale for each row, and a product for each column."""
+
+    values: Tile
+    token_scales: Tile | None = None
+    weight_scales: Tile | None = None
+
+    def regions(self, rows: Rows, columns: slice = slice(None)) -> tuple[Tile, ...]:
+        values = self.values[rows.span, columns]
+        return (values, self.token_scales[rows.span]) if self.token_scales else (values,)
+
+    def load(self, core: VectorCore, ub: RowBuffers, rows: slice, columns: slice = slice(None)) -> Tile:
+        """Part of a product, in the kernel's type."""
+        if self.token_scales and self.weight_scales:
+            scales = self.token_scales[rows], self.weight_scales[:, columns]
+            return ub.dequantise(core, self.values[rows, columns], *scales)
+        return ub.load(core, self.values[rows, columns])
+
+
+class QuantiseInput:
+    """A row of x is too long for UB, so a task reads its column tiles twice: for the peak, and to scale them."""
+
+    def __init__(self, launch: Launch, x: Tile, out: Scaled) -> None:
+        self.x, self.out = x, out
+        self.ub = RowBuffers(Room(launch, "Quant_x"), MOST_ROWS, min(TILE_COLUMNS, x.shape[1]), x.dtype)
+
+    def tasks(self, rows: Rows) -> list[Task]:
+        return bundle_vector([self.task(tile) for tile in rows.tiles(MOST_ROWS)])
+
+    def task(self, rows: Rows) -> Task:
+        run = call(self.quantise, rows.runs(), rows.tokens[0], rows.first)
+        return Task("Quant_x", "vector", run, writes=self.out.regions(rows))
+
+    @stage("Quant_x")
+    def quantise(self, core: VectorCore, runs: Runs, token: Index, row: Index) -> None:
+        assert self.out.token_scales
+        rows = slice(row, row + height(runs))
+        tiles = [slice(columns.start, columns.stop) for columns in cuts(self.x.shape[1], TILE_COLUMNS)]
+        for columns in tiles:
+            self.ub.find_peaks(core, self.fetch(core, runs, token, columns), first=columns is tiles[0])
+        self.ub.find_gains(core, self.out.token_scales[rows])
+        for columns in tiles:
+            tile = self.ub.quantise(core, self.fetch(core, runs, token, columns))
+            core.sync("V_MTE3", 0)
+            core.copy(self.out.values[rows, columns], tile)
+            core.sync("MTE3_V", 0)
+
+    def fetch(self, core: VectorCore, runs: Runs, token: Index, columns: slice) -> Tile:
+        x = self.x[:, columns]
+        tile = self.ub.narrow.view(height(runs), x.shape[1])
+        for local, source in transfers(runs, tile, x, token):
+            core.copy(local, source)
+        core.sync("MTE2_V", 0)
+        wide = self.ub.widen(core, tile)
+        core.sync("V_MTE2", 0)  # the next tile arrives while this one is worked on
+        return wide
+
+
+class SumSlices:
+    """Adds the slices of a split product, first to last. An int32 slice is small enough to be exact in fp32."""
+
+    def __init__(self, launch: Launch, label: str, slices: Tile, out: Tile) -> None:
+        self.label, self.slices, self.out = label, slices, out
+        room, shape = Room(launch, label), (TILE_ROWS, SUM_COLUMNS)
+        self.loaded = room.buffer("UB", "slices", (2, *shape), slices.dtype)
+        self.widened, self.total = (room.buffer("UB", name, shape, "fp32") for name in ("slice in fp32", "sum"))
+        self.result = room.buffer("UB", "result", shape, out.dtype)
+
+    def tasks(self, rows: Rows) -> list[Task]:
+        columns = cuts(self.out.shape[1], SUM_COLUMNS)
+        return bundle_vector([self.task(tile, each) for each in columns for tile in rows.tiles(TILE_ROWS)])
+
+    def task(self, rows: Rows, columns: range) -> Task:
+        run, part = call(self.add, rows.size, len(columns), rows.first, columns.start), slice(columns[0], columns.stop)
+        return Task(self.label, "vector", run, (self.slices[:, rows.span, part],), (self.out[rows.span, part],))
+
+    @stage()
+    def add(self, core: VectorCore, rows: int, width: int, row: Index, column: Index) -> None:
+        place = slice(row, row + rows), slice(column, column + width)
+        total, result = self.total.view(rows, width), self.result.view(rows, width)
+        with core.labelled(self.label), core.flags_free(V_MTE2=range(2)), core.chained():
+            for i in range(self.slices.shape[0]):
+                part = self.loaded[i % 2].view(rows, width)
+                core.wait_flag("V_MTE2", i % 2)
+                core.copy(part, self.slices[i][place])
+                core.sync("MTE2_V", i % 2)
+                if part.dtype == "int32":
+                    core.cast(self.widened.view(rows, width), part)
+                    part = self.widened.view(rows, width)
+                if i:
+                    core.add(total, total, part)
+                else:
+                    core.copy(total, part)
+                core.set_flag("V_MTE2", i % 2)
+            (core.copy if result.dtype == "fp32" else core.cast)(result, total)
+            store(core, self.out[place], result)
+
+
+class Dequantise:
+    def __init__(self, launch: Launch, label: str, product: Scaled, out: Tile) -> None:
+        self.label, self.product, self.out = label, product, out
+        self.ub = RowBuffers(Room(launch, label), MOST_ROWS, min(TILE_COLUMNS, out.shape[1]), out.dtype)
+
+    def tasks(self, rows: Rows) -> list[Task]:
+        columns = cuts(self.out.shape[1], TILE_COLUMNS)
+        return bundle_vector([self.task(tile, each) for each in columns for tile in rows.tiles(MOST_ROWS)])
+
+    def task(self, rows: Rows, columns: range) -> Task:
+        part = slice(columns.start, columns.stop)
+        run = call(self.dequantise, rows.size, len(columns), rows.first, columns.start)
+        return Task(self.label, "vector", run, self.product.regions(rows, part), (self.out[rows.span, part],))
+
+    @stage()
+    def dequantise(self, core: VectorCore, rows: int, width: int, row: Index, column: Index) -> None:
+        place = slice(row, row + rows), slice(column, column + width)
+        with core.labelled(self.label):
+            store(core, self.out[place], self.product.load(core, self.ub, *place))
+
+
+class NormaliseQuery:
+    """Dequant_qa, RmsNorm_qa and Quant_qMmRes have the same tiles, so each tile goes through all in one task."""
+
+    def __init__(self, launch: Launch, problem: Problem, product: Scaled, out: Scaled) -> None:
+        self.tensors, self.problem, self.product, self.out = launch.tensors, problem, product, out
+        self.ub = RowBuffers(Room(launch, "RmsNorm_qa"), MOST_ROWS, problem.q_rank, problem.dtype)
+
+    def tasks(self, rows: Rows) -> list[Task]:
+        return bundle_vector([self.task(tile) for tile in rows.tiles(MOST_ROWS)])
+
+    def task(self, rows: Rows) -> Task:
+        run = call(self.normalise, rows.size, rows.first)
+        return Task("RmsNorm_qa", "vector", run, self.product.regions(rows), self.out.regions(rows))
+
+    @stage("RmsNorm_qa")
+    def normalise(self, core: VectorCore, count: int, row: Index) -> None:
+        ub, rows = self.ub, slice(row, row + count)
+        with core.labelled("Dequant_qa" if self.product.token_scales else "RmsNorm_qa"):
+            tile = self.product.load(core, ub, rows)
+        ub.normalise(core, tile, self.tensors["gamma_cq"], self.problem.eps_cq)
+        if not self.out.token_scales:
+            store(core, self.out.values[rows], tile)
+            return
+        with core.labelled("Quant_qMmRes"):
+            wide = ub.widen(core, tile)
+            if self.problem.smooth:
+                ub.smooth(core, wide, self.tensors["smooth_cq"])
+            ub.find_peaks(core, wide)
+            ub.find_gains(core, self.out.token_scales[rows])
+            store(core, self.out.values[rows], ub.quantise(core, wide))
