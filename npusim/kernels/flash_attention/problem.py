@@ -4,27 +4,12 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from npusim.lang import Array, ConfigError, Count, Input, Kernel, Lengths, Output, Positive, Section, Whole
+from npusim.lang import Array, ConfigError, Count, Input, Kernel, Lengths, Output, Positive
 
 from ..paging import PAGE_KEYS, block_table, check_block_table, per_sequence, pool_pages
-
-CHUNK_SCORES = 8192  # what upstream's softmax holds at once
-
-
-class Schedule(Section):
-    style: Literal["catlass"] = "catlass"
-    tile_q: Annotated[Count, Field(multiple_of=16, le=1024)] = Field(128, description="Query rows a task")
-    tile_kv: Annotated[Count, Field(multiple_of=PAGE_KEYS)] = Field(512, description="Keys a softmax step")
-    softmax_rows: Annotated[Count, Field(multiple_of=8)] | None = Field(
-        None, description="Rows of a full block that softmax holds at once; by default 8192 / tile_kv"
-    )
-    prelaunch: Annotated[Whole, Field(le=14)] = Field(2, description="Blocks that QK runs ahead of PV")
-
-    @model_validator(mode="after")
-    def _resolve(self) -> Self:
-        return self.fill_in(softmax_rows=max(8, CHUNK_SCORES // self.tile_kv // 8 * 8))
+from .schedules import CatlassSchedule, Schedule, of_its_style
 
 
 class Problem(Kernel):
@@ -40,7 +25,7 @@ class Problem(Kernel):
     scale: Positive | None = Field(None, description="By default 1 / sqrt(head_dim)")
     kv_layout: Literal["paged"] = "paged"
     page_size: Annotated[Count, Field(ge=PAGE_KEYS, le=PAGE_KEYS)] = PAGE_KEYS
-    schedule: Schedule = Field(default_factory=Schedule)
+    schedule: Annotated[Schedule, BeforeValidator(of_its_style)] = Field(default_factory=CatlassSchedule)
 
     @model_validator(mode="after")
     def _resolve(self) -> Self:

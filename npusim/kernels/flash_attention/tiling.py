@@ -10,6 +10,7 @@ from npusim.lang import ceil_div
 
 from ..paging import PAGE_KEYS
 from .problem import Problem
+from .schedules import CatlassSchedule
 
 # Cross-core flags: the cube has written S, the vector cores P, the cube a block's share of O.
 QK_DONE, SOFTMAX_DONE, PV_DONE = 1, 2, 3
@@ -94,7 +95,8 @@ class Tiling:
     """Tasks are numbered by sequence, token block, KV head and head block, and dealt to the cores in turn."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+        assert isinstance(problem.schedule, CatlassSchedule) and problem.schedule.softmax_rows
+        self.problem, self.softmax_rows = problem, problem.schedule.softmax_rows
         self.tile_q, self.tile_kv = problem.schedule.tile_q, problem.schedule.tile_kv
         self._first_tokens = [0, *accumulate(problem.q_lens)]
         self._first_tasks = [0, *accumulate(map(self.tasks_of_sequence, problem.q_lens))]

@@ -50,7 +50,7 @@ class Vector:
         self.tiling, self.launch, self.workspace = tiling, launch, workspace
         self.problem = problem = tiling.problem
         rows, dtype = tiling.tile_q // 2, problem.dtype
-        self.chunk_scores = (problem.schedule.softmax_rows or 0) * tiling.tile_kv
+        self.chunk_scores = tiling.softmax_rows * tiling.tile_kv
         held = max(self.chunk_scores, rows * tiling.tile_q * problem.causal)  # the diagonal is one chunk
         self.scores = launch.buffer("UB", "scores", (2, held), "fp32")
         self.probabilities = launch.buffer("UB", "probabilities", (2, held), dtype)
