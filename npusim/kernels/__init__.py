@@ -7,4 +7,5 @@ BUILT_IN = {
     "copy": "npusim.kernels.microbenchmarks:Copy",
     "add": "npusim.kernels.microbenchmarks:Add",
     "mla_prolog": "npusim.kernels.mla_prolog:MlaProlog",
+    "mla_decode": "npusim.kernels.mla_decode:MlaDecode",
 }

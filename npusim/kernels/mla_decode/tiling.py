@@ -1,0 +1,144 @@
+"""Cuts the problem into tasks: by heads or by tokens, and by keys as well when cores would stand idle."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
+from math import lcm
+from typing import NamedTuple
+
+from npusim.lang import ceil_div
+
+from ..combine import MOST_PARTS
+from ..paging import PAGE_KEYS
+from .problem import Problem
+
+# Cross-core flags: the cube has written S, the vector cores P, the cube a block's share of O.
+QK_DONE, SOFTMAX_DONE, PV_DONE = 1, 2, 3
+TASK_ROWS = 128
+BUSY_ENOUGH = 0.8  # the share of the cores with work above which a split does not pay
+
+
+class Task(NamedTuple):
+    """`tokens` query tokens of `heads` heads, against keys `start` to `stop`. Its rows are head-major."""
+
+    sequence: int
+    token: int  # within the batch
+    tokens: int
+    head: int
+    heads: int
+    start: int
+    stop: int
+    part: int | None  # None: it has all of its tokens' keys, and writes O itself
+
+
+class Tiling:
+    """Tokens from `first_split_token` on are computed in up to `parts` parts of `span` keys."""
+
+    block_keys: int
+
+    def __init__(self, problem: Problem, cores: int) -> None:
+        self.problem, self.cores = problem, cores
+        self.longest = max(problem.kv_lens)
+        self.first_tokens = [0, *accumulate(problem.q_lens)]
+        self.tokens = self.first_split_token = self.first_tokens[-1]
+        self.span, self.parts = max(1, self.longest), 1
+
+    def split(self, items: int, first_token: int) -> None:
+        """Aims at the fewest parts that give all cores equally many, and then rounds a part up to whole pages."""
+        wanted = self.problem.schedule.kv_splits
+        target = min(lcm(items, self.cores) // items, MOST_PARTS) if wanted == "auto" else wanted
+        if self.longest:
+            self.span = PAGE_KEYS * ceil_div(ceil_div(self.longest, PAGE_KEYS), target)
+            self.parts = ceil_div(self.longest, self.span)
+        if self.parts > 1:
+            self.first_split_token = first_token
+
+    def tasks_of_core(self, core: int) -> Iterator[Task]:
+        """A part past its sequence's end keeps its turn, but is not run. A sequence with no keys keeps one task."""
+        return (task for task in self.dealt_to(core) if task.start < task.stop or not task.part)
+
+    def all_tasks(self) -> Iterator[Task]:
+        return (task for core in range(self.cores) for task in self.tasks_of_core(core))
+
+    def blocks(self, task: Task) -> list[tuple[int, int]]:
+        """Each block's first key and its number of keys."""
+        size = self.block_keys
+        return [(start, min(size, task.stop - start)) for start in range(task.start, task.stop, size)]
+
+    def parts_of_split_tokens(self) -> list[int]:
+        return [ceil_div(self.keys_walked(token), self.span) for token in range(self.first_split_token, self.tokens)]
+
+    def sequence_of(self, token: int) -> int:
+        return bisect_right(self.first_tokens, token) - 1
+
+    def task(self, token: int, tokens: int, head: int, heads: int, part: int) -> Task:
+        sequence, keys = self.sequence_of(token), self.keys_walked(token)
+        if token < self.first_split_token:
+            return Task(sequence, token, tokens, head, heads, 0, keys, None)
+        return Task(sequence, token, tokens, head, heads, part * self.span, min(keys, (part + 1) * self.span), part)
+
+    def keys_walked(self, token: int) -> int:
+        """The keys that a token's tasks go through together."""
+        raise NotImplementedError
+
+    def dealt_to(self, core: int) -> Iterator[Task]:
+        raise NotImplementedError
+
+
+class GeneralTiling(Tiling):
+    """Tasks are numbered by sequence, head block and part, and dealt to the cores in turn. A block is one page."""
+
+    block_keys = PAGE_KEYS
+
+    def __init__(self, problem: Problem, cores: int) -> None:
+        super().__init__(problem, cores)
+        batch, most_tokens = len(problem.q_lens), max(problem.q_lens)
+        self.head_tile = min(problem.heads, {1: 128, 2: 64}.get(most_tokens, 32))
+        few_and_long = batch <= BUSY_ENOUGH * cores and self.longest >= 2 * PAGE_KEYS * cores and most_tokens == 1
+        if few_and_long or problem.schedule.kv_splits != "auto":
+            self.split(batch, 0)
+
+    def keys_walked(self, token: int) -> int:
+        return self.problem.kv_lens[self.sequence_of(token)]
+
+    def dealt_to(self, core: int) -> Iterator[Task]:
+        q_lens, heads = self.problem.q_lens, self.problem.heads
+        head_blocks = ceil_div(heads, self.head_tile)
+        for number in range(core, len(q_lens) * head_blocks * self.parts, self.cores):
+            rest, part = divmod(number, self.parts)
+            sequence, head = rest // head_blocks, rest % head_blocks * self.head_tile
+            yield self.task(
+                self.first_tokens[sequence], q_lens[sequence], head, min(self.head_tile, heads - head), part
+            )
+
+
+class Tiling128(Tiling):
+    """128 heads fill a task with one token. The tail, which would leave a last round part empty, is split.
+
+    A causal mask costs nothing here: a token's tasks stop at its last visible key.
+    """
+
+    block_keys = 4 * PAGE_KEYS
+
+    def __init__(self, problem: Problem, cores: int) -> None:
+        super().__init__(problem, cores)
+        left_over = self.tokens % cores
+        self.tail = left_over if left_over < BUSY_ENOUGH * cores else 0
+        if problem.schedule.kv_splits != "auto":
+            self.tail = self.tokens
+        if self.tail:
+            self.split(self.tail, self.tokens - self.tail)
+
+    def keys_walked(self, token: int) -> int:
+        return self.problem.token_keys[token]
+
+    def dealt_to(self, core: int) -> Iterator[Task]:
+        whole = self.tokens - self.tail
+        for number in range(core, self.tail * self.parts, self.cores):
+            yield self.task(whole + number // self.parts, 1, 0, TASK_ROWS, number % self.parts)
+        for token in range(core, whole, self.cores):
+            yield self.task(token, 1, 0, TASK_ROWS, 0)
+
+
+def tiling_of(problem: Problem, cores: int) -> Tiling:
+    return (Tiling128 if problem.heads == TASK_ROWS else GeneralTiling)(problem, cores)
