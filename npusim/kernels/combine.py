@@ -16,7 +16,7 @@ from .idioms import STRIP, strips
 
 MOST_PARTS = STRIP  # a row's log-sum-exps are reduced in one repeat
 PARTS_STORED = 8  # the cross-core flag of the barrier
-UNIT_HEADS = 12
+UNIT_HEADS, UNIT_VALUES = 12, 12 * 512  # the most that a vector core joins at once
 
 
 class Combine:
@@ -30,6 +30,7 @@ class Combine:
         self.o, self.parts, self.cores = o, parts, 2 * launch.chip.cube_cores
         tokens, heads, dim = o.shape
         most = max(1, *parts)
+        self.unit_heads = unit = min(UNIT_HEADS, UNIT_VALUES // dim)
         self.part_out = launch.workspace("part_out", (tokens, heads, most, dim), "fp32")
         self.part_lse = launch.workspace("part_lse", (tokens, heads, most), "fp32")
         end = 0
@@ -39,11 +40,11 @@ class Combine:
             at, end = end, end + prod(shape[:-1]) * round_up(shape[-1] * ITEM_BYTES[dtype], 32)
             return launch.buffer("UB", f"combine {name}", shape, dtype, at=at)
 
-        brcb_rows = round_up(UNIT_HEADS, 8)
-        self.loaded = overlay("loaded", 2, UNIT_HEADS, dim)
-        self.weighted = overlay("weighted", 2, UNIT_HEADS, dim)
-        self.sum = overlay("sum", UNIT_HEADS, dim)
-        self.out = overlay("out", UNIT_HEADS, dim, dtype=o.dtype)
+        brcb_rows = round_up(unit, 8)
+        self.loaded = overlay("loaded", 2, unit, dim)
+        self.weighted = overlay("weighted", 2, unit, dim)
+        self.sum = overlay("sum", unit, dim)
+        self.out = overlay("out", unit, dim, dtype=o.dtype)
         self.lse = overlay("lse", brcb_rows, MOST_PARTS)
         self.weights = overlay("weights", brcb_rows, MOST_PARTS)
         self.max = overlay("max", brcb_rows)
@@ -53,14 +54,14 @@ class Combine:
     def program(self, core: VectorCore) -> Program:
         """Every vector core must run this, after its last store of a part. Units of heads are dealt in turn."""
         tokens, all_heads, _ = self.o.shape
-        token_units = ceil_div(all_heads, UNIT_HEADS)
+        token_units = ceil_div(all_heads, self.unit_heads)
         with core.labelled("combine"):
             core.cross_set(PARTS_STORED, "MTE3", mode=0)
             core.cross_wait(PARTS_STORED)
         with core.flags_free(MTE3_V=[0], V_MTE2=range(3)):
             for unit in range(2 * core.index + core.sub_index, tokens * token_units, self.cores):
-                token, head = unit // token_units, unit % token_units * UNIT_HEADS
-                heads, parts = min(UNIT_HEADS, all_heads - head), self.parts[token]
+                token, head = unit // token_units, unit % token_units * self.unit_heads
+                heads, parts = min(self.unit_heads, all_heads - head), self.parts[token]
                 if not parts:
                     continue
                 self.weigh(core, heads, parts, token, head)
