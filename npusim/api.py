@@ -67,6 +67,11 @@ class Result:
 
             drawings["trace.json"] = lambda path: write_perfetto(trace, path)
             drawings["timeline.png"] = lambda path: self.plot_timeline().savefig(path)
+        if self.summary.get("cores"):
+            from npusim.report import msprof
+
+            drawings["op_summary.csv"] = lambda path: msprof.write_op_summary(self.summary, path)
+            drawings["PipeUtilization.csv"] = lambda path: msprof.write_pipe_utilization(self.summary, path)
         store.save(self._run, Path(folder).expanduser(), drawings)
 
     def __repr__(self) -> str:

@@ -1,6 +1,7 @@
 """Each pipe's busy share, as the vendor's profiler defines it."""
 
 from npusim.engine.machine import Machine
+from npusim.isa.instruction import TICKS_PER_CYCLE
 
 RATIO_PIPES = {
     "aic_mac_ratio": ("cube", "M"),
@@ -23,3 +24,14 @@ def pipe_ratios(machine: Machine) -> dict[str, float]:
         core_ticks = sum(core.done - machine.start_tick for core in cores)
         ratios[name] = sum(core.pipes[pipe].busy_ticks for core in cores) / core_ticks if core_ticks else 0.0
     return ratios
+
+
+def core_cycles(machine: Machine) -> dict[str, dict[str, list[int]]]:
+    """For each kind of core, in launch order, the cycles that each ran (`total`) and that each pipe was busy."""
+    table: dict[str, dict[str, list[int]]] = {"cube": {}, "vector": {}}
+    for core in machine.cores.values():
+        if core.spec.kind in table:
+            busy = {name: pipe.busy_ticks for name, pipe in core.pipes.items()}
+            for column, ticks in ({"total": core.done - machine.start_tick} | busy).items():
+                table[core.spec.kind].setdefault(column, []).append(round(ticks / TICKS_PER_CYCLE))
+    return table

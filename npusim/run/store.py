@@ -21,7 +21,17 @@ from npusim.run.tensor_files import read_npz
 
 SUMMARY = "summary.json"
 MANIFEST = ".npusim-files.json"  # the names that the run wrote, so that no other file is ever replaced
-RUN_FILES = (SUMMARY, MANIFEST, "outputs.npz", "tables.npz", "trace.npz", "trace.json", "timeline.png")
+RUN_FILES = (
+    SUMMARY,
+    MANIFEST,
+    "outputs.npz",
+    "tables.npz",
+    "trace.npz",
+    "trace.json",
+    "timeline.png",
+    "op_summary.csv",
+    "PipeUtilization.csv",
+)
 
 Writer = Callable[[Path], object]
 
@@ -50,7 +60,7 @@ def _manifest(folder: Path) -> list[str]:
 
 
 def save(run: Run, folder: Path, drawings: Mapping[str, Writer]) -> None:
-    """`drawings` write the files that are made from the trace."""
+    """`drawings` write the files that are made from the trace and the summary."""
     writers = dict(drawings)
     if run.outputs:
         writers["outputs.npz"] = lambda path: _write_npz(path, run.outputs)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from npusim.analysis.utilisation import pipe_ratios
+from npusim.analysis.utilisation import core_cycles, pipe_ratios
 from npusim.engine.machine import Machine
 from npusim.errors import Finding
 from npusim.isa.instruction import TICKS_PER_CYCLE
@@ -31,13 +31,13 @@ def summarise(
 ) -> dict[str, Any]:
     """A run that did not finish has no time, and nothing that is derived from one."""
     chip = config.hardware
-    cycles = time_us = tflops = peak_fraction = ratios = None
+    cycles = time_us = tflops = peak_fraction = ratios = cores = None
     if machine and machine.finished:
         cycles = ceil_div(machine.end_tick, TICKS_PER_CYCLE)
         time_us = cycles / chip.clock_mhz
         tflops = flops[0] / time_us / 1e6 if time_us else 0.0
         peak_fraction = tflops / chip.peak_tflops(flops[1])
-        ratios = pipe_ratios(machine)
+        ratios, cores = pipe_ratios(machine), core_cycles(machine)
     peaks = launch._buffers.peaks() if launch else {}
     buffers = {
         space: {"peak_bytes": peaks.get(space, 0), "capacity_bytes": capacity}
@@ -61,6 +61,7 @@ def summarise(
         "memory": (machine.memory.traffic() if machine else {}) | {"buffers": buffers},
         "numerics": numerics,
         "findings": [asdict(finding) for finding in findings],
+        "cores": cores,
         "critical_path": None,
         "config": config.model_dump(mode="json", exclude={"kernel"})
         | {"kernel": config.kernel.model_dump(mode="json")},
