@@ -120,7 +120,7 @@ class TileLangAttention(Kernel):
         return 4 * self.heads * self.q_len * self.kv_len * TILE, "fp16"
 
     def instruction_estimate(self) -> int:
-        return 66 * self.task_count * self.kv_len // TILE
+        return 62 * self.task_count * self.kv_len // TILE
 
 
 @dataclass(frozen=True)
