@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from npusim.errors import Finding, Location
-from npusim.isa.dtypes import FLOATS, Array
+from npusim.isa.dtypes import FLOATS, Array, widen
 
 TOLERANCE = {"fp16": 0.002, "bf16": 0.01, "fp32": 1e-4}
 # The RMS of a large output would hide a few wrong elements, so each is also held to this many
@@ -31,14 +31,16 @@ def not_finite(name: str, dtype: str, stored: Array, before: Array | None) -> li
     """NaN or infinity that the kernel left in an output. Minus infinity can be a right answer."""
     if dtype not in FLOATS:
         return []
-    values = stored.astype(np.float32, copy=False)
-    wrong = np.isnan(values) | np.isposinf(values)
+    values = widen(stored)
+    if values.max() < np.inf:
+        return []
+    wrong = ~(values < np.inf)
     if before is not None:
-        wrong &= ~_same(values, before.astype(np.float32))
+        wrong &= ~_same(values, widen(before))
     if not wrong.any():
         return []
     count = f"{wrong.sum()} of {wrong.size} elements of {name}"
-    if (stored.view(f"i{stored.itemsize}")[wrong] == -1).all():
+    if (values.view(np.int32)[wrong] >> 16 == -1).all():
         problem = f"{count} were never written, or come from unwritten memory; the first is {_first(wrong, name)}"
         return [Finding("uninitialized", problem, _at(name))]
     return [Finding("nan", f"{count} are NaN or infinite; the first is {_first(wrong, name)}", _at(name))]

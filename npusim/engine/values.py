@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from npusim.engine.ops import Request
-from npusim.engine.pipes import Observer, Pipe
+from npusim.engine.ops import Request, Signal
+from npusim.engine.pipes import Core, Observer, Pipe
 from npusim.engine.steps import Step
 from npusim.isa.dtypes import Array, numpy_dtype
 from npusim.isa.instruction import Instruction, Operand
 from npusim.isa.register import Scalar
 from npusim.isa.tile import Tile
+from npusim.isa.vector import join_strips
 
 UNWRITTEN = 0xFF  # a NaN in every float type
-_STEPS_DEFERRED = 512
+_STEPS_DEFERRED = 4096
 _VIEWS_KEPT = 8192
 
 
@@ -92,31 +93,52 @@ class Memory:
 
 
 class Values(Observer):
-    """Applies one core's instructions, in the order in which its pipes executed them.
+    """Applies instructions to the bytes, each core group's in the order in which its pipes executed them.
 
-    They are put off until the core signals another, since only then can their effects be relied on. Running
-    them in a batch keeps that core's buffers in the host's cache. Call `flush` when the run ends.
+    They are put off until their group signals outside itself, since only then can another rely on them.
+    Running them in batches keeps one group's buffers in the host's cache. Call `finish` when the run ends.
     """
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._views = memory.new_core()
-        self._deferred: list[tuple[Step, Any]] = []
+        self._cores: dict[Core, tuple[_Views, list[Any]]] = {}
+        self._deferred: dict[int, list[tuple[Step, _Views, Any]]] = {}
 
-    def step(self, pipe: Pipe, step: Step, registers: Any, *times: Any) -> None:
+    def step(
+        self, pipe: Pipe, step: Step, registers: Any, base: int, cause: Any, ready: int, start: int, done: int
+    ) -> None:
         if step.runs:
-            self._deferred.append((step, registers))
-        if step.sends or len(self._deferred) >= _STEPS_DEFERRED:
+            views, deferred = self._cores.get(pipe.core) or self._add(pipe.core)
+            deferred.append((step, views, registers))
+            if len(deferred) >= _STEPS_DEFERRED:
+                self._apply(deferred)
+
+    def delivered(self, signal: Signal, sends: Sequence[tuple[Pipe, int]], receivers: Sequence[Core]) -> None:
+        if receivers and receivers[0].spec.group != receivers[-1].spec.group:
             self.flush()
 
     def requested(self, pipe: Pipe, request: Request) -> None:
-        self.flush()
+        if request.kind == "put":
+            self._apply(self._deferred.get(pipe.core.spec.group, []))
 
     def flush(self) -> None:
-        views = self._views
-        for step, registers in self._deferred:
+        for deferred in self._deferred.values():
+            self._apply(deferred)
+
+    def finish(self) -> None:
+        """Applies what is left. Each group then gives its buffers back, for the next one to use."""
+        self._cores.clear()
+        self.flush()
+
+    def _add(self, core: Core) -> tuple[_Views, list[Any]]:
+        self._cores[core] = self._memory.new_core(), self._deferred.setdefault(core.spec.group, [])
+        return self._cores[core]
+
+    def _apply(self, deferred: list[tuple[Step, _Views, Any]]) -> None:
+        for step, views, registers in deferred:
             if step.effects is None:
-                step.effects = [self._memory.bind(op.instruction) for op in step.runs if op.instruction]
+                instructions = join_strips([op.instruction for op in step.runs if op.instruction])
+                step.effects = [self._memory.bind(instruction) for instruction in instructions]
             for effect in step.effects:
                 effect(views, registers)
-        self._deferred.clear()
+        deferred.clear()

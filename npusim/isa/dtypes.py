@@ -33,11 +33,24 @@ def _fp16_table() -> Array:
         return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
+def assign(out: Array, values: Any) -> None:
+    out[...] = values
+
+
 def widen(values: Array) -> Array:
     """As fp32, exactly for the 16-bit floats."""
-    if values.dtype == np.float16 and values.size >= _SMALL:
+    if values.itemsize != 2 or values.size < _SMALL:
+        return values.astype(np.float32, copy=False)
+    if values.dtype == np.float16:
         return _fp16_table().take(values.view(np.uint16), mode="wrap")
-    return values.astype(np.float32, copy=False)
+    bits = values.view(np.uint16).astype(np.uint32)  # bf16 is the upper half of fp32
+    bits <<= 16
+    return bits.view(np.float32)
+
+
+def narrow_into(out: Array, values: Array, dtype: str, saturate: bool) -> None:
+    """As `narrow`, without a copy in between where numpy's own cast will do."""
+    out[...] = narrow(values, dtype, saturate) if saturate or dtype == "fp16" else values
 
 
 def narrow(values: Array, dtype: str, saturate: bool = False) -> Array:

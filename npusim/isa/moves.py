@@ -2,10 +2,8 @@
 
 from math import prod
 
-import numpy as np
-
 from npusim.hardware import Chip, LocalPath
-from npusim.isa.dtypes import Array, narrow
+from npusim.isa.dtypes import Array, assign, narrow_into
 from npusim.isa.instruction import GmAccess, Instruction, require, require_aligned, require_tile, ticks
 from npusim.isa.tile import FRACTAL_ROWS, Tile, ceil_div, padded_shape
 
@@ -34,19 +32,19 @@ def _row_bytes(tile: Tile) -> int:
 
 def gm_to_ub(chip: Chip, dst: Tile, src: Tile) -> Instruction:
     _check_copy(dst, src, src.shape)
-    return Instruction("GM>UB", "MTE2", np.copyto, dst, (src,), gm=GmAccess(src, False, chip.gm_to_ub, 0))
+    return Instruction("GM>UB", "MTE2", assign, dst, (src,), gm=GmAccess(src, False, chip.gm_to_ub, 0))
 
 
 def ub_to_gm(chip: Chip, dst: Tile, src: Tile) -> Instruction:
     _check_copy(dst, src, src.shape)
-    return Instruction("UB>GM", "MTE3", np.copyto, dst, (src,), gm=GmAccess(dst, True, chip.ub_to_gm, 0))
+    return Instruction("UB>GM", "MTE3", assign, dst, (src,), gm=GmAccess(dst, True, chip.ub_to_gm, 0))
 
 
 def gm_to_l1(chip: Chip, dst: Tile, src: Tile) -> Instruction:
     """Loads a row-major (ND) tile, converting it to fractals on the way."""
     _check_copy(dst, src, src.shape)
     access = GmAccess(src, False, chip.gm_to_l1_nz, _row_bytes(src))
-    return Instruction("GM>L1", "MTE2", np.copyto, dst, (src,), gm=access)
+    return Instruction("GM>L1", "MTE2", assign, dst, (src,), gm=access)
 
 
 def _join_strips(dst: Array, src: Array) -> None:
@@ -70,7 +68,8 @@ def nz_to_l1(chip: Chip, dst: Tile, src: Tile) -> Instruction:
 
 
 def _transposed(dst: Array, src: Array) -> None:
-    dst[...] = src.T
+    bits = f"u{src.itemsize}"  # numpy moves its own types faster than bf16
+    dst.view(bits)[...] = src.view(bits).T
 
 
 def l1_to_l0(chip: Chip, dst: Tile, src: Tile, transpose: bool) -> Instruction:
@@ -80,7 +79,7 @@ def l1_to_l0(chip: Chip, dst: Tile, src: Tile, transpose: bool) -> Instruction:
     # L0B has L1's fractal order, so one load does; otherwise each row of fractals needs its own.
     loads = ceil_div(src.shape[0], FRACTAL_ROWS) if to_a or transpose else 1
     cost = _local_ticks(chip.l1_to_l0a if to_a else chip.l1_to_l0b, dst, loads)
-    effect = _transposed if transpose else np.copyto
+    effect = _transposed if transpose else assign
     return Instruction(f"L1>{dst.space}", "MTE1", effect, dst, (src,), *cost, hardware_instructions=loads)
 
 
@@ -92,7 +91,7 @@ def fixpipe(chip: Chip, dst: Tile, src: Tile) -> Instruction:
     dtype, saturate = dst.dtype, chip.saturate
 
     def effect(out: Array, values: Array) -> None:
-        out[...] = values if out.dtype == values.dtype else narrow(values, dtype, saturate)
+        narrow_into(out, values, dtype, saturate and dtype != src.dtype)
 
     if dst.space == "L1":
         return Instruction("L0C>L1", "FIX", effect, dst, (src,), *_local_ticks(chip.l0c_to_l1, dst, 1))

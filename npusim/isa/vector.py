@@ -1,19 +1,19 @@
 """The vector unit's instructions. All operands are in UB, and each result is rounded on its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from npusim.errors import fault
 from npusim.hardware import Chip
-from npusim.isa.dtypes import FLOATS, ITEM_BYTES, Array, narrow, widen
+from npusim.isa.dtypes import FLOATS, ITEM_BYTES, Array, assign, narrow, narrow_into, widen
 from npusim.isa.instruction import Instruction, Operand, require, require_aligned, require_tile
 from npusim.isa.register import Scalar
 from npusim.isa.tile import BLOCK_BYTES, Tile, ceil_div
 from npusim.isa.vector_cost import REPEAT_BYTES, conflict_cycles, repeats_of, vector_ticks
 
-_EVEN, _ODD = slice(0, None, 2), slice(1, None, 2)
 _ARITHMETIC_TYPES = ("fp16", "fp32")  # bf16 can only be cast and moved
 
 
@@ -116,6 +116,41 @@ def elementwise(chip: Chip, name: str, dst: Tile, *tiles: Tile, scalar: Any = No
     return instruction
 
 
+def join_strips(instructions: Sequence[Instruction]) -> list[Instruction]:
+    """Instructions with the same effect on the bytes in fewer numpy calls. Their costs mean nothing.
+
+    Kernels apply a row's value to a matrix one 256-byte strip at a time. Adjacent strips can go as one.
+    """
+    joined: list[Instruction] = []
+    for instruction in instructions:
+        one, other = _in_place_by_row(joined[-1]) if joined else None, _in_place_by_row(instruction)
+        if (
+            one
+            and other
+            and one[1] == other[1]
+            and one[0].offset + one[0].shape[1] * one[0].item_bytes == other[0].offset
+        ):
+            wide = replace(one[0], shape=(one[0].shape[0], one[0].shape[1] + other[0].shape[1]))
+            if wide.shape[1] * wide.item_bytes <= wide.strides[0]:
+                joined[-1] = replace(joined[-1], dst=wide, sources=(wide, instruction.sources[1]))
+                continue
+        joined.append(instruction)
+    return joined
+
+
+def _in_place_by_row(instruction: Instruction) -> tuple[Tile, tuple[Any, ...]] | None:
+    """For x = x op column, with the column elsewhere: x, and what the next strip must have in common."""
+    if instruction.name not in _ELEMENTWISE or len(instruction.sources) != 2:
+        return None
+    x, column = instruction.sources
+    if x is not instruction.dst or not isinstance(x, Tile) or not isinstance(column, Tile):
+        return None
+    apart = column.offset >= x.offset + x.span_bytes or x.offset >= column.offset + column.span_bytes
+    if len(x.shape) != 2 or column.shape != (x.shape[0], 1) or not apart:
+        return None
+    return x, (instruction.name, x.dtype, x.shape[0], x.strides, column.offset, column.strides)
+
+
 def cast(chip: Chip, dst: Tile, src: Tile) -> Instruction:
     """Rounds to nearest, ties to even. Integers saturate, and NaN becomes 0."""
     _check("cast", _CASTS, src)
@@ -123,7 +158,7 @@ def cast(chip: Chip, dst: Tile, src: Tile) -> Instruction:
     dtype, saturate = dst.dtype, chip.saturate
 
     def to_float(out: Array, values: Array) -> None:
-        out[...] = narrow(widen(values), dtype, saturate)
+        narrow_into(out, widen(values), dtype, saturate)
 
     def to_integer(out: Array, values: Array) -> None:
         limits = np.iinfo(out.dtype)
@@ -132,19 +167,15 @@ def cast(chip: Chip, dst: Tile, src: Tile) -> Instruction:
     return _lanewise(chip, "cast", "cast", to_float if dtype in FLOATS else to_integer, dst, src)
 
 
-def _assign(out: Array, values: Any) -> None:
-    out[...] = values
-
-
 def copy(chip: Chip, dst: Tile, src: Tile) -> Instruction:
     _check("copy", ITEM_BYTES, dst)
     _check("copy", (dst.dtype,), src)
-    return _lanewise(chip, "UB>UB", "copy_ub", _assign, dst, src)
+    return _lanewise(chip, "UB>UB", "copy_ub", assign, dst, src)
 
 
 def duplicate(chip: Chip, dst: Tile, value: Any) -> Instruction:
     _check("duplicate", ITEM_BYTES, dst)
-    return _lanewise(chip, "duplicate", "copy_ub", _assign, dst, _scalar_operand("duplicate", value))
+    return _lanewise(chip, "duplicate", "copy_ub", assign, dst, _scalar_operand("duplicate", value))
 
 
 def gather(chip: Chip, dst: Tile, src: Tile) -> Instruction:
@@ -153,7 +184,7 @@ def gather(chip: Chip, dst: Tile, src: Tile) -> Instruction:
     require_tile("gather", src, "UB", (dst.dtype,))
     require(dst.shape == src.shape, "gather", "the shapes must match", dst, src)
     repeats = repeats_of(dst.shape, REPEAT_BYTES // dst.item_bytes, dst.contiguous)
-    return Instruction("gather", "V", _assign, dst, (src,), *vector_ticks(chip, "gather", dst.item_bytes, repeats))
+    return Instruction("gather", "V", assign, dst, (src,), *vector_ticks(chip, "gather", dst.item_bytes, repeats))
 
 
 def _spread(out: Array, values: Array) -> None:
@@ -181,18 +212,18 @@ def reduce(chip: Chip, name: str, dst: Tile, src: Tile) -> Instruction:
     results = ceil_div(columns, group)
     fits = dst.shape == (*rows, results) or (results == 1 and dst.shape == tuple(rows))
     require(fits, name, f"the destination's shape must be {[*rows, results]}", dst, src)
-    function, identity = (np.maximum, -np.inf) if name.endswith("max") else (np.add, 0.0)
-    levels = range(group.bit_length() - 1)
+    is_max = name.endswith("max")
+    lanes, shape = min(columns, group), dst.shape
+    masked = results * lanes - columns
+    ones = np.ones(lanes, np.float32)
 
     def effect(out: Array, values: Array) -> None:
-        if columns % group:  # masked lanes take no part
-            padded = np.full((*rows, results * group), identity, values.dtype)
+        if masked:  # these lanes take no part
+            padded = np.full((*rows, columns + masked), -np.inf if is_max else 0, np.float32)
             padded[..., :columns] = values
             values = padded
-        lanes = values.ravel()
-        for _ in levels:  # a pairwise tree, as on the chip
-            lanes = function(lanes[_EVEN], lanes[_ODD])
-        out[...] = lanes.reshape(dst.shape)
+        groups = values.reshape(-1, lanes)
+        out[...] = (np.maximum.reduce(groups.T.copy()) if is_max else groups.dot(ones)).reshape(shape)
 
     if per_block and rows and src.strides[-2] == BLOCK_BYTES:
         repeats = ceil_div(src.size // columns, 8)  # a block a row: one repeat takes 8 rows

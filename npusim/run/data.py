@@ -9,7 +9,7 @@ import numpy as np
 from npusim.checks.numerics import TOLERANCE, compare, not_finite
 from npusim.engine.values import Memory, Values, unwritten
 from npusim.errors import Finding, fault
-from npusim.isa.dtypes import Array, numpy_dtype
+from npusim.isa.dtypes import Array, numpy_dtype, widen
 from npusim.lang import Launch
 from npusim.lang.driver import kernel_code
 from npusim.lang.layout import laid_out
@@ -46,8 +46,7 @@ class Data:
             name: inputs[name].reshape(-1).view(np.uint8) if name in inputs else unwritten(tile.region.nbytes)
             for name, tile in launch.tensors.items()
         }
-        self._memory = Memory(self._gm, launch._buffers.peaks())
-        self._cores: list[Values] = []
+        self.values = Values(Memory(self._gm, launch._buffers.peaks()))
 
     @staticmethod
     def scratch_bytes(binding: Binding, launch: Launch) -> int:
@@ -66,15 +65,6 @@ class Data:
                 )
         return {name: np.array(array) for name, array in reference.items()}  # copied, in case one is an input
 
-    def observer(self) -> Values:
-        """For one more core."""
-        self._cores.append(Values(self._memory))
-        return self._cores[-1]
-
-    def flush(self) -> None:
-        for core in self._cores:
-            core.flush()
-
     def _stored(self, name: str) -> Array:
         output = self._binding.outputs[name]
         return self._gm[name].view(numpy_dtype(output.dtype)).reshape(output.shape)
@@ -82,16 +72,16 @@ class Data:
     def outputs(self) -> dict[str, Array]:
         """bf16, which numpy lacks, comes back exactly as float32."""
         return {
-            name: self._stored(name).astype(np.float32) if output.dtype == "bf16" else self._stored(name)
+            name: widen(self._stored(name)) if output.dtype == "bf16" else self._stored(name)
             for name, output in self._binding.outputs.items()
         }
 
-    def verdict(self) -> tuple[dict[str, Any], list[Finding]]:
+    def verdict(self, outputs: Mapping[str, Array]) -> tuple[dict[str, Any], list[Finding]]:
         """The summary's `numerics`, whose `passed` is null if there was nothing to compare with."""
         numerics: dict[str, Any] = {"passed": None, "outputs": {}, "expected": {}}
         findings: list[Finding] = []
         for name, output in self._binding.outputs.items():
-            stored, before = self._stored(name), self._before.get(name)
+            stored, before = outputs[name], self._before.get(name)
             tolerance = TOLERANCE.get(output.dtype, 0.0) if output.tolerance is None else output.tolerance
             found = not_finite(name, output.dtype, stored, before)
             mismatches = []

@@ -1,6 +1,8 @@
 """One run, from a validated config to its summary, outputs and trace."""
 
-from collections.abc import Callable, Mapping
+import gc
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,7 +40,7 @@ class Run:
 def execute(config: Config, arrays: Mapping[str, Any], progress: Progress = lambda doing, share: None) -> Run:
     """Bad input raises ConfigError. A faulty kernel gives a run whose summary has the findings."""
     execution = Execution(config, progress)
-    with np.errstate(all="ignore"):  # kernels compute on junk and mask it later
+    with np.errstate(all="ignore"), _rare_collections():  # kernels compute on junk and mask it later
         try:
             execution.run(arrays)
         except KernelFault as error:
@@ -48,6 +50,17 @@ def execute(config: Config, arrays: Mapping[str, Any], progress: Progress = lamb
                 error.key = ("kernel", *error.key)  # a kernel names its own keys
             raise
     return execution.result()
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """A run makes many small objects and few cycles, so Python's usual collections only cost time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def prepare(binding: Binding, tables: Mapping[str, Array]) -> Launch:
@@ -104,16 +117,16 @@ class Execution:
         with one_blas_thread():
             data = Data(binding, launch, self.progress)
             self._simulate(launch, memory, data)
-            data.flush()
+            data.values.finish()
             self.outputs = data.outputs()
-            self.facts["numerics"], findings = data.verdict()
+            self.facts["numerics"], findings = data.verdict(self.outputs)
         self.findings += findings
 
     def _simulate(self, launch: Launch, memory: MemorySystem, data: Data | None) -> None:
         tracer = self.tracer
 
         def observers(spec: CoreSpec) -> list[Observer]:
-            return [each for each in (data and data.observer(), tracer) if each]
+            return [each for each in (data and data.values, tracer) if each]
 
         self.machine = self._machine(
             launch, memory, "simulating", observers, lambda spec: bool(tracer and tracer.covers(spec.group))
