@@ -6,13 +6,15 @@ from each task's last store to its successors' first loads, whichever threads an
 """
 
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from npusim.lang import Channel, Core, Launch, Program, stage
+from npusim.lang import Channel, Core, Launch, Program, ceil_div, stage
 
 from .tasks import Task, Unit, successors
+
+T = TypeVar("T")
 
 THREADS = 3
 SLOTS = 2  # a core holds a running task and a waiting one
@@ -44,7 +46,7 @@ class _Queues:
     """What the threads share."""
 
     def __init__(self, tasks: Sequence[Task], edges: list[list[int]]) -> None:
-        self.tasks, self.edges = tasks, edges
+        self.tasks = tasks
         self.unfinished = len(tasks)
         self.predecessors = [0] * len(tasks)
         for later in edges:
@@ -55,19 +57,22 @@ class _Queues:
             if not self.predecessors[number]:
                 self.ready[task.unit].append(number)
 
-    def finish(self, task: int) -> bool:
-        """Whether that is news for the other threads: more tasks are ready, or none is left."""
-        self.unfinished -= 1
-        news = not self.unfinished
-        for number in self.edges[task]:
-            self.predecessors[number] -= 1
-            if not self.predecessors[number]:
-                self.ready[self.tasks[number].unit].append(number)
-                news = True
-        return news
+    def release(self, successor: int) -> bool:
+        """Whether that made it ready."""
+        self.predecessors[successor] -= 1
+        if not self.predecessors[successor]:
+            self.ready[self.tasks[successor].unit].append(successor)
+        return not self.predecessors[successor]
 
-    def take(self, unit: Unit, most: int) -> list[int]:
-        return [self.ready[unit].popleft() for _ in range(min(most, len(self.ready[unit])))]
+    def finish(self) -> bool:
+        """Whether that was the last task."""
+        self.unfinished -= 1
+        return not self.unfinished
+
+    def take(self, unit: Unit, slots: int, threads: int) -> tuple[list[int], bool]:
+        """A batch, and whether all is done. A thread that took more than its share would have more edges to release."""
+        ready = self.ready[unit]
+        return [ready.popleft() for _ in range(min(slots, ceil_div(len(ready), threads)))], not self.unfinished
 
 
 class _Thread:
@@ -105,31 +110,37 @@ class _Thread:
             self.note(message)
 
     def release(self, core: Core, unit: Unit) -> Program:
-        scheduler = self.scheduler
         for report in [each for each in self.reports if each.worker.unit == unit]:
             self.reports.remove(report)
             self.held[report.worker] -= 1
-            core.scalar_work(cycles=len(scheduler.edges[report.task]) * scheduler.costs.release_cycles)
-            queues = yield from scheduler.shared.get(core)
-            news = queues.finish(report.task)
-            yield from scheduler.shared.put(core, queues)
-            for thread in scheduler.threads if news else ():
-                yield from thread.inbox.put(core, "wake up")
+            for successor in self.scheduler.edges[report.task]:
+                core.scalar_work(cycles=self.scheduler.costs.release_cycles)
+                if (yield from self.with_queues(core, _Queues.release, successor)):
+                    yield from self.wake_all(core)
+            if (yield from self.with_queues(core, _Queues.finish)):
+                yield from self.wake_all(core)
 
     def dispatch(self, core: Core, unit: Unit) -> Program:
-        """Takes a task for every free slot: those of idle cores first, then the waiting ones."""
+        """Idle cores are served first, and then the waiting slots."""
         workers = [worker for worker in self.held if worker.unit == unit]
         slots = [worker for slot in range(SLOTS) for worker in workers if self.held[worker] <= slot]
-        for worker, task in zip(slots, (yield from self.take(core, unit, len(slots))), strict=False):
-            self.held[worker] = self.held.pop(worker) + 1
+        threads = len(self.scheduler.threads)
+        batch, self.over = yield from self.with_queues(core, _Queues.take, unit, len(slots), threads)
+        for worker, task in zip(slots, batch, strict=False):
+            self.held[worker], self.quiet = self.held.pop(worker) + 1, False
             core.scalar_work(cycles=self.scheduler.costs.dispatch_cycles)
             yield from worker.mailbox.put(core, task)
 
-    def take(self, core: Core, unit: Unit, most: int) -> Generator[Any, Any, list[int]]:
+    def with_queues(self, core: Core, change: Callable[..., T], *arguments: Any) -> Generator[Any, Any, T]:
+        """As under a lock, which takes no time."""
         queues = yield from self.scheduler.shared.get(core)
-        batch, self.over = queues.take(unit, most), not queues.unfinished
+        result = change(queues, *arguments)
         yield from self.scheduler.shared.put(core, queues)
-        return batch
+        return result
+
+    def wake_all(self, core: Core) -> Program:
+        for thread in self.scheduler.threads:
+            yield from thread.inbox.put(core, "wake up")
 
 
 class _Scheduler:

@@ -44,7 +44,10 @@ class Room:
 
 
 def successors(tasks: Sequence[Task], launch: Launch) -> list[list[int]]:
-    """For each task, the later ones that touch what it writes, or write what it reads."""
+    """For each task, the later ones that touch what it writes, or write what it reads.
+
+    Each edge costs the scheduler time, so one that two others imply is left out.
+    """
     accesses: dict[str, list[tuple[int, ...]]] = defaultdict(list)
     for number, task in enumerate(tasks):
         for writes, tiles in enumerate((task.reads, task.writes)):
@@ -55,7 +58,7 @@ def successors(tasks: Sequence[Task], launch: Launch) -> list[list[int]]:
     for rows in accesses.values():
         for before, after in _conflicts(np.array(rows)):
             later[before].add(after)
-    return [sorted(each) for each in later]
+    return [sorted(each.difference(*(later[number] for number in each))) for each in later]
 
 
 def _box(tile: Tile, tensor: Tile) -> list[int]:

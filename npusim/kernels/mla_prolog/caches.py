@@ -57,7 +57,7 @@ class Caches:
         room, tensors = Room(launch, "RmsNorm_compressedKv"), launch.tensors
         self.ub = RowBuffers(room, NORM_ROWS, KV_RANK, problem.dtype)
         self.latents = Scatter(launch, problem, room, "ScatterUpdate_kvCache", self.ub.narrow, tensors["kv_cache"])
-        self.keys = Scatter(launch, problem, rope.room, "ScatterUpdate_krCache", rope.narrow, tensors["rope_cache"])
+        self.keys = Scatter(launch, problem, rope.room, "ScatterUpdate_krCache", rope.ub.narrow, tensors["rope_cache"])
 
     def latent_tasks(self, rows: Rows) -> list[Task]:
         def task(tile: Rows) -> Task:
@@ -87,4 +87,4 @@ class Caches:
 
     @stage("RotaryPosEmb")
     def rotate(self, core: VectorCore, count: int, row: Index) -> None:
-        self.rope.rotate(core, self.kv[row : row + count, KV_RANK:], row)
+        self.rope.rotate(core, self.rope.ub.load(core, self.kv[row : row + count, KV_RANK:]), row)

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from npusim.lang import Index, Launch, Tile, VectorCore, stage
 
 from ..graph import Room, Task, bundle_vector, call
-from .problem import KV_RANK, NOPE_DIM, ROPE_DIM, TILE_ROWS
-from .rows import store
+from .problem import HEAD_DIM, KV_RANK, NOPE_DIM, ROPE_DIM, TILE_ROWS
+from .projections import Scaled
+from .rows import RowBuffers, store
 from .tokens import Rows, Runs, height, transfers
 
 HALF = ROPE_DIM // 2
@@ -18,6 +19,11 @@ def by_token(tensor: Tile) -> Tile:
     return tensor.reshape(batch * q_len, *rest)
 
 
+def _columns(head: Index, first: int, count: int) -> slice:
+    start = head * HEAD_DIM + first
+    return slice(start, start + count)
+
+
 class Rope:
     """Rotates tiles of [tokens, 64]. cos and sin are widened once, by tasks of their own, for all heads."""
 
@@ -25,8 +31,8 @@ class Rope:
         self.given = {name: by_token(launch.tensors[name]) for name in ("cos", "sin")}
         self.angles = {name: launch.workspace(f"{name}_fp32", tile.shape, "fp32") for name, tile in self.given.items()}
         self.room, shape = Room(launch, "RotaryPosEmb"), (TILE_ROWS, ROPE_DIM)
-        self.narrow = self.room.buffer("UB", "rows", shape, dtype)
-        self.wide = self.room.buffer("UB", "rows in fp32, cos and sin", (5, *shape), "fp32")
+        self.ub = RowBuffers(self.room, *shape, dtype)
+        self.wide = self.room.buffer("UB", "terms, cos and sin", (5, *shape), "fp32")
 
     def tasks(self, rows: Rows) -> list[Task]:
         def task(name: str, tile: Rows) -> Task:
@@ -41,18 +47,16 @@ class Rope:
     @stage("RotaryPosEmb")
     def widen(self, core: VectorCore, name: str, runs: Runs, token: Index, row: Index) -> None:
         count = height(runs)
-        for local, source in transfers(runs, self.narrow, self.given[name], token):
+        for local, source in transfers(runs, self.ub.narrow, self.given[name], token):
             core.copy(local, source)
         core.sync("MTE2_V", 0)
-        core.cast(self.wide[0, :count], self.narrow[:count])
+        core.cast(self.wide[0, :count], self.ub.narrow[:count])
         store(core, self.angles[name][row : row + count], self.wide[0, :count])
 
-    def rotate(self, core: VectorCore, source: Tile, row: Index) -> Tile:
-        """The result stays de-interleaved: all first members of the pairs, then all second ones."""
-        count = source.shape[0]
-        tile = self.narrow[:count]
+    def rotate(self, core: VectorCore, tile: Tile, row: Index) -> None:
+        """In place. The result stays de-interleaved: all first members of the pairs, then all second ones."""
+        count = tile.shape[0]
         pairs, plain, turned, cos, sin = (self.wide[i, :count] for i in range(5))
-        core.copy(tile, source)
         core.copy(cos, self.angles["cos"][row : row + count])
         core.copy(sin, self.angles["sin"][row : row + count])
         core.sync("MTE2_V", 0)
@@ -65,19 +69,21 @@ class Rope:
             core.mul(turned, turned, sin)
             core.add(plain, plain, turned)
             core.cast(tile, plain)
-        return tile
 
 
 class Heads:
-    """From q [rows, heads, 192] to the two outputs. The cube multiplies `nope` by w_uk to give `absorbed`."""
+    """From q [rows, heads x 192] to the two outputs. The cube multiplies `nope` by w_uk to give `absorbed`.
 
-    def __init__(self, launch: Launch, q: Tile, rope: Rope) -> None:
+    If q is still an int32 product, each task dequantises its own part, in tiles of 64 columns.
+    """
+
+    def __init__(self, launch: Launch, q: Scaled, rope: Rope) -> None:
         self.q, self.rope = q, rope
         self.q_out, self.q_rope_out = by_token(launch.tensors["q"]), by_token(launch.tensors["q_rope"])
-        rows, self.heads, _ = q.shape
-        self.nope = launch.workspace("q_nope", (self.heads, rows, NOPE_DIM), q.dtype)
-        self.absorbed = launch.workspace("q_absorbed", (self.heads, rows, KV_RANK), q.dtype)
-        self.ub = Room(launch, "transpose").buffer("UB", "rows", (TILE_ROWS, KV_RANK), q.dtype)
+        (rows, self.heads, _), dtype = self.q_out.shape, self.q_out.dtype
+        self.nope = launch.workspace("q_nope", (self.heads, rows, NOPE_DIM), dtype)
+        self.absorbed = launch.workspace("q_absorbed", (self.heads, rows, KV_RANK), dtype)
+        self.ub = Room(launch, "transpose").buffer("UB", "rows", (TILE_ROWS, KV_RANK), dtype)
 
     def _family(self, rows: Rows, task: Callable[[int, Rows, Runs], Task]) -> list[Task]:
         tiles = [(tile, tile.runs()) for tile in rows.tiles(TILE_ROWS)]
@@ -85,7 +91,7 @@ class Heads:
 
     def prepare_tasks(self, rows: Rows) -> list[Task]:
         def task(head: int, tile: Rows, runs: Runs) -> Task:
-            regions = (self.q[tile.span, head, :NOPE_DIM],), (self.nope[head, tile.span],)
+            regions = self.q.regions(tile, _columns(head, 0, NOPE_DIM)), (self.nope[head, tile.span],)
             return Task("Prepare_qNope", "vector", call(self.prepare, tile.size, tile.first, head), *regions)
 
         return self._family(rows, task)
@@ -100,16 +106,23 @@ class Heads:
     def rope_tasks(self, rows: Rows) -> list[Task]:
         def task(head: int, tile: Rows, runs: Runs) -> Task:
             run = call(self.rotate, runs, tile.tokens[0], tile.first, head)
-            return Task("RotaryPosEmb", "vector", run, (self.q[tile.span, head, NOPE_DIM:], *self.rope.regions(tile)))
+            reads = self.q.regions(tile, _columns(head, NOPE_DIM, ROPE_DIM)) + self.rope.regions(tile)
+            return Task("RotaryPosEmb", "vector", run, reads)
 
         return self._family(rows, task)
 
     @stage("Prepare_qNope")
     def prepare(self, core: VectorCore, count: int, row: Index, head: Index) -> None:
+        rows = slice(row, row + count)
+        if self.q.token_scales:
+            for first in range(0, NOPE_DIM, ROPE_DIM):
+                part = self.q.load(core, self.rope.ub, rows, _columns(head, first, ROPE_DIM))
+                store(core, self.nope[head, rows, first : first + ROPE_DIM], part)
+            return
         tile = self.ub.view(count, NOPE_DIM)
-        core.copy(tile, self.q[row : row + count, head, :NOPE_DIM])
+        core.copy(tile, self.q.values[rows, _columns(head, 0, NOPE_DIM)])
         core.sync("MTE2_MTE3", 0)
-        core.copy(self.nope[head, row : row + count], tile)
+        core.copy(self.nope[head, rows], tile)
         core.sync("MTE3_MTE2", 0)
 
     @stage("queryOut")
@@ -122,7 +135,8 @@ class Heads:
 
     @stage("RotaryPosEmb")
     def rotate(self, core: VectorCore, runs: Runs, token: Index, row: Index, head: Index) -> None:
-        tile = self.rope.rotate(core, self.q[row : row + height(runs), head, NOPE_DIM:], row)
+        tile = self.q.load(core, self.rope.ub, slice(row, row + height(runs)), _columns(head, NOPE_DIM, ROPE_DIM))
+        self.rope.rotate(core, tile, row)
         core.sync("V_MTE3", 0)
         with core.labelled("Assemble_qRope"):
             self._assemble(core, runs, tile, self.q_rope_out[:, head], token)

@@ -16,7 +16,7 @@ from .. import graph
 from .caches import Caches
 from .cube import TILE_K, Matmul
 from .heads import Heads, Rope, by_token
-from .problem import HEAD_DIM, Problem
+from .problem import Problem
 from .projections import Dequantise, NormaliseQuery, QuantiseInput, Scaled, SumSlices
 from .reference import prolog
 from .tokens import Rows, passes
@@ -56,11 +56,14 @@ class Operations:
         cq = self.project("qa", x, "w_dq", split_k=problem.schedule.split_k)
         c = self.operand("cq_normalised", problem.q_rank, quantised=problem.quant != "none")
         add(NormaliseQuery(launch, problem, cq, c).tasks)
-        q = self.dequantised("qb", self.project("qb", c, "w_uq_qr"))
+        q = self.project("qb", c, "w_uq_qr")
+        if problem.schedule.tile_batch or problem.schedule.tile_q:
+            # Upstream's entry point with token tiles dequantises along rows; the other one does so head by head.
+            q = Scaled(self.dequantised("qb", q))
         kv = self.dequantised("kva", self.project("kva", x, "w_dkv_kr", split_k=problem.schedule.split_k))
 
         rope = Rope(launch, problem.dtype)
-        heads = Heads(launch, q.reshape(problem.tokens, problem.heads, HEAD_DIM), rope)
+        heads = Heads(launch, q, rope)
         caches = Caches(launch, problem, kv, rope)
         w_uk = launch.tensors["w_uk"]
         add(heads.prepare_tasks)
@@ -106,11 +109,11 @@ class Operations:
         self.operations.append(matmul.tasks)
         if split_k:
             self.operations.append(SumSlices(launch, label, out, product).tasks)
-        return Scaled(product, a.token_scales, launch.tensors.get(f"{weight}_scale"))
+        return Scaled(product, a.token_scales, launch.tensors.get(f"{weight}_scale"), f"Dequant_{name}")
 
     def dequantised(self, name: str, product: Scaled) -> Tile:
         if not product.token_scales:
             return product.values
         out = self.matrix(f"{name}_dequantised", product.values.shape[1], self.problem.dtype)
-        self.operations.append(Dequantise(self.launch, f"Dequant_{name}", product, out).tasks)
+        self.operations.append(Dequantise(self.launch, product, out).tasks)
         return out

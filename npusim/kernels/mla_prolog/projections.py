@@ -6,10 +6,10 @@ from npusim.lang import Index, Launch, Tile, VectorCore, stage
 
 from ..graph import Room, Task, bundle_vector, call
 from .problem import TILE_ROWS, Problem
-from .rows import MOST_ROWS, RowBuffers, store
+from .rows import RowBuffers, store
 from .tokens import Rows, Runs, cuts, height, transfers
 
-TILE_COLUMNS = 1536
+WIDE_ROWS, WIDE_COLUMNS = 8, 1536  # the tile of operations along a row
 SUM_COLUMNS = 64
 
 
@@ -19,6 +19,7 @@ class Scaled(NamedTuple):
     values: Tile
     token_scales: Tile | None = None
     weight_scales: Tile | None = None
+    dequant_label: str = ""
 
     def regions(self, rows: Rows, columns: slice = slice(None)) -> tuple[Tile, ...]:
         values = self.values[rows.span, columns]
@@ -26,10 +27,11 @@ class Scaled(NamedTuple):
 
     def load(self, core: VectorCore, ub: RowBuffers, rows: slice, columns: slice = slice(None)) -> Tile:
         """Part of a product, in the kernel's type."""
-        if self.token_scales and self.weight_scales:
+        if not (self.token_scales and self.weight_scales):
+            return ub.load(core, self.values[rows, columns])
+        with core.labelled(self.dequant_label):
             scales = self.token_scales[rows], self.weight_scales[:, columns]
             return ub.dequantise(core, self.values[rows, columns], *scales)
-        return ub.load(core, self.values[rows, columns])
 
 
 class QuantiseInput:
@@ -37,10 +39,10 @@ class QuantiseInput:
 
     def __init__(self, launch: Launch, x: Tile, out: Scaled) -> None:
         self.x, self.out = x, out
-        self.ub = RowBuffers(Room(launch, "Quant_x"), MOST_ROWS, min(TILE_COLUMNS, x.shape[1]), x.dtype)
+        self.ub = RowBuffers(Room(launch, "Quant_x"), WIDE_ROWS, min(WIDE_COLUMNS, x.shape[1]), x.dtype)
 
     def tasks(self, rows: Rows) -> list[Task]:
-        return bundle_vector([self.task(tile) for tile in rows.tiles(MOST_ROWS)])
+        return bundle_vector([self.task(tile) for tile in rows.tiles(WIDE_ROWS)])
 
     def task(self, rows: Rows) -> Task:
         run = call(self.quantise, rows.runs(), rows.tokens[0], rows.first)
@@ -50,7 +52,7 @@ class QuantiseInput:
     def quantise(self, core: VectorCore, runs: Runs, token: Index, row: Index) -> None:
         assert self.out.token_scales
         rows = slice(row, row + height(runs))
-        tiles = [slice(columns.start, columns.stop) for columns in cuts(self.x.shape[1], TILE_COLUMNS)]
+        tiles = [slice(columns.start, columns.stop) for columns in cuts(self.x.shape[1], WIDE_COLUMNS)]
         for columns in tiles:
             self.ub.find_peaks(core, self.fetch(core, runs, token, columns), first=columns is tiles[0])
         self.ub.find_gains(core, self.out.token_scales[rows])
@@ -112,13 +114,15 @@ class SumSlices:
 
 
 class Dequantise:
-    def __init__(self, launch: Launch, label: str, product: Scaled, out: Tile) -> None:
-        self.label, self.product, self.out = label, product, out
-        self.ub = RowBuffers(Room(launch, label), MOST_ROWS, min(TILE_COLUMNS, out.shape[1]), out.dtype)
+    """For a product whose readers have other tiles, so that it goes back to GM in between."""
+
+    def __init__(self, launch: Launch, product: Scaled, out: Tile) -> None:
+        self.label, self.product, self.out = product.dequant_label, product, out
+        self.ub = RowBuffers(Room(launch, self.label), WIDE_ROWS, min(WIDE_COLUMNS, out.shape[1]), out.dtype)
 
     def tasks(self, rows: Rows) -> list[Task]:
-        columns = cuts(self.out.shape[1], TILE_COLUMNS)
-        return bundle_vector([self.task(tile, each) for each in columns for tile in rows.tiles(MOST_ROWS)])
+        columns = cuts(self.out.shape[1], WIDE_COLUMNS)
+        return bundle_vector([self.task(tile, each) for each in columns for tile in rows.tiles(WIDE_ROWS)])
 
     def task(self, rows: Rows, columns: range) -> Task:
         part = slice(columns.start, columns.stop)
@@ -137,10 +141,10 @@ class NormaliseQuery:
 
     def __init__(self, launch: Launch, problem: Problem, product: Scaled, out: Scaled) -> None:
         self.tensors, self.problem, self.product, self.out = launch.tensors, problem, product, out
-        self.ub = RowBuffers(Room(launch, "RmsNorm_qa"), MOST_ROWS, problem.q_rank, problem.dtype)
+        self.ub = RowBuffers(Room(launch, "RmsNorm_qa"), WIDE_ROWS, problem.q_rank, problem.dtype)
 
     def tasks(self, rows: Rows) -> list[Task]:
-        return bundle_vector([self.task(tile) for tile in rows.tiles(MOST_ROWS)])
+        return bundle_vector([self.task(tile) for tile in rows.tiles(WIDE_ROWS)])
 
     def task(self, rows: Rows) -> Task:
         run = call(self.normalise, rows.size, rows.first)
@@ -149,8 +153,7 @@ class NormaliseQuery:
     @stage("RmsNorm_qa")
     def normalise(self, core: VectorCore, count: int, row: Index) -> None:
         ub, rows = self.ub, slice(row, row + count)
-        with core.labelled("Dequant_qa" if self.product.token_scales else "RmsNorm_qa"):
-            tile = self.product.load(core, ub, rows)
+        tile = self.product.load(core, ub, rows)
         ub.normalise(core, tile, self.tensors["gamma_cq"], self.problem.eps_cq)
         if not self.out.token_scales:
             store(core, self.out.values[rows], tile)

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 
-from npusim.lang import Tile, VectorCore, ceil_div
+from npusim.lang import Tile, VectorCore, ceil_div, round_up
 
 from ..graph import Room
 
 BLOCK_LANES = 8  # fp32 elements in 32 bytes
-MOST_ROWS = 8  # so that a value for each row fits one block
 
 
 class RowBuffers:
@@ -20,9 +19,10 @@ class RowBuffers:
         self.gamma = room.buffer("UB", "gamma", (1, width), dtype)
         self.factors = room.buffer("UB", "column factors", (1, width), "fp32")
         self.folds = room.buffer("UB", "folded rows", (rows, ceil_div(width, BLOCK_LANES)), "fp32")
-        self.blocks = room.buffer("UB", "a block a row", (MOST_ROWS, BLOCK_LANES), "fp32")
+        rows = round_up(rows, BLOCK_LANES)  # brcb spreads whole blocks of values
+        self.blocks = room.buffer("UB", "a block a row", (rows, BLOCK_LANES), "fp32")
         self.total, self.ones, self.peak, self.gain, self.scale_in, self.scale_out = (
-            room.buffer("UB", name, (MOST_ROWS,), "fp32")
+            room.buffer("UB", name, (rows,), "fp32")
             for name in ("total", "ones", "peak", "gain", "scale in", "scale out")
         )
 
