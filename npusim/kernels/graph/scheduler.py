@@ -81,7 +81,7 @@ class _Thread:
         self.inbox: Channel[_Report | str] = Channel(f"inbox of scheduler {index}")
         self.held: dict[_Worker, int] = {}  # tasks at each core; the one served longest ago comes first
         self.reports: list[_Report] = []
-        self.quiet = self.over = False
+        self.quiet = self.over = self.being_woken = False
 
     def program(self, core: Core) -> Program:
         if core.index == 0:
@@ -101,10 +101,12 @@ class _Thread:
         self.quiet = False
         if isinstance(message, _Report):
             self.reports.append(message)
+        else:
+            self.being_woken = False
 
     def poll(self, core: Core, unit: Unit) -> Program:
         busy = sum(worker.unit == unit and count > 0 for worker, count in self.held.items())
-        core.scalar_work(cycles=busy * self.scheduler.costs.poll_cycles)
+        _pay(core, busy * self.scheduler.costs.poll_cycles)
         yield from self.inbox.put(core, "now")  # marks how far to read without blocking
         while (message := (yield from self.inbox.get(core))) != "now":
             self.note(message)
@@ -114,7 +116,7 @@ class _Thread:
             self.reports.remove(report)
             self.held[report.worker] -= 1
             for successor in self.scheduler.edges[report.task]:
-                core.scalar_work(cycles=self.scheduler.costs.release_cycles)
+                _pay(core, self.scheduler.costs.release_cycles)
                 if (yield from self.with_queues(core, _Queues.release, successor)):
                     yield from self.wake_all(core)
             if (yield from self.with_queues(core, _Queues.finish)):
@@ -128,7 +130,7 @@ class _Thread:
         batch, self.over = yield from self.with_queues(core, _Queues.take, unit, len(slots), threads)
         for worker, task in zip(slots, batch, strict=False):
             self.held[worker], self.quiet = self.held.pop(worker) + 1, False
-            core.scalar_work(cycles=self.scheduler.costs.dispatch_cycles)
+            _pay(core, self.scheduler.costs.dispatch_cycles)
             yield from worker.mailbox.put(core, task)
 
     def with_queues(self, core: Core, change: Callable[..., T], *arguments: Any) -> Generator[Any, Any, T]:
@@ -140,7 +142,9 @@ class _Thread:
 
     def wake_all(self, core: Core) -> Program:
         for thread in self.scheduler.threads:
-            yield from thread.inbox.put(core, "wake up")
+            if not thread.being_woken:  # one unread message will do
+                thread.being_woken = True
+                yield from thread.inbox.put(core, "wake up")
 
 
 class _Scheduler:
@@ -165,6 +169,11 @@ class _Scheduler:
                 self.tasks[number].run(core)
             _drain(core)
             yield from thread.inbox.put(core, _Report(worker, number))
+
+
+@stage("scheduling")
+def _pay(core: Core, cycles: float) -> None:
+    core.scalar_work(cycles=cycles)
 
 
 @stage("end of task")

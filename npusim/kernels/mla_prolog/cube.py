@@ -20,6 +20,19 @@ from .tokens import Rows, Run, Runs, cuts, height, transfers
 TILE_K = 256
 
 
+def _with_free_buffers(core: CubeCore, run: Callable[[CubeCore], None]) -> None:
+    _free_flags(core, True)
+    run(core)
+    _free_flags(core, False)
+
+
+@stage("free buffers")
+def _free_flags(core: CubeCore, entering: bool) -> None:
+    """As `Core.flags_free`, but recorded once rather than for each task."""
+    for pair in ("MTE1_MTE2", "M_MTE1", "FIX_M"):
+        (core.set_flag if entering else core.wait_flag)(pair, *range(4))
+
+
 class Matmul:
     """out[i] = a[i] times weight[i], for a [matrices, rows, K] and out [matrices, rows, N].
 
@@ -64,7 +77,7 @@ class Matmul:
         work = product(range(matrices), cuts(self.out.shape[2], together * self.tile_n), slices, rows.tiles(TILE_ROWS))
         family = [self.task(*each) for each in work]
         for task in bundle_cube(family, together * tile_load_bytes):
-            yield task._replace(run=call(self.with_free_buffers, task.run))
+            yield task._replace(run=call(_with_free_buffers, task.run))
 
     def task(self, matrix: int, columns: range, k: range, rows: Rows) -> Task:
         runs, a_row = (rows.runs(), rows.tokens[0]) if self.by_token else ((Run(0, rows.size),), rows.first)
@@ -77,10 +90,6 @@ class Matmul:
             reads=() if self.by_token else (self.a[matrix, rows.span, k.start : k.stop],),
             writes=(self.out[plane, rows.span, columns.start : columns.stop],),
         )
-
-    def with_free_buffers(self, core: CubeCore, run: Callable[[CubeCore], None]) -> None:
-        with core.flags_free(MTE1_MTE2=range(4), M_MTE1=range(4), FIX_M=range(4)):
-            run(core)
 
     @stage()
     def multiply(
