@@ -106,6 +106,8 @@ class _Thread:
 
     def poll(self, core: Core, unit: Unit) -> Program:
         busy = sum(worker.unit == unit and count > 0 for worker, count in self.held.items())
+        if not busy:
+            return
         _pay(core, busy * self.scheduler.costs.poll_cycles)
         yield from self.inbox.put(core, "now")  # marks how far to read without blocking
         while (message := (yield from self.inbox.get(core))) != "now":

@@ -9,6 +9,7 @@ Flag ids, for slot s of a double buffer and output tile j:
 
 from collections.abc import Callable, Iterator
 from itertools import product
+from typing import NamedTuple
 
 from npusim.lang import CubeCore, Index, Launch, Ring, Tile, round_up, stage
 
@@ -18,6 +19,16 @@ from .problem import TILE_ROWS
 from .tokens import Rows, Run, Runs, cuts, height, transfers
 
 TILE_K = 256
+
+
+class Step(NamedTuple):
+    """One K tile of a task's walk."""
+
+    depth: int
+    width: int  # of all the output tiles together
+    parity: int
+    first: bool
+    last: bool
 
 
 def _with_free_buffers(core: CubeCore, run: Callable[[CubeCore], None]) -> None:
@@ -82,48 +93,47 @@ class Matmul:
     def task(self, matrix: int, columns: range, k: range, rows: Rows) -> Task:
         runs, a_row = (rows.runs(), rows.tokens[0]) if self.by_token else ((Run(0, rows.size),), rows.first)
         plane = k.start // TILE_K if self.split_k else matrix
-        place = a_row, rows.first, matrix, plane, k.start, columns.start // self.lanes
-        return Task(
-            self.label,
-            "cube",
-            call(self.multiply, runs, len(k), len(columns), *place),
-            reads=() if self.by_token else (self.a[matrix, rows.span, k.start : k.stop],),
-            writes=(self.out[plane, rows.span, columns.start : columns.stop],),
-        )
+        place = a_row, rows.first, matrix, plane, columns.start // self.lanes
+
+        def run(core: CubeCore) -> None:
+            steps = cuts(len(k), TILE_K)
+            for i, each in enumerate(steps):
+                step = Step(len(each), len(columns), parity=i % 2, first=i == 0, last=each is steps[-1])
+                self.multiply(core, runs, step, *place, k.start + each.start)
+
+        reads = () if self.by_token else (self.a[matrix, rows.span, k.start : k.stop],)
+        return Task(self.label, "cube", run, reads, (self.out[plane, rows.span, columns.start : columns.stop],))
 
     @stage()
     def multiply(
         self,
         core: CubeCore,
         runs: Runs,
-        depth: int,
-        width: int,
+        step: Step,
         a_row: Index,
         out_row: Index,
         matrix: Index,
         plane: Index,
-        k_first: Index,
         strip: Index,
+        k_first: Index,
     ) -> None:
-        m, steps, tiles = height(runs), cuts(depth, TILE_K), cuts(width, self.tile_n)
+        """One tile of A stays in L0A while the weight tiles pass by, each into its own part of L0C."""
+        m, k, tiles = height(runs), slice(k_first, k_first + step.depth), cuts(step.width, self.tile_n)
         with core.labelled(self.label):
-            for i, step in enumerate(steps):
-                k = slice(k_first + step.start, k_first + step.stop)
-                self.fetch_a(core, i % 2, runs, self.a[matrix, :, k], a_row)
-                with self.l0a.draining(core, i % 2) as l0a:
-                    for j, columns in enumerate(tiles):
-                        turn, n, first = i * len(tiles) + j, len(columns), strip + columns.start // self.lanes
-                        self.fetch_b(core, turn, self.weight[matrix], k, first, n)
-                        c = self.l0c[j].view(m, n)
-                        if i == 0:
-                            core.wait_flag("FIX_M", j)
-                        with self.l0b.draining(core, turn % self.l0b_slots) as l0b:
-                            mmad(core, c, l0a.view(m, len(step)), l0b.view(n, len(step)), accumulate=i > 0)
-                        if step is steps[-1]:
-                            core.sync("M_FIX", j)
-                            column = first * self.lanes
-                            core.fixpipe(self.out[plane, out_row : out_row + m, column : column + n], c)
-                            core.set_flag("FIX_M", j)
+            self.fetch_a(core, step.parity, runs, self.a[matrix, :, k], a_row)
+            with self.l0a.draining(core, step.parity) as l0a:
+                for j, columns in enumerate(tiles):
+                    turn, n, first = step.parity * len(tiles) + j, len(columns), strip + columns.start // self.lanes
+                    self.fetch_b(core, turn, self.weight[matrix], k, first, n)
+                    c, column = self.l0c[j].view(m, n), first * self.lanes
+                    if step.first:
+                        core.wait_flag("FIX_M", j)
+                    with self.l0b.draining(core, turn % self.l0b_slots) as l0b:
+                        mmad(core, c, l0a.view(m, step.depth), l0b.view(n, step.depth), accumulate=not step.first)
+                    if step.last:
+                        core.sync("M_FIX", j)
+                        core.fixpipe(self.out[plane, out_row : out_row + m, column : column + n], c)
+                        core.set_flag("FIX_M", j)
 
     def fetch_a(self, core: CubeCore, slot: int, runs: Runs, a: Tile, row: Index) -> None:
         shape = height(runs), a.shape[1]
