@@ -54,8 +54,9 @@ def case_values() -> Iterator[Row]:
         inputs = {name: values.astype(stored) for name, values in tensors.items()} | {"cache_index": index[:, None]}
         simulate = partial(npusim.simulate, config(PROLOG | {"dtype": dtype}, numerics=True), inputs)
         with threadpool_limits(1):
-            measured = ratio(partial(cpu_seconds, simulate), lambda: cpu_seconds(lambda: plain_prolog(tensors, index)))
-        yield Row(f"values, MLA prolog of 32 tokens, {dtype}", measured, 12, "x fp32 numpy")
+            floor = partial(cpu_seconds, partial(plain_prolog, tensors, index))
+            measured = ratio(partial(cpu_seconds, simulate), floor, rounds=5)
+        yield Row(f"values, MLA prolog, 32 tokens, {dtype}", measured, 12, "x fp32 numpy")
 
 
 def case_memory() -> Iterator[Row]:
