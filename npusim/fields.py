@@ -23,6 +23,7 @@ _TYPE_ALIASES = {
     "bfloat16": "bf16",
     "float32": "fp32", "float": "fp32", "f32": "fp32",
     "float64": "fp64", "double": "fp64", "f64": "fp64",
+    "float8e4m3fn": "fp8", "fp8e4m3": "fp8", "e4m3": "fp8", "float8": "fp8",
     "i8": "int8", "i32": "int32", "i64": "int64",
 }  # fmt: skip
 

@@ -97,6 +97,16 @@ SCALED = X * (np.float32(127) / X[3, 5])
 SCALED[0, 1] = 7
 
 
+def low_bits_doubled(core, out, x, scratch):
+    with core.chained():
+        half, bits = scratch.view(8, 64, dtype="fp16"), x.view(1, 64, dtype="int16")
+        core.cast(half, x)
+        core.cast(out, half)
+        core.shift_left(out, out, 1)
+        core.duplicate(bits, 14)
+        core.bit_and(out, out, bits)
+
+
 @pytest.mark.parametrize(
     ("body", "expected", "dtype"),
     [
@@ -116,6 +126,7 @@ SCALED[0, 1] = 7
         (lambda core, out, x, _: (core.cast(out, x), core.mul(out, out, out)), X.astype(np.float16) ** 2, "fp16"),
         (lambda core, out, x, _: core.cast(out, x), np.rint(X), "int32"),
         (to_int8, np.rint(X.astype(np.float16)).clip(-128, 127), "int8"),
+        (low_bits_doubled, np.rint(X.astype(np.float16)).astype(int) % 8 * 2, "int16"),
         (by_row, X / X[0, :8, None], "fp32"),
         (through_scalars, SCALED, "fp32"),
     ],

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-ITEM_BYTES = {"fp16": 2, "bf16": 2, "fp32": 4, "int8": 1, "int32": 4, "int64": 8}
-FLOATS = ("fp16", "bf16", "fp32")
-LARGEST = {"fp16": 65504.0, "bf16": 3.3895313892515355e38, "fp32": 3.4028234663852886e38}
+# No unit computes on fp8 (E4M3FN) or bool. They are moved, and then viewed as int8.
+ITEM_BYTES = {"fp16": 2, "bf16": 2, "fp32": 4, "fp8": 1, "int8": 1, "int16": 2, "int32": 4, "int64": 8, "bool": 1}
+FLOATS = ("fp16", "bf16", "fp32", "fp8")
+LARGEST = {"fp16": 65504.0, "bf16": 3.3895313892515355e38, "fp32": 3.4028234663852886e38, "fp8": 448.0}
 
 _FP16_OVERFLOW_BITS = 0x477FF000  # 65520, the least fp32 that rounds to infinity
 _FP16_MIN_NORMAL_BITS = 0x38800000  # 2 ** -14
@@ -19,11 +20,11 @@ _SMALL = 1024  # elements; below this, numpy's single call beats our several
 
 @cache
 def numpy_dtype(dtype: str) -> np.dtype[Any]:
-    if dtype == "bf16":
+    if dtype in ("bf16", "fp8"):
         import ml_dtypes  # only runs with values pay for this import
 
-        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-        return bfloat16
+        extra: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16 if dtype == "bf16" else ml_dtypes.float8_e4m3fn)
+        return extra
     return np.dtype(dtype.replace("fp", "float"))
 
 
@@ -39,7 +40,7 @@ def assign(out: Array, values: Any) -> None:
 
 def widen(values: Array) -> Array:
     """As fp32, exactly for the 16-bit floats."""
-    if values.itemsize != 2 or values.size < _SMALL:
+    if values.itemsize != 2 or values.size < _SMALL or values.dtype == np.int16:
         return values.astype(np.float32, copy=False)
     if values.dtype == np.float16:
         return _fp16_table().take(values.view(np.uint16), mode="wrap")

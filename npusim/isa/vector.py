@@ -49,7 +49,7 @@ _ELEMENTWISE = {
 # There is no fp32 to int8 and no fp16 to bf16: kernels go through fp16 and fp32.
 _CASTS = {
     "fp32": ("fp16", "bf16", "int32"),
-    "fp16": ("fp32", "int32", "int8"),
+    "fp16": ("fp32", "int32", "int16", "int8"),
     "bf16": ("fp32", "int32"),
     "int32": ("fp32", "fp16"),
     "int8": ("fp16",),
@@ -151,6 +151,19 @@ def _in_place_by_row(instruction: Instruction) -> tuple[Tile, tuple[Any, ...]] |
     return x, (instruction.name, x.dtype, x.shape[0], x.strides, column.offset, column.strides)
 
 
+def bit_and(chip: Chip, dst: Tile, a: Tile, b: Tile) -> Instruction:
+    """Its time is not published; it is taken as that of an add."""
+    _check("bit_and", ("int16",), dst, a, b)
+    return _lanewise(chip, "bit_and", "add", lambda out, x, y: np.bitwise_and(x, y, out=out), dst, a, b)
+
+
+def shift_left(chip: Chip, dst: Tile, src: Tile, bits: int) -> Instruction:
+    """Its time is not published; it is taken as that of adding a scalar."""
+    _check("shift_left", ("int16",), dst, src)
+    require(isinstance(bits, int) and 0 <= bits < 16, "shift_left", f"it shifts by 0 to 15 bits, not {bits!r}", src)
+    return _lanewise(chip, "shift_left", "adds", lambda out, x: np.left_shift(x, bits, out=out), dst, src)
+
+
 def cast(chip: Chip, dst: Tile, src: Tile) -> Instruction:
     """Rounds to nearest, ties to even. Integers saturate, and NaN becomes 0."""
     _check("cast", _CASTS, src)
@@ -193,7 +206,7 @@ def _spread(out: Array, values: Array) -> None:
 
 def brcb(chip: Chip, dst: Tile, src: Tile) -> Instruction:
     """Fills block i of dst[n, lanes of a block] with src[i]. A repeat does 8 of them."""
-    _check("brcb", FLOATS, dst)
+    _check("brcb", ("fp16", "bf16", "fp32"), dst)
     _check("brcb", (dst.dtype,), src)
     lanes = BLOCK_BYTES // dst.item_bytes
     fits = len(src.shape) == 1 and dst.shape == (src.size, lanes)

@@ -101,6 +101,14 @@ class VectorCore(Core):
     def sqrt(self, dst: Tile, src: Tile) -> None:
         self._run(vector.elementwise(self._chip, "sqrt", dst, src))
 
+    def bit_and(self, dst: Tile, a: Tile, b: Tile) -> None:
+        """On int16."""
+        self._run(vector.bit_and(self._chip, dst, a, b))
+
+    def shift_left(self, dst: Tile, src: Tile, bits: int) -> None:
+        """On int16. Bits that leave at the top are lost."""
+        self._run(vector.shift_left(self._chip, dst, src, bits))
+
     def cast(self, dst: Tile, src: Tile) -> None:
         """Converts to the destination's type, rounding to nearest with ties to even."""
         self._run(vector.cast(self._chip, dst, src))

@@ -12,7 +12,7 @@ from npusim.isa.dtypes import FLOATS, Array, narrow, numpy_dtype
 from npusim.lang import Input, Output, Table
 from npusim.lang.driver import kernel_code
 from npusim.run.config import Config
-from npusim.run.tensor_files import Given, read_tensors
+from npusim.run.tensor_files import NOT_IN_NUMPY, Given, read_tensors
 
 _ELEMENTS_AT_ONCE = 2**16
 
@@ -48,6 +48,8 @@ class Binding:
                 return np.array(tensor.draw(rng, tensor.shape), numpy_dtype(tensor.dtype), order="C").reshape(
                     tensor.shape
                 )
+        if tensor.dtype == "bool":
+            return rng.random(tensor.shape) < 0.5
         if tensor.dtype not in FLOATS:
             return rng.integers(-127, 128, tensor.shape, numpy_dtype(tensor.dtype))
         flat = np.empty(prod(tensor.shape), numpy_dtype(tensor.dtype))
@@ -75,7 +77,10 @@ def bind(config: Config, arrays: Mapping[str, Any]) -> Binding:
     given = read_tensors(config.inputs.files, ("inputs", "files"))
     given |= {name: _from_python(str(name), array) for name, array in arrays.items()}
     with kernel_code():
-        inputs = kernel.inputs({name: each.array.shape for name, each in given.items() if each.array is not None})
+        shapes = {name: each.array.shape for name, each in given.items() if each.array is not None}
+        inputs = kernel.inputs(shapes)
+        if optional := given.keys() - shapes.keys() - inputs.keys():  # raw files, for inputs that exist only if given
+            inputs = kernel.inputs(shapes | dict.fromkeys(optional, ()))
     given = _read(given, inputs, "input")
     with kernel_code():  # again, now that raw files have shapes too
         inputs = kernel.inputs({name: np.shape(each.array) for name, each in given.items()})  # type: ignore[arg-type]
@@ -94,9 +99,9 @@ def bind(config: Config, arrays: Mapping[str, Any]) -> Binding:
 def _from_python(name: str, array: Any) -> Given:
     unread = Given(name, ("inputs",), None)
     try:
-        if hasattr(array, "detach"):  # torch, whose bf16 numpy cannot take
+        if hasattr(array, "detach"):  # torch, whose bf16 and fp8 numpy cannot take
             array = array.detach()
-            array = (array.float() if "bfloat16" in str(array.dtype) else array).numpy()
+            array = (array.float() if str(array.dtype).startswith(("torch.bfloat", "torch.float8")) else array).numpy()
         return Given(name, unread.key, np.asarray(array))
     except (TypeError, ValueError, RuntimeError) as error:
         raise unread.error(f"must be a numpy array or a torch tensor on the CPU: {error}") from None
@@ -108,8 +113,8 @@ def _read(tensors: Mapping[str, Given], declared: Mapping[str, Input | Output], 
         if name not in declared:
             raise each.error(f"is not an {role} of this kernel; {choices(name, declared)}")
         array = each.read(declared[name].shape, declared[name].dtype)
-        if array.dtype.str[1:] == "V2" and not array.dtype.names:  # how numpy saves bf16
-            array = array.view(numpy_dtype("bf16"))
+        if array.dtype.name in ("void16", "void8") and not array.dtype.names:  # how numpy saves bf16 and fp8
+            array = array.view(numpy_dtype(NOT_IN_NUMPY[array.itemsize]))
         read[name] = Given(name, each.key, array, each.file)
     return read
 
@@ -123,7 +128,10 @@ def _check(given: Given, tensor: Input | Output) -> Array:
         raise given.error(f"has shape {list(array.shape)}; the kernel needs {list(tensor.shape)}{hint}")
     if tensor.dtype in FLOATS and array.dtype.kind != "f" and "float" not in array.dtype.name:
         raise given.error(f"has type {array.dtype}; it must be a float type, and is rounded to {tensor.dtype}")
-    if tensor.dtype not in FLOATS and array.dtype.kind not in "iu":
+    if tensor.dtype == "bool":
+        if array.dtype.kind not in "biu":
+            raise given.error(f"has type {array.dtype}; it must be bool, or integers that are 0 or 1")
+    elif tensor.dtype not in FLOATS and array.dtype.kind not in "iu":
         raise given.error(f"has type {array.dtype}; it must be an integer type that fits {tensor.dtype}")
     return array
 
@@ -131,9 +139,11 @@ def _check(given: Given, tensor: Input | Output) -> Array:
 def _converted(given: Given, tensor: Input) -> Array:
     array = given.array
     assert array is not None
+    if array.dtype == bool:
+        array = array.view(np.uint8) != 0  # a raw file may have any byte for true
     converted = np.array(array, numpy_dtype(tensor.dtype), order="C")
     if converted.dtype != array.dtype:
-        lost = np.isinf(converted) & np.isfinite(array) if tensor.dtype in FLOATS else converted != array
+        lost = ~np.isfinite(converted) & np.isfinite(array) if tensor.dtype in FLOATS else converted != array
         if lost.any():
             where = [int(i) for i in np.unravel_index(lost.argmax(), lost.shape)]
             raise given.error(f"has {array[*where]} at {where}, which is out of range for {tensor.dtype}")

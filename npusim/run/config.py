@@ -28,7 +28,7 @@ FilePath = Annotated[str, BeforeValidator(_absolute)]
 
 class TensorFile(Section):
     path: FilePath
-    dtype: Literal["fp16", "bf16", "fp32", "fp64", "int8", "int32", "int64"] | None = Field(
+    dtype: Literal["fp16", "bf16", "fp32", "fp64", "fp8", "int8", "int16", "int32", "int64", "bool"] | None = Field(
         None, description="Of a .bin file; by default the tensor's own"
     )
     shape: list[Count] | None = Field(None, description="Of a .bin file; by default the tensor's own")

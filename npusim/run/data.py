@@ -70,9 +70,9 @@ class Data:
         return self._gm[name].view(numpy_dtype(output.dtype)).reshape(output.shape)
 
     def outputs(self) -> dict[str, Array]:
-        """bf16, which numpy lacks, comes back exactly as float32."""
+        """bf16 and fp8, which numpy lacks, come back exactly as float32."""
         return {
-            name: widen(self._stored(name)) if output.dtype == "bf16" else self._stored(name)
+            name: widen(self._stored(name)) if output.dtype in ("bf16", "fp8") else self._stored(name)
             for name, output in self._binding.outputs.items()
         }
 

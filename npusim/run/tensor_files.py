@@ -16,7 +16,8 @@ from npusim.isa.dtypes import Array, numpy_dtype
 from npusim.run.budget import require_memory
 from npusim.run.config import TensorFile
 
-_SAFETENSORS_TYPES = {"F16": "fp16", "BF16": "bf16", "F32": "fp32", "F64": "fp64", "BOOL": "bool"}
+_SAFETENSORS_TYPES = {"F16": "fp16", "BF16": "bf16", "F32": "fp32", "F64": "fp64", "F8_E4M3": "fp8", "BOOL": "bool"}
+NOT_IN_NUMPY = {2: "bf16", 1: "fp8"}  # by item size
 _UNREADABLE = (OSError, ValueError, EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error)
 
 
@@ -68,8 +69,8 @@ def _one(name: str, file: str | TensorFile, key: Key) -> Given:
     given = Given(name, key, array, file)
     if file.shape and list(array.shape) != file.shape:
         raise given.error(f"has shape {list(array.shape)}, not {file.shape}; only a .bin file needs `shape`")
-    if file.dtype == "bf16" and array.dtype.kind in "uiV" and array.itemsize == 2:
-        return Given(name, key, array.view(numpy_dtype("bf16")), file)  # numpy cannot name the type in a file
+    if file.dtype and array.dtype.kind in "uiV" and file.dtype == NOT_IN_NUMPY.get(array.itemsize):
+        return Given(name, key, array.view(numpy_dtype(file.dtype)), file)  # numpy cannot name the type in a file
     if file.dtype and array.dtype.newbyteorder("=") != numpy_dtype(file.dtype):
         raise given.error(f"has type {array.dtype}, not {file.dtype}; only a .bin file needs `dtype`")
     return given
@@ -127,7 +128,7 @@ def _safetensors(path: str) -> dict[str, Array]:
     for name, entry in sorted(entries):
         kind = entry["dtype"]
         if kind not in _SAFETENSORS_TYPES and kind[0] not in "IU":
-            raise ValueError(f"{name} has type {kind}; the float types are F16, BF16, F32 and F64")
+            raise ValueError(f"{name} has type {kind}; the float types are F16, BF16, F32, F64 and F8_E4M3")
         dtype = _SAFETENSORS_TYPES.get(kind) or kind.replace("I", "int").replace("U", "uint")
         arrays[name] = np.frombuffer(entry["data"], numpy_dtype(dtype)).reshape(entry["shape"])
     return arrays
