@@ -23,7 +23,8 @@ def test_fp16_conversions_equal_numpys_bit_for_bit():
     with np.errstate(all="ignore"):
         for values in (near, np.r_[near, np.float32([65519.99, 65520, -1e30, np.inf, np.nan])]):
             assert narrow(values, "fp16").tobytes() == values.astype(np.float16).tobytes()
-        assert widen(halves).tobytes() == halves.astype(np.float32).tobytes()
+        for values in (halves, np.tile(halves, (3, 1))[:, 1:].T):
+            assert widen(values).tobytes() == values.astype(np.float32).tobytes()
 
 
 def test_saturation_is_a_switch():

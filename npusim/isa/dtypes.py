@@ -16,6 +16,7 @@ LARGEST = {"fp16": 65504.0, "bf16": 3.3895313892515355e38, "fp32": 3.40282346638
 _FP16_OVERFLOW_BITS = 0x477FF000  # 65520, the least fp32 that rounds to infinity
 _FP16_MIN_NORMAL_BITS = 0x38800000  # 2 ** -14
 _SMALL = 1024  # elements; below this, numpy's single call beats our several
+_LARGE = 2**16  # elements; `take` copies its indices to 8 bytes each, so it gets no more at once
 
 
 @cache
@@ -43,10 +44,19 @@ def widen(values: Array) -> Array:
     if values.itemsize != 2 or values.size < _SMALL or values.dtype == np.int16:
         return values.astype(np.float32, copy=False)
     if values.dtype == np.float16:
-        return _fp16_table().take(values.view(np.uint16), mode="wrap")
+        return _from_fp16(values.view(np.uint16))
     bits = values.view(np.uint16).astype(np.uint32)  # bf16 is the upper half of fp32
     bits <<= 16
     return bits.view(np.float32)
+
+
+def _from_fp16(bits: Array) -> Array:
+    if bits.size <= _LARGE:
+        return _fp16_table().take(bits, mode="wrap")
+    flat, wide = bits.ravel(), np.empty(bits.size, np.float32)
+    for first in range(0, bits.size, _LARGE):
+        _fp16_table().take(flat[first : first + _LARGE], out=wide[first : first + _LARGE], mode="wrap")
+    return wide.reshape(bits.shape)
 
 
 def narrow_into(out: Array, values: Array, dtype: str, saturate: bool) -> None:
