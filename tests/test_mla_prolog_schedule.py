@@ -115,4 +115,9 @@ def test_a_small_l2_fetches_the_weights_again_for_each_token_tile():
 @pytest.mark.parametrize("quant", ["none", "all"])
 def test_the_instruction_estimate_is_near(quant):
     estimate = npusim.Config(**config(FULL | {"quant": quant})).kernel.instruction_estimate()
-    assert estimate == pytest.approx(full(quant).summary["tile_instructions"], rel=0.35)
+    assert estimate == pytest.approx(full(quant).summary["tile_instructions"], rel=0.15)
+
+
+def test_a_result_says_when_the_schedule_is_ours():
+    assert full("all", tile_batch=32).summary["validation"] == "not compared with silicon"
+    assert full("all").summary["validation"].endswith("our extension of PyPTO's to quant: all without token tiles")

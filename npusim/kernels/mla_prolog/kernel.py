@@ -10,7 +10,7 @@ An int8 product has a quantisation before it and a dequantisation after it.
 
 from collections.abc import Callable, Iterable, Mapping
 
-from npusim.lang import Array, Launch, Tile, ceil_div
+from npusim.lang import Array, Chip, Launch, Tile, ceil_div
 
 from .. import graph
 from .caches import Caches
@@ -35,10 +35,25 @@ class MlaProlog(Problem):
 
     def instruction_estimate(self) -> int:
         k_steps = 0
-        for name, (depth, width) in ((name, shape) for name, shape in self.weight_shapes.items() if name != "w_uk"):
-            int8 = self.quant == "all" or (self.quant == "up" and name == "w_uq_qr")
-            k_steps += ceil_div(depth, TILE_K) * ceil_div(width, 256 if int8 else 64)
-        return self.row_tiles * (4 * k_steps + 34 * self.heads) + 14 * self.tokens
+        for name in ("w_dq", "w_uq_qr", "w_dkv_kr"):
+            depth, width = self.weight_shapes[name]
+            k_steps += ceil_div(depth, TILE_K) * ceil_div(width, _tile_n(name in self.int8_weights))
+        return self.row_tiles * (4 * k_steps + (34 if self.quant == "none" else 60) * self.heads) + 14 * self.tokens
+
+    def validation(self, chip: Chip) -> str:
+        sequences, tokens = self.pass_shape
+        extensions = {
+            "a remainder of tokens": self.batch % sequences or self.q_len % tokens,
+            "split_k with token tiles": self.tiled and self.schedule.split_k,
+            "bnsd with token tiles": self.tiled and self.cache_mode == "bnsd",
+            "quant: all without token tiles": not self.tiled and self.quant == "all",
+        }
+        beyond = ", ".join(name for name, used in extensions.items() if used)
+        return super().validation(chip) + (f"; the schedule is our extension of PyPTO's to {beyond}" if beyond else "")
+
+
+def _tile_n(int8: bool) -> int:
+    return 256 if int8 else 64
 
 
 class Operations:
@@ -57,8 +72,7 @@ class Operations:
         c = self.operand("cq_normalised", problem.q_rank, quantised=problem.quant != "none")
         add(NormaliseQuery(launch, problem, cq, c).tasks)
         q = self.project("qb", c, "w_uq_qr")
-        if problem.schedule.tile_batch or problem.schedule.tile_q:
-            # Upstream's entry point with token tiles dequantises along rows; the other one does so head by head.
+        if problem.tiled:  # dequantises along rows; the static entry point does so head by head
             q = Scaled(self.dequantised("qb", q))
         kv = self.dequantised("kva", self.project("kva", x, "w_dkv_kr", split_k=problem.schedule.split_k))
 
@@ -101,7 +115,7 @@ class Operations:
             a.values.reshape(1, *a.values.shape),
             launch.tensors[weight],
             out,
-            tile_n=256 if int8 else 64,
+            tile_n=_tile_n(int8),
             nz=problem.weight_layout == "nz",
             split_k=split_k,
             by_token=a.values.region.name == "x",

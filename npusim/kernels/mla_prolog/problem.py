@@ -70,6 +70,15 @@ class Problem(Kernel):
         return self.cache_len or self.q_len
 
     @property
+    def tiled(self) -> bool:
+        """Whether this is upstream's entry point with token tiles, rather than its static one."""
+        return bool(self.schedule.tile_batch or self.schedule.tile_q)
+
+    @property
+    def int8_weights(self) -> tuple[str, ...]:
+        return _INT8_WEIGHTS[self.quant]
+
+    @property
     def pass_shape(self) -> tuple[int, int]:
         """The sequences in a full pass, and the tokens of each."""
         sequences, tokens = self.schedule.tile_batch or self.batch, self.schedule.tile_q or self.q_len
@@ -96,7 +105,7 @@ class Problem(Kernel):
         inputs = {"x": Input((*tokens, self.hidden), dtype, _uniform(-1, 1))}
         layout: Literal["row", "nz"] = "nz" if self.weight_layout == "nz" else "row"
         for name, shape in self.weight_shapes.items():
-            if name in _INT8_WEIGHTS[self.quant]:
+            if name in self.int8_weights:
                 step = _WEIGHT_RANGE / 127
                 inputs[name] = Input(shape, "int8", requires=(f"{name}_scale",), layout=layout)
                 inputs[f"{name}_scale"] = Input((1, shape[1]), "fp32", _uniform(step / 2, step))
@@ -114,7 +123,7 @@ class Problem(Kernel):
 
     def _refuse_unused_scales(self, given: Mapping[str, Shape]) -> None:
         for weight in _INT8_WEIGHTS["all"]:
-            if f"{weight}_scale" in given and weight not in _INT8_WEIGHTS[self.quant]:
+            if f"{weight}_scale" in given and weight not in self.int8_weights:
                 modes = " or ".join(mode for mode, weights in _INT8_WEIGHTS.items() if weight in weights)
                 problem = f"leaves {weight} in {self.dtype}, but {weight}_scale is given; drop it or use quant: {modes}"
                 raise ConfigError(problem, key=("quant",), value=self.quant)
