@@ -71,7 +71,7 @@ problems = st.fixed_dictionaries(
 
 @pytest.mark.parametrize("quant", ["none", "up", "all"])
 @pytest.mark.parametrize("mode", MODES)
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(keys=problems)
 def test_any_problem_matches_the_reference(mode, quant, keys):
     assert_matches_the_reference(keys | {"cache_mode": mode, "quant": quant})

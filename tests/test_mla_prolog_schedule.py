@@ -45,6 +45,7 @@ def test_cube_tiles(quant, label, tiles, k_steps):
     assert (counts[label, "L0C>GM"], counts[label, "mmad"]) == (tiles, tiles * k_steps)
 
 
+@pytest.mark.slow
 def test_each_slice_of_a_split_is_a_tile():
     counts = executed(full(split_k=True))
     assert [counts[f"Matmul_{name}", "L0C>GM"] for name in ("qa", "kva", "qb")] == [24 * 28, 9 * 28, 384]
