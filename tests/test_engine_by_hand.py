@@ -4,7 +4,7 @@ import pytest
 from support import config, fault_of, sketch
 
 import npusim
-from npusim.lang import Input, TaskQueue
+from npusim.lang import TaskQueue
 
 PORT = {
     "bytes_per_cycle": 128,
@@ -39,8 +39,8 @@ CHIP = {
 
 
 class Bench:
-    def __init__(self, launch):
-        self.gm = launch.tensors["gm"]
+    def __init__(self, launch, bypass_l2):
+        self.gm = launch.workspace("gm", (64, 4096), "fp32", bypass_l2=bypass_l2)
         self.ub = launch.buffer("UB", "ub", (3, 4096), "fp32")
         self.l1, self.a, self.b = (launch.buffer(space, space, (128, 128), "fp16") for space in ("L1", "L0A", "L0B"))
         self.c = launch.buffer("L0C", "c", (128, 128), "fp32")
@@ -49,13 +49,13 @@ class Bench:
 
 def kernel(cube=None, vector=None, both_vectors=False, bypass_l2=False):
     def launch(launch):
-        bench = Bench(launch)
+        bench = Bench(launch, bypass_l2)
         launch.start(
             cube=cube and (lambda core: cube(core, bench)),
             vector=vector and (lambda core: vector(core, bench) if both_vectors or core.sub_index == 0 else None),
         )
 
-    return sketch(launch, {"gm": Input((64, 4096), "fp32", bypass_l2=bypass_l2)})
+    return sketch(launch)
 
 
 def summary(chip=None, l2="cold", **programs):

@@ -10,7 +10,6 @@ import npusim
 from npusim.engine.l2 import LINE_BYTES
 from npusim.engine.machine import Machine
 from npusim.engine.memory import MemorySystem
-from npusim.lang import Input
 
 
 class LineLru(MemorySystem):
@@ -69,7 +68,8 @@ def sweeps(l2_mib, columns, write=False):
     """Four passes over each slice of `columns` of a 6 MiB matrix."""
 
     def launch(launch):
-        matrix, ub = launch.tensors["matrix"], launch.buffer("UB", "tile", (64, 256), "fp32")
+        matrix = launch.workspace("matrix", (1024, 1536), "fp32")
+        ub = launch.buffer("UB", "tile", (64, 256), "fp32")
 
         def program(core):
             for first in range(0, 1536, columns):
@@ -81,7 +81,7 @@ def sweeps(l2_mib, columns, write=False):
 
         launch.start(vector=program, groups=1)
 
-    kernel = sketch(launch, {"matrix": Input((1024, 1536), "fp32")})
+    kernel = sketch(launch)
     run = config(kernel, {"l2_mib": l2_mib}, numerics=False, hazards=False)
     if not write:
         assert_close_to_line_lru(run)

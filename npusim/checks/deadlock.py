@@ -1,18 +1,100 @@
-"""Says who waits for what when nothing can move."""
+"""Explains a deadlock: who waits for which flag, who should have set it, and where the chain of waits ends."""
 
+from npusim.checks.flags import Flags
+from npusim.checks.tally import Tally
 from npusim.engine.machine import Machine
+from npusim.engine.ops import SCALAR, Op, Signal
+from npusim.engine.pipes import Pipe
 from npusim.engine.trace import waiting_op
-from npusim.errors import Finding
+from npusim.errors import Finding, Location
 
-_WAITS_SHOWN = 12
+_SETTERS_SHOWN = 3
 
 
-def deadlock(machine: Machine) -> Finding:
-    waits = []
-    for core in machine.cores.values():
-        for pipe in core.pipes.values():
-            if pipe.stuck and pipe.stuck[1].kind != "look_ahead":
-                waits.append(waiting_op(*pipe.stuck).location(core.name, note=f"waits for {pipe.stuck[1].name}"))
-        if request := core.scalar.request:
-            waits.append(request.op.location(core.name, note=f"waits for channel {request.channel.name}"))
-    return Finding("deadlock", f"{len(waits)} waits can never end", tuple(waits[:_WAITS_SHOWN]))
+class _Wait:
+    """A pipe that is stuck. `setter` is the pipe that owes it a set, and `behind` the wait that holds that up."""
+
+    def __init__(self, pipe: Pipe, op: Op, awaited: str) -> None:
+        self.pipe, self.op, self.awaited = pipe, op, awaited
+        self.setter: Pipe | None = None
+        self.sets: list[Op] = []
+        self.behind: _Wait | None = None
+
+    def locations(self) -> list[Location]:
+        owed = f", which {_name(self.setter)} should set" if self.setter else ""
+        found = [self.op.location(self.pipe.core.name, note=f"waits for {self.awaited}{owed}")]
+        if self.setter:
+            core = self.setter.core.name
+            found += [op.location(core, note=f"sets {self.awaited}") for op in self.sets[:_SETTERS_SHOWN]]
+        return found
+
+
+def _name(pipe: Pipe) -> str:
+    return f"{pipe.core.name} {pipe.name}"
+
+
+def deadlocks(machine: Machine, flags: Flags) -> list[Finding]:
+    """One finding for each root cause. The waits that only queue behind one are left out."""
+    waits = {pipe: wait for core in machine.cores.values() for pipe in core.pipes.values() if (wait := _wait_of(pipe))}
+    for pipe, wait in waits.items():
+        if pipe.stuck:
+            wait.setter, wait.sets = _setter(machine, flags, pipe, pipe.stuck[1])
+        if wait.setter:  # an idle pipe is held up by whatever stops its core's issue
+            wait.behind = waits.get(wait.setter) or waits.get(wait.setter.core.scalar)
+    tally, explained = Tally(), set[_Wait]()
+    # An empty channel is seldom the cause: its writer is usually stuck on a flag.
+    for wait in [wait for pipe, wait in waits.items() if pipe.stuck] or waits.values():
+        chain: list[_Wait] = []
+        link: _Wait | None = wait
+        while link and link not in explained:
+            explained.add(link)
+            chain.append(link)
+            link = link.behind
+        if link is None or link in chain:
+            root = chain[chain.index(link) :] if link else chain[-1:]
+            finding = _finding(root, bool(link), len(waits))
+            tally.add(frozenset((each.op.site, each.awaited) for each in root), lambda found=finding: found)  # type: ignore[misc]
+    return tally.findings()
+
+
+def _wait_of(pipe: Pipe) -> _Wait | None:
+    if pipe.name == SCALAR and (request := pipe.core.scalar.request):
+        return _Wait(pipe, request.op, f"an item from channel {request.channel.name}")
+    if pipe.stuck and pipe.stuck[1].kind != "look_ahead":
+        return _Wait(pipe, waiting_op(*pipe.stuck), pipe.stuck[1].name)
+    return None
+
+
+def _setter(machine: Machine, flags: Flags, pipe: Pipe, signal: Signal) -> tuple[Pipe | None, list[Op]]:
+    core = pipe.core
+    if signal.kind != "cross":
+        return core.pipes[signal.setter], flags.setters(core.spec.kind, signal) if signal.kind != "drain" else []
+    for other in machine.cores.values():
+        sends = [
+            op for op in flags.setters(other.spec.kind, signal) if core.name in other.spec.routes[op.route].receivers
+        ]
+        if sends and other.name not in machine.unmatched.get((other.spec.routes[sends[0].route], signal), ()):
+            return other.pipes[sends[0].pipe], sends
+    # No core has got as far as a line that sends it. The likeliest is a partner that cannot go on.
+    partners = [
+        other
+        for other in machine.cores.values()
+        if other.spec.kind != core.spec.kind
+        and any(core.name in route.receivers for route in other.spec.routes.values())
+    ]
+    return min(partners, key=lambda other: other.scalar.finished).scalar if partners else None, []
+
+
+def _finding(root: list[_Wait], is_cycle: bool, stuck: int) -> Finding:
+    first = root[0]
+    if is_cycle:
+        problem = f"a cycle of waits: {' -> '.join(_name(wait.pipe) for wait in [*root, first])}"
+    else:
+        why = "no core sets it" if first.pipe.stuck else "no core puts one"
+        if first.setter and first.sets:
+            why = f"{_name(first.setter)} has run out of sets for it"
+        elif first.setter:
+            why = f"{first.setter.core.name} never sets it"
+        problem = f"{_name(first.pipe)} waits for {first.awaited}, but {why}"
+    in_all = f". In all, {stuck} pipes are stuck" if stuck > len(root) else ""
+    return Finding("deadlock", problem + in_all, tuple(at for wait in root for at in wait.locations()))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from npusim.errors import Finding, Location
-from npusim.isa.dtypes import FLOATS, Array, widen
+from npusim.isa.dtypes import Array, widen
 
 TOLERANCE = {"fp16": 0.002, "bf16": 0.01, "fp32": 1e-4}
 # The RMS of a large output would hide a few wrong elements, so each is also held to this many
@@ -27,23 +27,14 @@ def _at(name: str) -> tuple[Location, ...]:
     return (Location(buffer=f"GM {name}"),)
 
 
-def not_finite(name: str, dtype: str, stored: Array, before: Array | None) -> list[Finding]:
-    """NaN or infinity that the kernel left in an output. Minus infinity can be a right answer."""
-    if dtype not in FLOATS:
-        return []
-    values = widen(stored)
-    if values.max() < np.inf:
-        return []
-    wrong = ~(values < np.inf)
+def not_finite(values: Array, before: Array | None, wanted: Array | None) -> Array | None:
+    """Where the kernel left NaN or infinity in an output, if anywhere. Minus infinity can be a right answer."""
+    if values.dtype.kind != "f" or (np.isfinite(values.max()) and np.isfinite(values.min())):
+        return None
+    wrong = ~np.isfinite(values) & ~(np.isneginf(values) & (True if wanted is None else wanted == -np.inf))
     if before is not None:
         wrong &= ~_same(values, widen(before))
-    if not wrong.any():
-        return []
-    count = f"{wrong.sum()} of {wrong.size} elements of {name}"
-    if (values.view(np.int32)[wrong] >> 16 == -1).all():
-        problem = f"{count} were never written, or come from unwritten memory; the first is {_first(wrong, name)}"
-        return [Finding("uninitialized", problem, _at(name))]
-    return [Finding("nan", f"{count} are NaN or infinite; the first is {_first(wrong, name)}", _at(name))]
+    return wrong if wrong.any() else None
 
 
 def compare(

@@ -17,14 +17,14 @@ _REPORT_EVERY_INSTRUCTIONS = 5000
 
 
 class Machine:
-    """`observers` says who watches a core; `unfused`, whether they need each instruction's own times."""
+    """`unfused` says of which cores the observers need each instruction's own times."""
 
     def __init__(
         self,
         specs: Iterable[CoreSpec],
         memory: MemorySystem,
         start_tick: int = 0,
-        observers: Callable[[CoreSpec], Sequence[Observer]] = lambda spec: (),
+        observers: Sequence[Observer] = (),
         unfused: Callable[[CoreSpec], bool] = lambda spec: False,
         progress: Callable[[int], None] = lambda instructions: None,
     ) -> None:
@@ -34,11 +34,12 @@ class Machine:
         self.tile_instructions = 0
         self.next_report = _REPORT_EVERY_INSTRUCTIONS
         self.number_pipe = count().__next__
-        self.cores = {spec.name: Core(self, spec, observers(spec), not unfused(spec)) for spec in specs}
+        self.cores = {spec.name: Core(self, spec, observers, not unfused(spec)) for spec in specs}
         self._progress = progress
         self._channels: dict[Any, simpy.Store] = defaultdict(lambda: simpy.Store(self.env))
         # For each route and signal, the sends that have arrived and wait for those of the other senders.
         self.unmatched: dict[tuple[Route, Signal], dict[str, deque[tuple[Pipe, int]]]] = defaultdict(dict)
+        self.last_senders: dict[tuple[str, Signal], Core] = {}  # by receiver
 
     def run(self) -> None:
         """Runs until nothing can move. That is also how a deadlock ends: see `finished`."""
@@ -94,5 +95,6 @@ class Machine:
                 problem = f"{signal.name} of {core.name} counts past {signal.limit}: sets outrun their waits"
                 raise fault("flag", problem, op.location(pipe.core.name))
             timestamps.append(now)
+            self.last_senders[core.name, signal] = pipe.core
             if core.scalar.awaited:
                 core.scalar.resume()

@@ -16,7 +16,8 @@ class Signal:
 
     name: str
     kind: Literal["flag", "cross", "unit", "drain", "look_ahead"]
-    waiter: str  # the pipe that waits on it
+    setter: str  # the pipe that sets it, if that is always one of the same core
+    waiter: str
     initial: int = 0
     limit: int = 0  # of sets pending at once; 0: none
 
@@ -60,7 +61,9 @@ class Recording:
     """A run of ops that can be issued many times, by any core of one kind, with different registers."""
 
     ops: list[Op]
-    compiled: dict[bool, Any] = field(default_factory=dict)  # kept here so that they go when this does
+    # Its steps, and its effect on flags. They are kept here so that they go when this does.
+    compiled: dict[bool, Any] = field(default_factory=dict)
+    flags: Any = None
     tile_instructions: int = field(init=False)
 
     def __post_init__(self) -> None:

@@ -35,7 +35,9 @@ class Step:
     parts: list[tuple[str, list["Step"]]] = field(default_factory=list)  # what a scalar step issues
     ops: list[Op] = field(default_factory=list)
     runs: list[Op] = field(default_factory=list)
-    effects: list[Any] | None = None  # the values observer's own form of `runs`
+    # What observers have worked out about this step, kept here so that it goes when the step does.
+    effects: list[Any] | None = None
+    accesses: Any = None
 
     def add_set(self, signal: Signal) -> None:
         self.sets += (signal,)

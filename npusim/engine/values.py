@@ -24,10 +24,11 @@ def unwritten(nbytes: int) -> Array:
     return np.full(nbytes, UNWRITTEN, np.uint8)
 
 
-class _Views(dict[int, Any]):
+class Views(dict[int, Any]):
     """One core's numpy views of its buffers, by operand number."""
 
-    def __init__(self, operands: Sequence[Any], buffer_bytes: Mapping[str, int]) -> None:
+    def __init__(self, core: str, operands: Sequence[Any], buffer_bytes: Mapping[str, int]) -> None:
+        self.core = core
         self._operands = operands
         self._buffer_bytes = buffer_bytes
         self._buffers: dict[str, Array] = {}
@@ -50,23 +51,26 @@ class Memory:
 
     def __init__(self, gm: Mapping[str, Array], buffer_bytes: Mapping[str, int]) -> None:
         self.gm = gm
-        self._buffer_bytes = buffer_bytes
+        self.buffer_bytes = buffer_bytes
         self._numbers: dict[Any, int] = {}
         self._operands: list[Any] = []
 
-    def new_core(self) -> _Views:
-        return _Views(self._operands, self._buffer_bytes)
+    def new_core(self, name: str) -> Views:
+        return Views(name, self._operands, self.buffer_bytes)
 
-    def bind(self, instruction: Instruction) -> Callable[[_Views, Any], Any]:
+    def effects(self, step: Step) -> list[Callable[[Views, Any], Any]]:
+        return [self.bind(each) for each in join_strips([op.instruction for op in step.runs if op.instruction])]
+
+    def bind(self, instruction: Instruction) -> Callable[[Views, Any], Any]:
         """The instruction as a function of a core's views and a call's registers."""
         effect, dst, sources = instruction.effect, instruction.dst, instruction.sources
         if isinstance(dst, Scalar):
-            getters = [self._getter(source) for source in sources]
+            getters = [self.getter(source) for source in sources]
             return lambda views, registers: registers.__setitem__(
                 dst.slot, effect(*[get(views, registers) for get in getters])
             )
         if instruction.gm or any(isinstance(source, Scalar) for source in sources):
-            getters = [self._getter(operand) for operand in (dst, *sources)]
+            getters = [self.getter(operand) for operand in (dst, *sources)]
             return lambda views, registers: effect(*[get(views, registers) for get in getters])
         get_all = itemgetter(*map(self._number, (dst, *sources)))
         return lambda views, registers: effect(*get_all(views))
@@ -80,7 +84,7 @@ class Memory:
             self._operands.append(key if isinstance(operand, Tile) else operand)
         return self._numbers[key]
 
-    def _getter(self, operand: Operand) -> Callable[[_Views, Any], Any]:
+    def getter(self, operand: Operand) -> Callable[[Views, Any], Any]:
         if isinstance(operand, Scalar):
             return lambda views, registers: registers[operand.slot]
         if not (isinstance(operand, Tile) and operand.space == "GM"):
@@ -101,8 +105,8 @@ class Values(Observer):
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._cores: dict[Core, tuple[_Views, list[Any]]] = {}
-        self._deferred: dict[int, list[tuple[Step, _Views, Any]]] = {}
+        self._cores: dict[Core, tuple[Views, list[Any]]] = {}
+        self._deferred: dict[int, list[tuple[Step, Views, Any]]] = {}
 
     def step(
         self, pipe: Pipe, step: Step, registers: Any, base: int, cause: Any, ready: int, start: int, done: int
@@ -130,15 +134,14 @@ class Values(Observer):
         self._cores.clear()
         self.flush()
 
-    def _add(self, core: Core) -> tuple[_Views, list[Any]]:
-        self._cores[core] = self._memory.new_core(), self._deferred.setdefault(core.spec.group, [])
+    def _add(self, core: Core) -> tuple[Views, list[Any]]:
+        self._cores[core] = self._memory.new_core(core.name), self._deferred.setdefault(core.spec.group, [])
         return self._cores[core]
 
-    def _apply(self, deferred: list[tuple[Step, _Views, Any]]) -> None:
+    def _apply(self, deferred: list[tuple[Step, Views, Any]]) -> None:
         for step, views, registers in deferred:
             if step.effects is None:
-                instructions = join_strips([op.instruction for op in step.runs if op.instruction])
-                step.effects = [self._memory.bind(instruction) for instruction in instructions]
+                step.effects = self._memory.effects(step)
             for effect in step.effects:
                 effect(views, registers)
         deferred.clear()

@@ -32,6 +32,7 @@ class Region:
     offset: int
     nbytes: int
     bypass_l2: bool = False
+    read_only: bool = False
 
 
 class Term(NamedTuple):

@@ -111,6 +111,9 @@ class Core:
 
     def _run(self, instruction: Instruction) -> Op:
         self._recorder.draft.check_scalars(instruction)
+        if instruction.gm and instruction.gm.write and instruction.gm.tile.region.read_only:
+            problem = f"{instruction.gm.tile} is an input; to update it in place, make it an output of the same name"
+            raise fault("out_of_bounds", problem)
         issued = 0 if instruction.pipe == SCALAR else instruction.hardware_instructions
         op = self._op("run", instruction.pipe, issued * self._issue_ticks)
         op.instruction = instruction

@@ -31,22 +31,25 @@ class Launch:
         self._specs: list[CoreSpec] = []
         self._tasks = 0
         for name, tensor in declared.items():
-            self.workspace(name, gm_shape(name, tensor), tensor.dtype, bypass_l2=tensor.bypass_l2)
+            self._tensor(name, gm_shape(name, tensor), tensor.dtype, tensor.bypass_l2, isinstance(tensor, Input))
 
     def workspace(self, name: str, shape: tuple[int, ...], dtype: str, *, bypass_l2: bool = False) -> Tile:
         """A scratch tensor in GM. It starts unwritten."""
+        return self._tensor(name, shape, dtype, bypass_l2, read_only=False)
+
+    def _tensor(self, name: str, shape: tuple[int, ...], dtype: str, bypass_l2: bool, read_only: bool) -> Tile:
         self._before_start(name)
         check_shape(name, shape, dtype)
         if name in self.tensors:
             raise fault("illegal", f"there are two GM tensors named {name!r}")
-        region = Region(name, "GM", 0, prod(shape) * ITEM_BYTES[dtype], bypass_l2)
+        region = Region(name, "GM", 0, prod(shape) * ITEM_BYTES[dtype], bypass_l2, read_only)
         self.tensors[name] = Tile(region, dtype, shape, dense_strides(shape, ITEM_BYTES[dtype]), 0)
         return self.tensors[name]
 
     def constant(self, name: str, shape: tuple[int, ...], dtype: str, make: Callable[[], Array]) -> Tile:
         """A tensor that the host code fills, such as a mask. `make` is called only in a run with values."""
         self._constants[name] = make
-        return self.workspace(name, shape, dtype)
+        return self._tensor(name, shape, dtype, bypass_l2=False, read_only=True)
 
     def buffer(self, space: str, name: str, shape: tuple[int, ...], dtype: str, *, at: int | None = None) -> Tile:
         """Room in the L1, L0A, L0B, L0C or UB of every core: after what is there already, or at byte `at`."""

@@ -1,5 +1,6 @@
 """The flags that an Ascend core has, as engine signals."""
 
+from dataclasses import replace
 from functools import cache
 
 from npusim.engine.ops import SCALAR, Interlock, Signal
@@ -20,31 +21,32 @@ def flag(kind: str, pair: str, flag_id: int) -> tuple[str, Signal]:
         raise fault("flag", f"a {kind} core has no flag {pair!r}; a flag joins two of {', '.join(pipes)}")
     if flag_id not in range(FLAG_IDS):
         raise fault("flag", f"flag {pair} has id {flag_id!r}; ids are 0 to {FLAG_IDS - 1}")
-    return source, Signal(f"{pair} {flag_id}", "flag", destination)
+    return source, Signal(f"{pair} {flag_id}", "flag", source, destination)
 
 
 @cache
 def cross_flag(flag_id: int) -> Signal:
     if flag_id not in range(CROSS_IDS):
         raise fault("flag", f"a cross-core flag has id {flag_id!r}; ids are 0 to {CROSS_IDS - 1}")
-    return Signal(f"cross-core flag {flag_id}", "cross", SCALAR, limit=CROSS_LIMIT)
+    return Signal(f"cross-core flag {flag_id}", "cross", "", SCALAR, limit=CROSS_LIMIT)
 
 
 @cache
 def drained(pipe: str) -> Signal:
-    return Signal(f"barrier on {pipe}", "drain", SCALAR)
+    return Signal(f"the end of {pipe}'s work", "drain", pipe, SCALAR)
 
 
 @cache
 def caught_up(pipe: str) -> Signal:
     """Starts set, so that the scalar unit always waits for the mark before the one it has just placed."""
-    return Signal(f"look-ahead of {pipe}", "look_ahead", SCALAR, initial=1)
+    return Signal(f"look-ahead of {pipe}", "look_ahead", pipe, SCALAR, initial=1)
 
 
 @cache
 def _unit_signals(l0c_offset: int, waiter: str) -> tuple[Signal, Signal]:
-    name, initial = f"unit flag of L0C byte {l0c_offset}", int(waiter == "M")  # L0C starts empty
-    return Signal(name, "unit", waiter, initial), Signal(name, "unit", waiter, initial)
+    setter, initial = ("FIX", 1) if waiter == "M" else ("M", 0)  # L0C starts empty
+    started = Signal(f"the unit flag of L0C byte {l0c_offset}", "unit", setter, waiter, initial)
+    return started, replace(started, name="")  # only the first is ever waited for, or reported
 
 
 def unit_flag(l0c_offset: int, waiter: str, lag_ticks: int) -> Interlock:

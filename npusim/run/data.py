@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from npusim.checks.numerics import TOLERANCE, compare, not_finite
+from npusim.checks.provenance import Provenance
 from npusim.engine.values import Memory, Values, unwritten
 from npusim.errors import Finding, fault
 from npusim.isa.dtypes import Array, numpy_dtype, widen
@@ -24,36 +25,43 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     return limits
 
 
+def gm_bytes(binding: Binding, launch: Launch, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    """Each GM tensor at the start of a launch. Inputs are used in place where their layout allows."""
+    filled = {}
+    for name, tensor in binding.inputs.items():
+        if tensor.layout != "row" and name in binding.outputs:
+            raise fault("illegal", f"{name} has layout {tensor.layout!r}; one that is updated in place must be row")
+        filled[name] = laid_out(inputs[name], tensor.layout)
+    with kernel_code():
+        for name, make in launch._constants.items():
+            tile = launch.tensors[name]
+            filled[name] = np.array(make(), numpy_dtype(tile.dtype), order="C").reshape(tile.shape)
+    return {
+        name: filled[name].reshape(-1).view(np.uint8) if name in filled else unwritten(tile.region.nbytes)
+        for name, tile in launch.tensors.items()
+    }
+
+
+def scratch_bytes(binding: Binding, launch: Launch) -> int:
+    """What the values take besides the inputs and outputs."""
+    declared = {*binding.inputs, *binding.outputs}
+    workspace = sum(tile.region.nbytes for name, tile in launch.tensors.items() if name not in declared)
+    return workspace + 2 * launch.chip.cube_cores * sum(launch._buffers.peaks().values())
+
+
 class Data:
     def __init__(self, binding: Binding, launch: Launch, progress: Callable[[str, None], None]) -> None:
-        self._binding = binding
+        self._binding, self._launch = binding, launch
         progress("making inputs", None)
         inputs = {name: binding.value(name) for name in binding.inputs}
         self._before = {name: inputs[name].copy() for name in binding.outputs if name in inputs}
         self._reference: Mapping[str, Array] = {}
-        with kernel_code():
-            if binding.config.simulation.check:  # now, since the kernel may write over its inputs
-                progress("computing the reference", None)
+        if binding.config.simulation.check:  # now, since the kernel may update an input in place
+            progress("computing the reference", None)
+            with kernel_code():
                 self._reference = self._checked(binding.config.kernel.reference(_read_only(inputs)))
-            for name, make in launch._constants.items():
-                tile = launch.tensors[name]
-                inputs[name] = np.array(make(), numpy_dtype(tile.dtype), order="C").reshape(tile.shape)
-        for name, tensor in binding.inputs.items():
-            if tensor.layout != "row" and name in binding.outputs:
-                raise fault("illegal", f"{name} has layout {tensor.layout!r}; one that is updated in place must be row")
-            inputs[name] = laid_out(inputs[name], tensor.layout)
-        self._gm = {
-            name: inputs[name].reshape(-1).view(np.uint8) if name in inputs else unwritten(tile.region.nbytes)
-            for name, tile in launch.tensors.items()
-        }
+        self._gm = gm_bytes(binding, launch, inputs)
         self.values = Values(Memory(self._gm, launch._buffers.peaks()))
-
-    @staticmethod
-    def scratch_bytes(binding: Binding, launch: Launch) -> int:
-        """What the values take besides the inputs and outputs."""
-        declared = {*binding.inputs, *binding.outputs}
-        workspace = sum(tile.region.nbytes for name, tile in launch.tensors.items() if name not in declared)
-        return workspace + 2 * launch.chip.cube_cores * sum(launch._buffers.peaks().values())
 
     def _checked(self, reference: Mapping[str, Array]) -> dict[str, Array]:
         shapes = {name: output.shape for name, output in self._binding.outputs.items()}
@@ -65,34 +73,41 @@ class Data:
                 )
         return {name: np.array(array) for name, array in reference.items()}  # copied, in case one is an input
 
-    def _stored(self, name: str) -> Array:
-        output = self._binding.outputs[name]
-        return self._gm[name].view(numpy_dtype(output.dtype)).reshape(output.shape)
-
     def outputs(self) -> dict[str, Array]:
         """bf16 and fp8, which numpy lacks, come back exactly as float32."""
-        return {
-            name: widen(self._stored(name)) if output.dtype in ("bf16", "fp8") else self._stored(name)
-            for name, output in self._binding.outputs.items()
-        }
+        self.values.finish()
+        outputs = {}
+        for name, output in self._binding.outputs.items():
+            stored = self._gm[name].view(numpy_dtype(output.dtype)).reshape(output.shape)
+            outputs[name] = widen(stored) if output.dtype in ("bf16", "fp8") else stored
+        return outputs
 
-    def verdict(self, outputs: Mapping[str, Array]) -> tuple[dict[str, Any], list[Finding]]:
-        """The summary's `numerics`, whose `passed` is null if there was nothing to compare with."""
+    def verdict(
+        self, outputs: Mapping[str, Array], gaps: Mapping[str, Finding], trace_back: Callable[[], Provenance]
+    ) -> tuple[dict[str, Any], list[Finding]]:
+        """The summary's `numerics`, whose `passed` is null if there was nothing to compare with.
+
+        An output that is not finite, or has `gaps` that were never written, is not also called a mismatch.
+        """
         numerics: dict[str, Any] = {"passed": None, "outputs": {}, "expected": {}}
         findings: list[Finding] = []
         for name, output in self._binding.outputs.items():
-            stored, before = outputs[name], self._before.get(name)
+            values, before = outputs[name], self._before.get(name)
             tolerance = TOLERANCE.get(output.dtype, 0.0) if output.tolerance is None else output.tolerance
-            found = not_finite(name, output.dtype, stored, before)
-            mismatches = []
-            for key, against, wanted in (
-                ("outputs", "the float64 reference", self._reference),
+            mismatches, wanted = [], None
+            for key, against, golden in (
                 ("expected", "inputs.expected", self._binding.expected),
+                ("outputs", "the float64 reference", self._reference),
             ):
-                if name in wanted:
-                    numerics[key][name], more = compare(name, stored, wanted[name], before, tolerance, against)
+                if name in golden:
+                    wanted = golden[name]
+                    numerics[key][name], more = compare(name, values, wanted, before, tolerance, against)
                     mismatches += more
-            findings += found or mismatches
+            wrong = not_finite(values, before, wanted)
+            # Unwritten bytes read as -1 in an integer type.
+            doubtful = values.dtype.kind == "i" and (mismatches or wanted is None) and (values == -1).any()
+            causes = trace_back().findings(self._launch.tensors[name], wrong) if wrong is not None or doubtful else []
+            findings += [gaps[name], *causes] if name in gaps else causes or mismatches
         if findings or numerics["outputs"] or numerics["expected"]:
             numerics["passed"] = not findings
         return numerics, findings

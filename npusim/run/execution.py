@@ -1,19 +1,26 @@
 """One run, from a validated config to its summary, outputs and trace."""
 
 import gc
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from npusim.checks.deadlock import deadlock
+from npusim.checks.coverage import Coverage
+from npusim.checks.deadlock import deadlocks
+from npusim.checks.flags import Flags
+from npusim.checks.provenance import Provenance
+from npusim.checks.races import Races
+from npusim.checks.tally import Tally
 from npusim.engine.machine import Machine
 from npusim.engine.memory import MemorySystem
 from npusim.engine.ops import CoreSpec
 from npusim.engine.pipes import Observer
 from npusim.engine.trace import Trace, Tracer
+from npusim.engine.values import Values
 from npusim.errors import ConfigError, Finding, KernelFault, fault
 from npusim.isa.dtypes import Array
 from npusim.isa.instruction import TICKS_PER_CYCLE
@@ -22,7 +29,7 @@ from npusim.lang.driver import kernel_code
 from npusim.run.binding import Binding, bind
 from npusim.run.budget import require_room
 from npusim.run.config import Config
-from npusim.run.data import Data, one_blas_thread
+from npusim.run.data import Data, gm_bytes, one_blas_thread, scratch_bytes
 from npusim.run.summary import summarise
 
 # What is going on, and the share of it that is done, where that is known.
@@ -80,6 +87,7 @@ class Execution:
         self.config = config
         self.progress = progress
         self.findings: list[Finding] = []
+        self.tally = Tally()  # of what is found while the kernel runs
         self.facts: dict[str, Any] = {}
         self.tables: dict[str, Array] = {}
         self.outputs: dict[str, Array] = {}
@@ -100,51 +108,80 @@ class Execution:
         if overflows := launch._buffers.overflows():
             raise KernelFault(overflows)
         require_room(
-            config,
-            binding.inputs,
-            binding.outputs.values(),
-            self.instructions,
-            Data.scratch_bytes(binding, launch),
+            config, binding.inputs, binding.outputs.values(), self.instructions, scratch_bytes(binding, launch)
         )
-
-        memory = MemorySystem(config.hardware)
-        if config.simulation.l2 == "warm":
-            self._machine(prepare(binding, self.tables), memory, "warming L2").run()
-            memory.settle()
+        memory = self._memory(binding)
         if not config.simulation.numerics:
-            self._simulate(launch, memory, None)
+            self.findings += self._simulate(binding, launch, memory, []).values()
             return
         with one_blas_thread():
             data = Data(binding, launch, self.progress)
-            self._simulate(launch, memory, data)
-            data.values.finish()
+            gaps = self._simulate(binding, launch, memory, [data.values])
             self.outputs = data.outputs()
-            self.facts["numerics"], findings = data.verdict(self.outputs)
+            self.facts["numerics"], findings = data.verdict(
+                self.outputs, gaps, cache(lambda: self._trace_back(binding))
+            )
         self.findings += findings
 
-    def _simulate(self, launch: Launch, memory: MemorySystem, data: Data | None) -> None:
-        tracer = self.tracer
+    def _memory(self, binding: Binding) -> MemorySystem:
+        memory = MemorySystem(self.config.hardware)
+        if self.config.simulation.l2 == "warm":
+            self._machine(prepare(binding, self.tables)._specs, memory, "warming L2").run()
+            memory.settle()
+        return memory
 
-        def observers(spec: CoreSpec) -> list[Observer]:
-            return [each for each in (data and data.values, tracer) if each]
-
-        self.machine = self._machine(
-            launch, memory, "simulating", observers, lambda spec: bool(tracer and tracer.covers(spec.group))
-        )
+    def _simulate(
+        self, binding: Binding, launch: Launch, memory: MemorySystem, observers: list[Observer]
+    ) -> dict[str, Finding]:
+        """Runs the launch with its checks. Returns the outputs that are not wholly written."""
+        simulation, tally, tracer = self.config.simulation, self.tally, self.tracer
+        flags = Flags(tally)
+        coverage = Coverage(launch.tensors[name] for name in binding.outputs if name not in binding.inputs)
+        if simulation.hazards:
+            observers.append(Races(sum(len(spec.pipes) + 1 for spec in launch._specs), tally))
+        if observers:
+            observers.append(coverage)
+        self.machine = self._machine(map(flags.watched, launch._specs), memory, "simulating", observers, tracer)
         self.machine.run()
         if not self.machine.finished:
-            raise KernelFault([deadlock(self.machine)])
+            raise KernelFault(deadlocks(self.machine, flags))
+        flags.check_exit(self.machine)
+        return coverage.findings() if observers else {}
 
-    def _machine(self, launch: Launch, memory: MemorySystem, doing: str, *watching: Any) -> Machine:
+    def _trace_back(self, binding: Binding) -> Provenance:
+        """Runs the launch again, slowly, to see where its bad values come from."""
+        launch = prepare(binding, self.tables)
+        gm = gm_bytes(binding, launch, {name: binding.value(name) for name in binding.inputs})
+        provenance = Provenance(gm, launch._buffers.peaks(), set(launch.tensors) - set(binding.inputs))
+        values = Values(provenance)
+        # With the same L2 and trace settings, so that even a race comes out the same way.
+        self._machine(launch._specs, self._memory(binding), "tracing bad values", [values], _tracer(self.config)).run()
+        values.finish()
+        return provenance
+
+    def _machine(
+        self,
+        specs: Iterable[CoreSpec],
+        memory: MemorySystem,
+        doing: str,
+        observers: Sequence[Observer] = (),
+        tracer: Tracer | None = None,
+    ) -> Machine:
         def report(issued: int) -> None:
             self.progress(doing, min(issued / self.instructions, 0.99) if self.instructions else None)
 
         chip = self.config.hardware
         start_tick = round(chip.launch_us * chip.clock_mhz) * TICKS_PER_CYCLE
-        return Machine(launch._specs, memory, start_tick, *watching, progress=report)  # type: ignore[misc]
+        if tracer:
+            return Machine(
+                specs, memory, start_tick, [*observers, tracer], lambda spec: tracer.covers(spec.group), report
+            )
+        return Machine(specs, memory, start_tick, observers, progress=report)
 
     def result(self) -> Run:
-        summary = summarise(self.config, self.launch, self.machine, self.findings, **self.facts)
+        # Causes first: a race or a flag explains a hang or a wrong value.
+        findings = sorted([*self.tally.findings(), *self.findings], key=lambda finding: finding.severity != "error")
+        summary = summarise(self.config, self.launch, self.machine, findings, **self.facts)
         trace = None
         if self.tracer and self.machine:
             trace = self.tracer.finish(self.machine, self.config.hardware.clock_mhz * TICKS_PER_CYCLE)

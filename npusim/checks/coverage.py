@@ -1,0 +1,50 @@
+"""Finds the parts of outputs that no instruction writes. It needs no values."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from npusim.checks.footprint import CELL_BYTES, Pattern, byte_range, cell_masks
+from npusim.engine.pipes import Observer, Pipe
+from npusim.engine.steps import Step
+from npusim.errors import Finding, Location
+from npusim.isa.tile import Tile
+
+_FULL = (1 << CELL_BYTES) - 1
+
+
+class Coverage(Observer):
+    def __init__(self, outputs: Iterable[Tile]) -> None:
+        self._outputs = list(outputs)
+        self._written: dict[str, dict[int, int]] = {tile.region.name: defaultdict(int) for tile in self._outputs}
+
+    def step(
+        self, pipe: Pipe, step: Step, registers: Any, base: int, cause: Any, ready: int, start: int, done: int
+    ) -> None:
+        if step.transfer and step.transfer.write and (tile := step.transfer.access.tile).region.name in self._written:
+            cells = self._written[tile.region.name]
+            first, offset = divmod(tile.address(registers), CELL_BYTES)
+            for index, mask in cell_masks(Pattern.of(tile), offset):
+                written = cells[first + index] | mask
+                cells[first + index] = _FULL if written == _FULL else written  # full cells share one mask
+
+    def findings(self) -> dict[str, Finding]:
+        """By the output's name."""
+        findings = {}
+        for tile in self._outputs:
+            name, nbytes = tile.region.name, tile.region.nbytes
+            missing_bytes, span = 0, None
+            for start in range(0, nbytes, CELL_BYTES):
+                wanted = _FULL >> max(0, start + CELL_BYTES - nbytes)
+                if missing := wanted & ~self._written[name].get(start // CELL_BYTES, 0):
+                    missing_bytes += missing.bit_count()
+                    first, last = byte_range(missing, start)
+                    span = span[0] if span else first, last
+            if span:
+                index = [int(i) for i in np.unravel_index(span[0] // tile.item_bytes, tile.shape)]
+                count = f"{missing_bytes // tile.item_bytes} of {tile.size} elements of {name}"
+                problem = f"{count} are never written; the first is {name}{index}"
+                findings[name] = Finding("uninitialized", problem, (Location(buffer=f"GM {name}", byte_range=span),))
+        return findings

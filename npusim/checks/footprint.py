@@ -1,0 +1,123 @@
+"""Exactly which bytes an instruction touches, as bits of Python integers."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from npusim.engine.l2 import burst_starts
+from npusim.engine.ops import Op
+from npusim.errors import Location
+from npusim.isa.tile import Tile
+
+CELL_BYTES = 2**15  # GM is tracked in cells, so that no mask is longer than this
+
+
+class Pattern(NamedTuple):
+    """A tile's bytes from its start: unbroken runs, repeated along (count, stride) axes."""
+
+    run_bytes: int
+    axes: tuple[tuple[int, int], ...]
+
+    @classmethod
+    def of(cls, tile: Tile) -> "Pattern":
+        run_bytes, axes = tile.bursts()
+        return cls(run_bytes, tuple(axes))
+
+
+@lru_cache(maxsize=1024)
+def byte_mask(pattern: Pattern) -> int:
+    mask = (1 << pattern.run_bytes) - 1
+    for count, stride in pattern.axes:
+        copies = 1
+        while copies < count:
+            more = min(copies, count - copies)
+            mask |= mask << more * stride
+            copies += more
+    return mask
+
+
+def byte_range(mask: int, start: int) -> tuple[int, int]:
+    """From the first byte of a mask to just past its last."""
+    return start + (mask & -mask).bit_length() - 1, start + mask.bit_length()
+
+
+@lru_cache(maxsize=2048)
+def cell_masks(pattern: Pattern, offset: int) -> tuple[tuple[int, int], ...]:
+    """(cell, mask) for a pattern that starts `offset` bytes into cell 0."""
+    masks: dict[int, int] = {}
+    for start in burst_starts(offset, pattern.axes).tolist():
+        end = start + pattern.run_bytes
+        for cell in range(start // CELL_BYTES, (end - 1) // CELL_BYTES + 1):
+            first, last = max(start - cell * CELL_BYTES, 0), min(end - cell * CELL_BYTES, CELL_BYTES)
+            masks[cell] = masks.get(cell, 0) | ((1 << last - first) - 1) << first
+    shared: dict[int, int] = {}  # a tall tile has the same mask in most of its cells
+    return tuple((cell, shared.setdefault(mask, mask)) for cell, mask in masks.items())
+
+
+class Access(NamedTuple):
+    """One operand of an instruction."""
+
+    op: Op
+    tile: Tile
+    write: bool
+
+    def location(self, core: str, span: tuple[int, int]) -> Location:
+        assert self.op.instruction
+        note = f"{self.op.instruction.name} {'writes' if self.write else 'reads'}"
+        return self.op.location(core, buffer=f"{self.tile.space} {self.tile.region.name}", byte_range=span, note=note)
+
+
+def local_accesses(op: Op) -> Iterator[Access]:
+    assert op.instruction
+    for i, operand in enumerate((op.instruction.dst, *op.instruction.sources)):
+        if isinstance(operand, Tile) and operand.space != "GM":
+            yield Access(op, operand, i == 0)
+
+
+class Conflict(NamedTuple):
+    one: Access
+    other: Access
+    span: tuple[int, int]
+
+
+class Footprint:
+    """Some accesses to one buffer. Whether two footprints conflict is worked out once."""
+
+    def __init__(self, accesses: Iterable[Access]) -> None:
+        self._parts = [
+            (access.tile.offset, access.tile.offset + access.tile.span_bytes, Pattern.of(access.tile), access)
+            for access in accesses
+        ]
+        self.known: dict[Footprint, list[Conflict]] = {}
+
+    def conflicts(self, other: "Footprint") -> list[Conflict]:
+        """Pairs that share a byte which at least one of them writes. `one` is this footprint's."""
+        if other not in self.known:
+            self.known[other] = found = []
+            for start, end, pattern, access in self._parts:
+                for other_start, other_end, other_pattern, other_access in other._parts:
+                    if (access.write or other_access.write) and start < other_end and other_start < end:
+                        base = min(start, other_start)
+                        shared = byte_mask(pattern) << start - base & byte_mask(other_pattern) << other_start - base
+                        if shared:
+                            found.append(Conflict(access, other_access, byte_range(shared, base)))
+        return self.known[other]
+
+
+class Footprints:
+    """Makes equal footprints one object, so that a kernel without stages does not pile them up."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[object, ...], Footprint] = {}
+
+    def of(self, accesses: Iterable[Access]) -> Footprint:
+        distinct = {
+            (tile.region, tile.offset, tile.shape, tile.strides, tile.dtype, write, op.site, op.stage): Access(
+                op, tile, write
+            )
+            for op, tile, write in accesses
+        }
+        key = tuple(distinct)
+        if key not in self._known:
+            self._known[key] = Footprint(distinct.values())
+        return self._known[key]

@@ -1,0 +1,106 @@
+"""Happens-before between the steps of all pipes, as vector clocks. Timing plays no part in it.
+
+A pipe's own steps are ordered. A set comes before the wait that takes it, a put before its get, and what a
+scalar unit has waited for comes before all that it issues afterwards.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from npusim.engine.ops import SCALAR, Request, Signal
+from npusim.engine.pipes import Core, Pipe
+from npusim.engine.steps import Step
+from npusim.isa.dtypes import Array
+
+
+class Clock:
+    """`seen[n]` counts the steps of pipe n that are known to be done, and `steps` those that this one began."""
+
+    def __init__(self, pipe: Pipe, pipes: int) -> None:
+        self.number = pipe.number
+        self.steps = 0
+        self.vector = np.zeros(pipes, np.int32)
+        self.seen = self.vector.data  # quicker to index
+        self.issued: deque[tuple[Array, int]] = deque()  # the scalar unit's clock, and for how many steps
+        self.steps_left = 0
+        self.last_issuer: Array | None = None
+
+    def join(self, other: Array) -> None:
+        np.maximum(self.vector, other, out=self.vector)
+
+    def stamp(self) -> Array:
+        """What a set passes on: all that this pipe has seen, and its own work so far."""
+        stamp = self.vector.copy()
+        stamp[self.number] = self.steps
+        return stamp
+
+
+class Order:
+    def __init__(self, pipes: int) -> None:
+        self._pipes = pipes
+        self._clocks: dict[Pipe, Clock] = {}
+        # Stamps on their way: to a core by a signal, from a pipe by a send, or through a channel.
+        self._stamps: dict[Any, deque[Array]] = defaultdict(deque)
+        self._initial_taken: set[tuple[Core, Signal]] = set()
+
+    def clock(self, pipe: Pipe) -> Clock:
+        clock = self._clocks.get(pipe)
+        if clock is None:
+            clock = self._clocks[pipe] = Clock(pipe, self._pipes)
+        return clock
+
+    def advance(self, pipe: Pipe, step: Step) -> Clock:
+        """Takes in a step's waits and passes on its sets. Returns the clock at which its instructions run."""
+        core, stamps, clock = pipe.core, self._stamps, self.clock(pipe)
+        clock.steps += 1
+        if pipe.name != SCALAR:
+            if not clock.steps_left:
+                issuer, clock.steps_left = clock.issued.popleft()
+                if issuer is not clock.last_issuer:
+                    clock.join(issuer)
+                    clock.last_issuer = issuer
+            clock.steps_left -= 1
+        for signal in step.waits:
+            if not signal.initial:
+                clock.join(stamps[core, signal].popleft())
+            elif signal.kind != "look_ahead":  # that one is the simulator's own, and orders nothing
+                if (core, signal) in self._initial_taken:
+                    clock.join(stamps[core, signal].popleft())
+                self._initial_taken.add((core, signal))
+        if pipe.name == SCALAR:
+            self._issue(core, clock, step)
+        leads = step.interlocked and step.interlocked.leads
+        if step.sets or step.sends or leads:
+            stamp = clock.stamp()
+            for signal in (*step.sets, leads.started) if leads else step.sets:
+                if signal.kind != "look_ahead":
+                    stamps[core, signal].append(stamp)
+            for op in step.sends:
+                stamps[pipe, op.signal].append(stamp)
+        return clock
+
+    def _issue(self, core: Core, clock: Clock, step: Step) -> None:
+        if step.waits or clock.last_issuer is None:
+            clock.last_issuer = clock.stamp()
+            clock.last_issuer[clock.number] -= 1  # a segment's own instruction comes after what it issues
+        for name, steps in step.parts:
+            self.clock(core.pipes[name]).issued.append((clock.last_issuer, len(steps)))
+        if step.runs:
+            clock.last_issuer = None
+
+    def delivered(self, signal: Signal, sends: Sequence[tuple[Pipe, int]], receivers: Sequence[Core]) -> None:
+        stamps = [self._stamps[pipe, signal].popleft() for pipe, _ in sends]
+        joined = stamps[0] if len(stamps) == 1 else np.max(stamps, axis=0)
+        for core in receivers:
+            self._stamps[core, signal].append(joined)
+
+    def requested(self, pipe: Pipe, request: Request) -> None:
+        clock = self.clock(pipe)
+        if request.kind == "put":
+            self._stamps[request.channel].append(clock.stamp())
+        elif request.kind == "get":
+            clock.join(self._stamps[request.channel].popleft())
+            clock.last_issuer = None

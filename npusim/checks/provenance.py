@@ -1,0 +1,177 @@
+"""Traces a NaN, an infinity or unwritten data in an output back to where it began.
+
+Kernels compute on junk all the time, so the first NaN of a run is rarely the one that matters. Instead, the
+run is repeated with a shadow that gives each bad byte its origin. No instruction needs a rule of its own:
+each is tried again on copies in which only one origin's elements are left bad, to see where they reach.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from npusim.engine.ops import Op
+from npusim.engine.steps import Step
+from npusim.engine.values import Memory, Views
+from npusim.errors import Finding, Location
+from npusim.isa.dtypes import Array
+from npusim.isa.instruction import Operand
+from npusim.isa.register import Scalar
+from npusim.isa.tile import Tile
+
+_CLEAN, _UNREAD = 0, 1  # shadows besides those of origins; _UNREAD is unwritten memory that nothing has read yet
+
+
+class Origin(NamedTuple):
+    unwritten: bool
+    location: Location
+    before: "Origin | None" = None  # the infinity from which a NaN was made
+
+
+def _bad(values: Array) -> Array:
+    return np.zeros(values.shape, bool) if values.dtype.kind in "iub" else ~np.isfinite(values.astype(np.float32))
+
+
+class Provenance(Memory):
+    """`fresh` names the GM tensors that start unwritten."""
+
+    def __init__(self, gm: Mapping[str, Array], buffer_bytes: Mapping[str, int], fresh: set[str]) -> None:
+        super().__init__(gm, buffer_bytes)
+        self._fresh = fresh
+        self._origins: list[Any] = [None, None]
+        self._numbers_of_origins: dict[Any, int] = {}
+        self._shadows: dict[tuple[str, str], Array] = {}
+        self._scalars: dict[tuple[str, Scalar], int] = {}
+
+    def effects(self, step: Step) -> list[Callable[[Views, Any], Any]]:
+        return [self._traced(op) for op in step.runs]
+
+    def _traced(self, op: Op) -> Callable[[Views, Any], None]:
+        instruction = op.instruction
+        assert instruction
+        run, dst = self.bind(instruction), instruction.dst
+        read: list[Operand] = [*[dst] * instruction.reads_dst, *instruction.sources]
+        getters = [self.getter(operand) for operand in read]
+        get_dst = self.getter(dst)
+
+        def attempt(values: list[Array], like: Array) -> Array:
+            plain = [
+                each if isinstance(operand, Tile) else each.item() for each, operand in zip(values, read, strict=True)
+            ]
+            if isinstance(dst, Scalar):
+                return np.array(instruction.effect(*plain))
+            out = plain.pop(0).copy() if instruction.reads_dst else np.empty_like(like)
+            instruction.effect(out, *plain)
+            return out
+
+        def traced(views: Views, registers: Any) -> None:
+            values = [np.array(get(views, registers)) for get in getters]
+            marks = [self._marks(op, views.core, registers, *pair) for pair in zip(read, values, strict=True)]
+            run(views, registers)
+            result = np.asarray(get_dst(views, registers))
+            marked = self._spread(op, views.core, result, values, marks, lambda tried: attempt(tried, result))
+            if isinstance(dst, Scalar):
+                self._scalars[views.core, dst] = int(marked)
+            else:
+                self._shadow(views.core, dst, registers)[...] = marked[..., None]
+
+        return traced
+
+    def _spread(
+        self, op: Op, core: str, result: Array, values: list[Array], marks: list[Array], attempt: Callable[..., Array]
+    ) -> Array:
+        """The origin of each element of an instruction's result."""
+        assert op.instruction
+        bad, marked = _bad(result), np.zeros(result.shape, np.uint16)
+        if origins := sorted({int(origin) for mark in marks if mark.any() for origin in np.unique(mark)} - {_CLEAN}):
+
+            def with_only(origin: int) -> Array:
+                kept = ((mark == origin) | (mark == _CLEAN) for mark in marks)
+                return attempt(
+                    [np.where(keep, each, each.dtype.type(1)) for keep, each in zip(kept, values, strict=True)]
+                )
+
+            clean = with_only(_CLEAN)
+            for origin in reversed(origins):  # the oldest wins
+                alone, unwritten = with_only(origin), self._origins[origin].unwritten
+                reached = (alone != clean) & (bad | unwritten)
+                marked[reached] = origin
+                inputs_nan = any(
+                    np.isnan(each[mark == origin].astype(np.float32)).any()
+                    for each, mark in zip(values, marks, strict=True)
+                )
+                if not (inputs_nan or unwritten) and (turned := reached & (alone != alone)).any():
+                    marked[turned] = self._origin(op, core, f"{op.instruction.name} turns it into NaN", before=origin)
+        if (made := bad & (marked == _CLEAN)).any():
+            value = result[made].flat[0]
+            marked[made] = self._origin(op, core, f"{op.instruction.name} makes {float(value)} from finite operands")
+        return marked
+
+    def _marks(self, op: Op, core: str, registers: Any, operand: Operand, values: Array) -> Array:
+        """The origin of each element of an operand."""
+        assert op.instruction
+        if isinstance(operand, Scalar):
+            return np.array(self._scalars.get((core, operand), _CLEAN))
+        if not isinstance(operand, Tile):
+            note = f"{op.instruction.name} is given the constant {operand}"
+            return np.array(self._origin(op, core, note) if _bad(values) else _CLEAN)
+        shadowed = not operand.region.read_only
+        marks = self._shadow(core, operand, registers).max(axis=-1) if shadowed else np.zeros(values.shape, np.uint16)
+        marks = np.asarray(marks)
+        for found, what, unwritten in (
+            (marks == _UNREAD, "memory that nothing has written", True),
+            ((marks == _CLEAN) & _bad(values), "a value that is not finite", False),
+        ):
+            if found.any():
+                note = f"{op.instruction.name} reads {what}"
+                marks[found] = self._origin(op, core, note, tile=operand, registers=registers, unwritten=unwritten)
+        return marks
+
+    def _origin(
+        self,
+        op: Op,
+        core: str,
+        note: str,
+        *,
+        tile: Tile | None = None,
+        registers: Any = (),
+        unwritten: bool = False,
+        before: int = _CLEAN,
+    ) -> int:
+        key = op.site, op.stage, note, before, tile and tile.region
+        if key not in self._numbers_of_origins:
+            tile = tile or (op.instruction.dst if op.instruction and isinstance(op.instruction.dst, Tile) else None)
+            where: dict[str, Any] = {}
+            if tile:
+                start = tile.address(registers) if registers else tile.offset
+                where = {"buffer": f"{tile.space} {tile.region.name}", "byte_range": (start, start + tile.span_bytes)}
+            self._numbers_of_origins[key] = len(self._origins)
+            self._origins.append(Origin(unwritten, op.location(core, note=note, **where), self._origins[before]))
+        return self._numbers_of_origins[key]
+
+    def _shadow(self, core: str, tile: Tile, registers: Any) -> Array:
+        """A view with one more axis than the tile, for the bytes of an element."""
+        in_gm = tile.space == "GM"
+        key = ("", tile.region.name) if in_gm else (core, tile.space)
+        if key not in self._shadows:
+            nbytes = tile.region.nbytes if in_gm else self.buffer_bytes[tile.space]
+            self._shadows[key] = np.full(nbytes, _UNREAD if not in_gm or key[1] in self._fresh else _CLEAN, np.uint16)
+        strides = [2 * stride for stride in (*tile.strides, 1)]
+        return np.ndarray(
+            (*tile.shape, tile.item_bytes), np.uint16, self._shadows[key], 2 * tile.address(registers), strides
+        )
+
+    def findings(self, output: Tile, wrong: Array | None) -> list[Finding]:
+        """One for each origin of the `wrong` elements of an output, or of any that come from unwritten memory."""
+        marks, name = self._shadow("", output, ()).max(axis=-1), output.region.name
+        findings = []
+        for number in np.unique(marks if wrong is None else marks[wrong]).tolist():
+            origin = self._origins[number]
+            if origin and (origin.unwritten or wrong is not None):
+                found = marks == number
+                first = [int(i) for i in np.unravel_index(found.argmax(), found.shape)]
+                what = "come from unwritten memory" if origin.unwritten else "are NaN or infinite"
+                problem = f"{found.sum()} of {found.size} elements of {name} {what}; the first is {name}{first}"
+                trail = tuple(each.location for each in (origin.before, origin) if each)
+                findings.append(Finding("uninitialized" if origin.unwritten else "nan", problem, trail))
+        return findings

@@ -1,0 +1,166 @@
+"""Races: two accesses to one byte, at least one a write, that no flag orders."""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from npusim.checks.barriers import Barriers, Stream, stream_of
+from npusim.checks.footprint import (
+    CELL_BYTES,
+    Access,
+    Footprint,
+    Footprints,
+    Pattern,
+    byte_range,
+    cell_masks,
+    local_accesses,
+)
+from npusim.checks.order import Clock, Order
+from npusim.checks.tally import Tally
+from npusim.engine.ops import SCALAR, Request, Signal
+from npusim.engine.pipes import Core, Observer, Pipe
+from npusim.engine.steps import Step
+from npusim.errors import Finding
+
+_NAMES = {
+    (True, False): "read after write (RAW)",
+    (False, True): "write after read (WAR)",
+    (True, True): "write after write (WAW)",
+}
+
+
+class _Event(NamedTuple):
+    """One run of an access. Of two, the one that was issued first is taken to be meant first."""
+
+    pipe: Pipe
+    issue_tick: int
+    access: Access
+
+
+class _Plan(NamedTuple):
+    """What a step touches."""
+
+    local: list[tuple[str, Footprint]]
+    gm: tuple[Access, Pattern] | None
+    stream: Stream
+
+
+@dataclass(slots=True)
+class _Cell:
+    """The accesses to a cell of GM that no later, ordered write has replaced: [mask, pipe number, step, event]."""
+
+    touched: int = 0
+    writes: list[list[Any]] = field(default_factory=list)
+    reads: dict[tuple[int, int], list[Any]] = field(default_factory=dict)
+
+
+class Races(Observer):
+    """Its memory grows with the GM that can be written, and with the distinct tiles, but not with time."""
+
+    def __init__(self, pipes: int, tally: Tally) -> None:
+        self._order = Order(pipes)
+        self._tally = tally
+        self._footprints = Footprints()
+        # For each buffer of each core and each pipe, its footprints by their latest step, oldest first.
+        self._histories: dict[tuple[Core, str], dict[Pipe, OrderedDict[Footprint, tuple[int, int]]]]
+        self._histories = defaultdict(lambda: defaultdict(OrderedDict))
+        self._cells: dict[str, dict[int, _Cell]] = defaultdict(lambda: defaultdict(_Cell))
+        self._barriers: dict[Pipe, Barriers] = {}
+
+    def delivered(self, signal: Signal, sends: Sequence[tuple[Pipe, int]], receivers: Sequence[Core]) -> None:
+        self._order.delivered(signal, sends, receivers)
+
+    def requested(self, pipe: Pipe, request: Request) -> None:
+        self._order.requested(pipe, request)
+
+    def step(
+        self, pipe: Pipe, step: Step, registers: Any, base: int, cause: Any, ready: int, start: int, done: int
+    ) -> None:
+        clock = self._order.advance(pipe, step)
+        plan = step.accesses
+        if plan is None:
+            plan = step.accesses = self._plan(pipe, step)
+        issue_tick = done if pipe.name == SCALAR else base + step.issue
+        for space, footprint in plan.local:
+            self._check_buffer(pipe, clock, issue_tick, space, footprint)
+        if plan.gm:
+            self._check_gm(clock, _Event(pipe, issue_tick, plan.gm[0]), plan.gm[1], registers)
+        if plan.stream:
+            if pipe not in self._barriers:
+                self._barriers[pipe] = Barriers(pipe.core.name, self._tally)
+            self._barriers[pipe].check(plan.stream, clock)
+
+    def _plan(self, pipe: Pipe, step: Step) -> _Plan:
+        by_space = defaultdict(list)
+        for access in (access for op in step.runs for access in local_accesses(op)):
+            by_space[access.tile.space].append(access)
+        gm = None
+        if step.transfer and not (tile := step.transfer.access.tile).region.read_only:
+            gm = Access(step.runs[0], tile, step.transfer.write), Pattern.of(tile)
+        local = [(space, self._footprints.of(accesses)) for space, accesses in by_space.items()]
+        return _Plan(local, gm, stream_of(step, self._footprints) if pipe.name == "V" else [])
+
+    def _check_buffer(self, pipe: Pipe, clock: Clock, issue_tick: int, space: str, footprint: Footprint) -> None:
+        histories = self._histories[pipe.core, space]
+        for other, history in histories.items():
+            if other is not pipe:
+                seen = clock.seen[other.number]
+                for theirs, (step, their_tick) in reversed(history.items()):
+                    if step <= seen:
+                        break
+                    if footprint.known.get(theirs, True):
+                        for ours, their_access, span in footprint.conflicts(theirs):
+                            self._report(_Event(other, their_tick, their_access), _Event(pipe, issue_tick, ours), span)
+        history = histories[pipe]
+        history[footprint] = clock.steps, issue_tick
+        history.move_to_end(footprint)
+
+    def _check_gm(self, clock: Clock, event: _Event, pattern: Pattern, registers: Any) -> None:
+        tile, write, seen, number = event.access.tile, event.access.write, clock.seen, clock.number
+        cells = self._cells[tile.region.name]
+        first, offset = divmod(tile.address(registers), CELL_BYTES)
+        for index, mask in cell_masks(pattern, offset):
+            cell = cells[first + index]
+            if cell.touched & mask:
+                replaced = False
+                for entry in (*cell.writes, *cell.reads.values()) if write else cell.writes:
+                    ordered = entry[1] == number or entry[2] <= seen[entry[1]]
+                    if (write or not ordered) and (shared := entry[0] & mask):
+                        if not ordered:
+                            self._report(entry[3], event, byte_range(shared, (first + index) * CELL_BYTES))
+                        if write:  # what races with those bytes from now on races with this write
+                            entry[0] ^= shared
+                            replaced = replaced or not entry[0]
+                if replaced:
+                    cell.writes = [entry for entry in cell.writes if entry[0]]
+                    cell.reads = {key: entry for key, entry in cell.reads.items() if entry[0]}
+            cell.touched |= mask
+            if write:
+                cell.writes.append([mask, number, clock.steps, event])
+            else:
+                cell.reads[number, mask] = [mask, number, clock.steps, event]
+
+    def _report(self, one: _Event, other: _Event, span: tuple[int, int]) -> None:
+        first, second = (one, other) if one.issue_tick <= other.issue_tick else (other, one)
+        sides = [(each.access.op.site, each.pipe.name, each.access.tile.region.name) for each in (first, second)]
+        self._tally.add(("race", *sorted(sides)), lambda: _finding(first, second, span))
+
+
+def _finding(first: _Event, second: _Event, span: tuple[int, int]) -> Finding:
+    space = first.access.tile.space
+    names = list(dict.fromkeys(event.access.tile.region.name for event in (first, second)))
+    where = f"{space} {names[0]}" if len(names) == 1 else f"{space} {' and '.join(names)}, which overlap"
+    message = f"{_NAMES[first.access.write, second.access.write]} on {where}: nothing orders these two. "
+    locations = tuple(event.access.location(event.pipe.core.name, span) for event in (first, second))
+    return Finding("race", message + _remedy(first.pipe, second.pipe), locations)
+
+
+def _remedy(first: Pipe, second: Pipe) -> str:
+    one, other = first.core.spec, second.core.spec
+    if one is other:
+        pair = f'"{first.name}_{second.name}"'
+        return f"Use set_flag({pair}, id) after the first and wait_flag({pair}, id) before the second"
+    mode = 0 if one.group != other.group else 1 if one.kind == other.kind else 2
+    relay = ", passed on with mode 2," if mode == 0 and one.kind != other.kind else ""
+    return f'Use cross_set(id, "{first.name}", mode={mode}) after the first{relay} and cross_wait(id) before the second'
