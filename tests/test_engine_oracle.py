@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracle import Oracle
 from support import config, launched, sketch
+from unstaged import without_stages
 
 import npusim
 from npusim.engine.machine import Machine
 from npusim.engine.memory import MemorySystem
-from npusim.lang import Channel, TaskQueue, recorder, stages
+from npusim.lang import Channel, TaskQueue, recorder
 from npusim.run import bundled
 
 ATTENTION = {"type": "flash_attention", "heads": 4, "kv_heads": 2}
@@ -128,18 +129,15 @@ def test_random_programs(seed, issue_cycles, look_ahead_ops):
         assert_equal_to_oracle(config(random_kernel(seed), {"issue_cycles": issue_cycles}))
 
 
-def test_replayed_stages_equal_freshly_recorded_ones(monkeypatch):
-    class Forgetful(dict):
-        def get(self, key):
-            return None
-
+@pytest.mark.parametrize("stages_too", [False, True], ids=["recorded afresh", "no stages at all"])
+def test_replayed_stages_equal_plain_code(stages_too, monkeypatch):
     run = config(ATTENTION | {"q_len": [140, 2], "kv_len": [1400, 700], "mask": "causal"}, {"cube_cores": 2})
     replayed = npusim.simulate(run)
-    recorded = []
-    record, construct = stages._record, stages.Core.__init__
-    monkeypatch.setattr(stages, "_record", lambda *args: recorded.append(1) or record(*args))
-    monkeypatch.setattr(stages.Core, "__init__", lambda self, chip, group, _: construct(self, chip, group, Forgetful()))
-    fresh = npusim.simulate(run)
-    assert len(recorded) > 200
-    assert fresh.summary == replayed.summary
-    assert fresh.outputs["o"].tobytes() == replayed.outputs["o"].tobytes()
+    if stages_too:
+        with without_stages():
+            plain = npusim.simulate(run)
+    else:
+        monkeypatch.setattr(recorder.Memo, "keep", lambda self, key, value: value)
+        plain = npusim.simulate(run)
+    assert plain.summary == replayed.summary
+    assert plain.outputs["o"].tobytes() == replayed.outputs["o"].tobytes()

@@ -44,7 +44,9 @@ def compare(
     findings = []
     updated = np.broadcast_to(True, actual.shape)
     if before is not None:
-        updated = ~_same(expected, before)
+        changed = ~_same(expected, before)
+        # A new value can equal the old one by chance, so the neighbours of changed elements count too.
+        updated = changed | np.roll(changed, 1, axis=-1) | np.roll(changed, -1, axis=-1)
         if (strayed := ~updated & ~_same(actual, before)).any():
             problem = f"{strayed.sum()} elements changed that should not; the first is {_first(strayed, name)}"
             findings.append(Finding("mismatch", problem, _at(name)))

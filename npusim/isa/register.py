@@ -36,6 +36,7 @@ class Register:
             "annotate the argument as int",
         )
 
+    __hash__ = object.__hash__
     __radd__ = __add__
     __rmul__ = __mul__
     __bool__ = __index__ = __eq__ = __lt__ = __le__ = __gt__ = __ge__ = _unknown

@@ -1,7 +1,7 @@
 """Tiles: strided views of the bytes of a buffer or of a GM tensor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import prod
 from operator import index as as_int
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from npusim.isa.register import Index, Register
 
 BLOCK_BYTES = 32
 FRACTAL_ROWS = 16
+_VIEWS_KEPT = 1024
 ALIGNMENT_BYTES = {"L1": 32, "L0A": 512, "L0B": 512, "L0C": 1024, "UB": 32}
 
 
@@ -71,6 +72,8 @@ class Tile:
     strides: tuple[int, ...]
     offset: int
     terms: tuple[Term, ...] = ()
+    # The views already made of a tile in a core's buffer. Asking again is quick, and gives the same object.
+    _made: dict[Any, "Tile"] = field(default_factory=dict, init=False)
 
     @property
     def space(self) -> str:
@@ -112,12 +115,31 @@ class Tile:
         return f"{self.space} {self.region.name} {self.dtype}{list(self.shape)}"
 
     def __getitem__(self, key: Index | slice | tuple[Index | slice, ...]) -> "Tile":
-        items = key if isinstance(key, tuple) else (key,)
+        name: Any = key  # but for slices, which cannot be hashed
+        if type(key) is slice:
+            name = key.start, key.stop, key.step
+        elif type(key) is tuple:
+            if self.region.space == "GM":
+                return self._sliced(key)
+            name = ("axes",)
+            for item in key:
+                name += ((item.start, item.stop, item.step) if type(item) is slice else item,)
+        return self._made.get(name) or self._keep(name, self._sliced(key if isinstance(key, tuple) else (key,)))
+
+    def _keep(self, name: Any, tile: "Tile") -> "Tile":
+        if len(self._made) < _VIEWS_KEPT and self.region.space != "GM":
+            self._made[name] = tile
+        return tile
+
+    def _sliced(self, items: tuple[Index | slice, ...]) -> "Tile":
         if len(items) > len(self.shape):
             raise fault("out_of_bounds", f"{len(items)} indices are too many for {self}")
         shape, strides, offset, terms = [], [], self.offset, self.terms
         for axis, item in enumerate(items):
             extent, stride = self.shape[axis], self.strides[axis]
+            if type(item) is int and 0 <= item < extent:
+                offset += item * stride
+                continue
             first, count, step = self._range(item, extent)
             reach = (count - 1) * step + 1
             if isinstance(first, Register):
@@ -169,6 +191,10 @@ class Tile:
 
     def reshape(self, *shape: int) -> "Tile":
         """The same elements, in the same order, with axes split or joined. No data moves."""
+        name = "reshape", shape
+        return self._made.get(name) or self._keep(name, self._reshaped(shape))
+
+    def _reshaped(self, shape: tuple[int, ...]) -> "Tile":
         axes = [(n, step) for n, step in zip(self.shape, self.strides, strict=True) if n > 1]
         strides, left, step = [], 1, self.item_bytes
         for extent in reversed(shape):
@@ -186,7 +212,10 @@ class Tile:
 
     def view(self, *shape: int, dtype: str | None = None) -> "Tile":
         """A fresh tile laid over this one's bytes from its start, padded as its buffer requires."""
-        dtype = dtype or self.dtype
+        name = "view", shape, dtype
+        return self._made.get(name) or self._keep(name, self._laid_over(shape, dtype or self.dtype))
+
+    def _laid_over(self, shape: tuple[int, ...], dtype: str) -> "Tile":
         if dtype not in ITEM_BYTES or not shape or min(shape) < 1:
             raise fault("illegal", f"{dtype}{list(shape)} needs extents of 1 or more, and one of {[*ITEM_BYTES]}")
         padded = padded_shape(self.space, shape, dtype)

@@ -109,7 +109,7 @@ def elementwise(chip: Chip, name: str, dst: Tile, *tiles: Tile, scalar: Any = No
         wide = (widen(np.asarray(value, np.float16)) for value in values)
         out[...] = narrow(function(*wide, out=widen(out)), "fp16", saturate)
 
-    sources = tiles if scalar is None else (*tiles, _scalar_operand(name, scalar))
+    sources = tiles if scalar is None else (*tiles, scalar)
     effect = in_fp16 if dst.dtype == "fp16" else (unary, binary)[len(sources) - 1]
     instruction = _lanewise(chip, name, cost_key, effect, dst, *sources)
     instruction.reads_dst = reads_dst
@@ -162,6 +162,10 @@ def shift_left(chip: Chip, dst: Tile, src: Tile, bits: int) -> Instruction:
     _check("shift_left", ("int16",), dst, src)
     require(isinstance(bits, int) and 0 <= bits < 16, "shift_left", f"it shifts by 0 to 15 bits, not {bits!r}", src)
     return _lanewise(chip, "shift_left", "adds", lambda out, x: np.left_shift(x, bits, out=out), dst, src)
+
+
+def with_scalar(chip: Chip, name: str, dst: Tile, src: Tile, value: Any) -> Instruction:
+    return elementwise(chip, name, dst, src, scalar=_scalar_operand(name, value))
 
 
 def cast(chip: Chip, dst: Tile, src: Tile) -> Instruction:

@@ -1,6 +1,6 @@
 """The instructions of a cube core."""
 
-from npusim.engine.ops import Interlock
+from npusim.engine.ops import Interlock, Op
 from npusim.errors import fault
 from npusim.isa import cube, moves
 from npusim.isa.instruction import ticks
@@ -17,11 +17,11 @@ class CubeCore(Core):
 
     def copy(self, dst: Tile, src: Tile, *, transpose: bool = False) -> None:
         """GM to L1, or L1 to L0A or L0B. Only the move to L0 can transpose."""
-        path = src.space, dst.space
+        path = src.region.space, dst.region.space
         if path == ("GM", "L1") and not transpose:
-            self._run(moves.gm_to_l1(self._chip, dst, src))
+            self._issue(Core._instruction, moves.gm_to_l1, dst, self._recorder.movable(src))
         elif path in (("L1", "L0A"), ("L1", "L0B")):
-            self._run(moves.l1_to_l0(self._chip, dst, src, transpose))
+            self._issue(Core._instruction, moves.l1_to_l0, dst, src, transpose)
         else:
             raise fault(
                 "illegal",
@@ -31,28 +31,36 @@ class CubeCore(Core):
 
     def copy_nz(self, dst: Tile, src: Tile) -> None:
         """GM to L1 for a tensor that is NZ in GM: [strips, rows, 32 bytes] becomes [rows, columns]."""
-        self._run(moves.nz_to_l1(self._chip, dst, src))
+        self._issue(Core._instruction, moves.nz_to_l1, dst, self._recorder.movable(src))
 
     def mmad(self, c: Tile, a: Tile, b: Tile, *, accumulate: bool = False, unit_flag: int = 0) -> None:
         """c[m, n] in L0C = a[m, k] in L0A times the transpose of b[n, k] in L0B, plus c if `accumulate`.
 
         With the unit flag, a K loop passes 2, ..., 2, 3, and its fixpipe 3: they then need no flags.
         """
+        self._issue(CubeCore._mmad, c, a, b, accumulate, unit_flag)
+
+    def fixpipe(self, dst: Tile, src: Tile, *, unit_flag: int = 0) -> None:
+        """L0C to GM or L1, rounding fp32 to the destination's type."""
+        self._issue(CubeCore._fixpipe, self._recorder.movable(dst), src, unit_flag)
+
+    def _mmad(self, c: Tile, a: Tile, b: Tile, accumulate: bool, unit_flag: int) -> Op:
         if unit_flag not in (0, 2, 3):
             raise fault("flag", f"mmad has unit_flag {unit_flag!r}; it is 0 (off), 2 (hold) or 3 (hand over)")
-        op = self._run(cube.mmad(self._chip, c, a, b, accumulate))
+        op = self._instruction(cube.mmad, c, a, b, accumulate)
         if unit_flag and not accumulate:
             op.follows = self._unit_flag(c, "M")
         if unit_flag == 3:
             op.leads = self._unit_flag(c, "FIX")
+        return op
 
-    def fixpipe(self, dst: Tile, src: Tile, *, unit_flag: int = 0) -> None:
-        """L0C to GM or L1, rounding fp32 to the destination's type."""
+    def _fixpipe(self, dst: Tile, src: Tile, unit_flag: int) -> Op:
         if unit_flag not in (0, 3):
             raise fault("flag", f"fixpipe has unit_flag {unit_flag!r}; it is 0 (off) or 3 (hand back)")
-        op = self._run(moves.fixpipe(self._chip, dst, src))
+        op = self._instruction(moves.fixpipe, dst, src)
         if unit_flag:
             op.follows, op.leads = self._unit_flag(src, "FIX"), self._unit_flag(src, "M")
+        return op
 
     def _unit_flag(self, l0c: Tile, waiter: str) -> Interlock:
         return signals.unit_flag(l0c.offset, waiter, max(1, ticks(self._chip.unit_flag_cycles)))

@@ -16,6 +16,7 @@ from npusim.lang.cube import CubeCore
 from npusim.lang.driver import drive
 from npusim.lang.kernel import Input, Output
 from npusim.lang.layout import gm_shape
+from npusim.lang.recorder import Memos
 from npusim.lang.vector import VectorCore
 
 
@@ -88,18 +89,17 @@ class Launch:
         pairs = [(f"vector{group}.0", f"vector{group}.1") for group in range(count)]
         vectors = tuple(name for pair in pairs for name in pair)
         all_cubes, all_vectors = Route(cubes, cubes, latency), Route(vectors, vectors, latency)
-        cube_stages: dict[Any, Any] = {}
-        vector_stages: dict[Any, Any] = {}
+        cube_memos, vector_memos = Memos(), Memos()
         for group, (name, pair) in enumerate(zip(cubes, pairs, strict=True)):
             if cube:
                 routes = {0: all_cubes, 2: Route((name,), pair, latency)}
-                self._add(name, CubeCore(self.chip, group, cube_stages), cube, routes)
+                self._add(name, CubeCore(self.chip, group, cube_memos), cube, routes)
             if vector:
                 routes = {0: all_vectors, 1: Route(pair, pair, latency), 2: Route(pair, (name,), latency)}
                 for sub_index, sub_name in enumerate(pair):
-                    self._add(sub_name, VectorCore(self.chip, group, vector_stages, sub_index), vector, routes)
+                    self._add(sub_name, VectorCore(self.chip, group, vector_memos, sub_index), vector, routes)
         for index, program in enumerate(control):
-            self._add(f"aicpu{index}", Core(self.chip, index, {}), program, {})
+            self._add(f"aicpu{index}", Core(self.chip, index, Memos()), program, {})
 
     def _add(self, name: str, core: Core, program: Callable[[Any], Any], routes: Mapping[int, Route]) -> None:
         self._specs.append(CoreSpec(name, core._kind, core._group, core._pipes, routes, drive(name, core, program)))

@@ -4,21 +4,27 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, TypeVar
 
 from npusim.engine.ops import SCALAR, Call, Op, Recording, Site
-from npusim.errors import fault
-from npusim.isa.instruction import Instruction
 from npusim.isa.register import Scalar
+from npusim.isa.tile import Term, Tile
 from npusim.lang import signals
 
 # The scalar unit waits when it is between one and two times this many ops ahead of its slowest pipe.
 LOOK_AHEAD_OPS = 1024
+_LONGEST_KEPT_OPS = 4096
+
+T = TypeVar("T")
 
 _PACKAGE = Path(__file__).parent.parent
 _PLUMBING = (*(f"{_PACKAGE / folder}{os.sep}" for folder in ("lang", "isa", "engine")), contextlib.__file__)
+
+# Ours that can stand between a kernel's line and a core's method.
+HELPER_FILES = frozenset([contextlib.__file__, *map(str, (_PACKAGE / "lang").glob("*.py"))])
 
 
 def is_plumbing(filename: str) -> bool:
@@ -34,31 +40,53 @@ def caller() -> Site:
     return Site(frame.f_code.co_filename, frame.f_lineno)
 
 
+class Memo(dict[Any, Any]):
+    """What the cores of one kind have built, by what it was built from. It forgets all when it is full."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+
+    def keep(self, key: Any, value: T) -> T:
+        if len(self) >= self._limit:
+            self.clear()
+        self[key] = value
+        return value
+
+
+class Memos:
+    """A line that issues the same thing again gets the same op, and the same ops make the same recording.
+
+    So code outside stages still runs each time, but is checked, costed and compiled only once.
+    """
+
+    def __init__(self) -> None:
+        self.stages = Memo(2048)
+        self.ops = Memo(2**15)
+        self.gm_tiles = Memo(4096)
+        self.recordings = Memo(512)
+
+
 class Draft:
-    """A recording in the making. Its registers are the Index arguments, and then its scalars."""
+    """A recording in the making. Its registers are a stage's Index arguments, GM offsets, and scalars."""
 
     def __init__(self, indices: int = 0, chained: bool = False) -> None:
         self.ops: list[Op] = []
-        self.indices = indices
+        self.registers: list[Any] = [None] * indices
         self.chained = chained
-        self.scalars = 0
 
     def new_scalar(self) -> Scalar:
-        self.scalars += 1
-        return Scalar(self.indices + self.scalars - 1, self)
-
-    def check_scalars(self, instruction: Instruction) -> None:
-        for source in instruction.sources:
-            if isinstance(source, Scalar) and source.owner is not self:
-                raise fault("illegal", "a Scalar lasts only until the end of its stage, or the next stage or yield")
+        self.registers.append(None)
+        return Scalar(len(self.registers) - 1, self)
 
 
 class Recorder:
     """One core's ops since its program last yielded."""
 
-    def __init__(self, pipes: Iterable[str]) -> None:
+    def __init__(self, pipes: Iterable[str], memos: Memos) -> None:
+        self.memos = memos
         self.draft = Draft()
         self.label = ""
+        self.number_slot: int | None = None
         self.in_stage = False
         self._calls: list[Call] = []
         self._ops_ahead = 0
@@ -77,7 +105,20 @@ class Recorder:
     def close_draft(self) -> None:
         """Turns the ops that were issued outside any stage into a call of their own."""
         draft, self.draft = self.draft, Draft(chained=self.draft.chained)
-        self.call(Recording(draft.ops), [None] * draft.scalars)
+        recordings, key = self.memos.recordings, tuple(draft.ops)
+        recording = recordings.get(key) or Recording(draft.ops)
+        self.call(recordings.keep(key, recording) if len(key) < _LONGEST_KEPT_OPS else recording, draft.registers)
+
+    def movable(self, tile: Tile) -> Tile:
+        """Outside a stage, a GM tile's offset goes in a register, so that the next tile like it is the same."""
+        if self.in_stage or not isinstance(tile, Tile) or tile.region.space != "GM":
+            return tile
+        registers = self.draft.registers
+        key = tile.region, tile.dtype, tile.shape, tile.strides, len(registers)
+        registers.append(tile.offset)
+        return self.memos.gm_tiles.get(key) or self.memos.gm_tiles.keep(
+            key, replace(tile, offset=0, terms=(Term(len(registers) - 1, 1, 0, tile.region.nbytes),))
+        )
 
     def take(self) -> list[Call]:
         if self.draft.ops:

@@ -13,15 +13,15 @@ CROSS_LIMIT = 15
 
 
 @cache
-def flag(kind: str, pair: str, flag_id: int) -> tuple[str, Signal]:
-    """The pipe that sets flag `pair` (such as MTE2_MTE1) on a core of this kind, and its signal."""
+def flag(kind: str, pair: str, flag_id: int) -> Signal:
+    """Flag `pair`, such as MTE2_MTE1, of a core of this kind."""
     pipes = PIPES[kind] + ((SCALAR,) if kind == "vector" else ())
     source, _, destination = str(pair).partition("_")
     if source not in pipes or destination not in pipes or source == destination:
         raise fault("flag", f"a {kind} core has no flag {pair!r}; a flag joins two of {', '.join(pipes)}")
     if flag_id not in range(FLAG_IDS):
         raise fault("flag", f"flag {pair} has id {flag_id!r}; ids are 0 to {FLAG_IDS - 1}")
-    return source, Signal(f"{pair} {flag_id}", "flag", source, destination)
+    return Signal(f"{pair} {flag_id}", "flag", source, destination)
 
 
 @cache

@@ -13,7 +13,6 @@ from npusim.lang.core import Core
 from npusim.lang.recorder import Draft
 
 P = ParamSpec("P")
-STAGES_KEPT = 2048
 
 
 @dataclass(slots=True)
@@ -57,13 +56,9 @@ def stage(label: str | None = None, numbered_by: str = "") -> Callable[[Callable
                 with core.labelled(shown):
                     return plain(*args)  # type: ignore[no-any-return]
             key = (function, len(args), args[:at_core], args[at_core + 1 : at_indices])
-            recorded = core._stages.get(key)
-            if recorded is None:
-                if len(core._stages) >= STAGES_KEPT:
-                    core._stages.clear()
-                recorded = core._stages[key] = _record(core, plain, shown, args[:at_indices], len(args))
-                for op in recorded.recording.ops:
-                    op.number_slot = number_slot
+            recorded = recorder.memos.stages.get(key) or recorder.memos.stages.keep(
+                key, _record(core, plain, shown, number_slot, args[:at_indices], len(args) - at_indices)
+            )
             registers: Any = args[at_indices:]
             for slot, lowest, highest in recorded.bounds:
                 if not lowest <= registers[slot] <= highest:
@@ -100,20 +95,22 @@ def _layout(function: Callable[..., None], signature: inspect.Signature) -> tupl
     return names.index("core"), at_indices
 
 
-def _record(core: Core, function: Any, label: str, fixed: tuple[Any, ...], arguments: int) -> _Recorded:
+def _record(
+    core: Core, function: Any, label: str, number_slot: int | None, fixed: tuple[Any, ...], indices: int
+) -> _Recorded:
     recorder = core._recorder
-    outer, draft = recorder.draft, Draft(indices=arguments - len(fixed))
-    recorder.draft, recorder.in_stage = draft, True
+    outer, draft = recorder.draft, Draft(indices)
+    recorder.draft, recorder.in_stage, recorder.number_slot = draft, True, number_slot
     with core.labelled(label):
-        function(*fixed, *map(Register, range(draft.indices)))
-    recorder.draft, recorder.in_stage = outer, False
+        function(*fixed, *map(Register, range(indices)))
+    recorder.draft, recorder.in_stage, recorder.number_slot = outer, False, None
     bounds: dict[int, tuple[int, int, int]] = {}
     for op in draft.ops:
         if op.instruction and op.instruction.gm:
             for slot, _, lowest, highest in op.instruction.gm.tile.terms:
                 _, low, high = bounds.get(slot, (slot, lowest, highest))
                 bounds[slot] = slot, max(low, lowest), min(high, highest)
-    return _Recorded(Recording(draft.ops), list(bounds.values()), draft.scalars)
+    return _Recorded(Recording(draft.ops), list(bounds.values()), len(draft.registers) - indices)
 
 
 def _out_of_bounds(recording: Recording, name: str, slot: int, value: int) -> KernelFault:
