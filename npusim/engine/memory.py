@@ -56,6 +56,9 @@ def _requests(offset: int, run_bytes: int, axes: tuple[tuple[int, int], ...]) ->
 
 
 class MemorySystem:
+    # For observers: when the port, L2 and HBM each let the latest transfer end, and its latency after that.
+    latest = (0, 0, 0, 0)
+
     def __init__(self, chip: Chip) -> None:
         hbm_bytes_per_cycle = chip.hbm_gb_per_s * 1e3 / chip.clock_mhz
         self.hbm = Server(TICKS_PER_CYCLE / hbm_bytes_per_cycle)
@@ -106,6 +109,7 @@ class MemorySystem:
         free = now + plan.hit_ticks
         if missed:
             free += plan.miss_penalty_ticks * missed // plan.lines
+        self.latest = free, served, ready, latency
         if served > free:
             free = served
         if ready > free:
