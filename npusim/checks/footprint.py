@@ -60,18 +60,20 @@ class Access(NamedTuple):
     op: Op
     tile: Tile
     write: bool
+    read: bool
 
     def location(self, core: str, span: tuple[int, int]) -> Location:
         assert self.op.instruction
-        note = f"{self.op.instruction.name} {'writes' if self.write else 'reads'}"
+        note = f"{self.op.instruction.name} {'reads' if not self.write else 'updates' if self.read else 'writes'}"
         return self.op.location(core, buffer=f"{self.tile.space} {self.tile.region.name}", byte_range=span, note=note)
 
 
 def local_accesses(op: Op) -> Iterator[Access]:
     assert op.instruction
-    for i, operand in enumerate((op.instruction.dst, *op.instruction.sources)):
+    dst, sources = op.instruction.dst, op.instruction.sources
+    for operand in dict.fromkeys((dst, *sources)):
         if isinstance(operand, Tile) and operand.space != "GM":
-            yield Access(op, operand, i == 0)
+            yield Access(op, operand, operand is dst, op.instruction.reads_dst or operand in sources)
 
 
 class Conflict(NamedTuple):
@@ -111,12 +113,10 @@ class Footprints:
         self._known: dict[tuple[object, ...], Footprint] = {}
 
     def of(self, accesses: Iterable[Access]) -> Footprint:
-        distinct = {
-            (tile.region, tile.offset, tile.shape, tile.strides, tile.dtype, write, op.site, op.stage): Access(
-                op, tile, write
-            )
-            for op, tile, write in accesses
-        }
+        distinct = {}
+        for access in accesses:
+            op, tile, *use = access
+            distinct[tile.region, tile.offset, tile.shape, tile.strides, tile.dtype, op.site, op.stage, *use] = access
         key = tuple(distinct)
         if key not in self._known:
             self._known[key] = Footprint(distinct.values())

@@ -23,12 +23,6 @@ from npusim.engine.pipes import Core, Observer, Pipe
 from npusim.engine.steps import Step
 from npusim.errors import Finding
 
-_NAMES = {
-    (True, False): "read after write (RAW)",
-    (False, True): "write after read (WAR)",
-    (True, True): "write after write (WAW)",
-}
-
 
 class _Event(NamedTuple):
     """One run of an access. Of two, the one that was issued first is taken to be meant first."""
@@ -97,7 +91,7 @@ class Races(Observer):
             by_space[access.tile.space].append(access)
         gm = None
         if step.transfer and not (tile := step.transfer.access.tile).region.read_only:
-            gm = Access(step.runs[0], tile, step.transfer.write), Pattern.of(tile)
+            gm = Access(step.runs[0], tile, step.transfer.write, not step.transfer.write), Pattern.of(tile)
         local = [(space, self._footprints.of(accesses)) for space, accesses in by_space.items()]
         return _Plan(local, gm, stream_of(step, self._footprints) if pipe.name == "V" else [])
 
@@ -151,7 +145,10 @@ def _finding(first: _Event, second: _Event, span: tuple[int, int]) -> Finding:
     space = first.access.tile.space
     names = list(dict.fromkeys(event.access.tile.region.name for event in (first, second)))
     where = f"{space} {names[0]}" if len(names) == 1 else f"{space} {' and '.join(names)}, which overlap"
-    message = f"{_NAMES[first.access.write, second.access.write]} on {where}: nothing orders these two. "
+    name = "write after read (WAR)"
+    if first.access.write:
+        name = "read after write (RAW)" if second.access.read else "write after write (WAW)"
+    message = f"{name} on {where}: nothing orders these two. "
     locations = tuple(event.access.location(event.pipe.core.name, span) for event in (first, second))
     return Finding("race", message + _remedy(first.pipe, second.pipe), locations)
 
