@@ -139,5 +139,7 @@ def test_replayed_stages_equal_plain_code(stages_too, monkeypatch):
     else:
         monkeypatch.setattr(recorder.Memo, "keep", lambda self, key, value: value)
         plain = npusim.simulate(run)
+    for result in (plain, replayed):  # the finer tables blame a step at a time, and a stage's call ends a step
+        result.summary["critical_path"] = result.summary["critical_path"]["cycles_by_cause"]
     assert plain.summary == replayed.summary
     assert plain.outputs["o"].tobytes() == replayed.outputs["o"].tobytes()

@@ -3,19 +3,21 @@
 from array import array
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from npusim.engine.machine import Machine
-from npusim.engine.ops import SCALAR, Op, Signal
+from npusim.engine.ops import SCALAR, Op, Request, Signal
+from npusim.engine.path import Stretch
 from npusim.engine.pipes import Core, Observer, Pipe
 from npusim.engine.steps import Step
 from npusim.isa.dtypes import Array
 
 SPAN = np.dtype([("lane", "<i4"), ("label", "<i4"), ("number", "<i4"), ("start", "<i8"), ("end", "<i8")])
 FLOW = np.dtype([("from_lane", "<i4"), ("to_lane", "<i4"), ("label", "<i4"), ("start", "<i8"), ("end", "<i8")])
+PATH = np.dtype([("lane", "<i4"), ("cause", "<i4"), ("start", "<i8"), ("end", "<i8")])
 
 
 class Lane(NamedTuple):
@@ -33,6 +35,7 @@ class Label(NamedTuple):
     stage: str
     file: str
     line: int
+    awaits: str = ""  # of a wait: the pipe that ends it, cross_core or channel
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,8 @@ class Trace:
 
     `spans` are sorted by lane, then start. An instruction's span lasts until it is done, so neighbours can
     overlap. Its `number` is that of its stage's call, or -1. A flow runs from a cross-core set to the end
-    of the wait that took it.
+    of the wait that took it. `path` is the critical path in order of time, if the whole chip was traced; its
+    `cause` indexes `causes`, and the launch has lane -1.
     """
 
     ticks_per_us: float
@@ -50,6 +54,8 @@ class Trace:
     labels: list[Label]
     spans: Array
     flows: Array
+    causes: list[str] = field(default_factory=list)
+    path: Array = field(default_factory=lambda: np.empty(0, PATH))
 
     def lane_spans(self, lane: int) -> Array:
         """A copy of one lane's spans, each cut short where the next one starts."""
@@ -73,11 +79,11 @@ class Tracer(Observer):
     def covers(self, group: int) -> bool:
         return self._groups is None or group in self._groups
 
-    def _label(self, kind: Any, name: str, op: Op) -> int:
-        return self._labels.setdefault(Label(kind, name, op.stage, *op.site), len(self._labels))
+    def _label(self, kind: Any, name: str, op: Op, awaits: str = "") -> int:
+        return self._labels.setdefault(Label(kind, name, op.stage, *op.site, awaits), len(self._labels))
 
     def _wait_label(self, kind: str, step: Step, signal: Signal) -> int:
-        return self._label(kind, signal.name, waiting_op(step, signal))
+        return self._label(kind, signal.name, waiting_op(step, signal), signal.setter or "cross_core")
 
     def step(
         self,
@@ -116,7 +122,13 @@ class Tracer(Observer):
             if self.covers(core.spec.group):
                 self._in_flight[core, signal].append(traced)
 
-    def finish(self, machine: Machine, ticks_per_us: float) -> Trace:
+    def requested(self, pipe: Pipe, request: Request) -> None:
+        since, now = pipe.done, int(pipe.env.now)
+        if request.kind == "get" and now > since and self.covers(pipe.core.spec.group):
+            self._rows[pipe].extend((self._label("wait", request.channel.name, request.op, "channel"), -1, since, now))
+            self._done[pipe] = now
+
+    def finish(self, machine: Machine, ticks_per_us: float, path: Sequence[Stretch] = ()) -> Trace:
         cores = [core for core in machine.cores.values() if self.covers(core.spec.group)]
         pipes = [core.pipes[name] for core in cores for name in (SCALAR, *core.spec.pipes)]
         end_tick = max([machine.end_tick, *self._done.values()])
@@ -132,6 +144,8 @@ class Tracer(Observer):
         lane_of = np.zeros(machine.number_pipe(), np.int32)
         lane_of[[pipe.number for pipe in pipes]] = range(len(pipes))
         sender, receiver, *rest = np.frombuffer(self._flows, np.int64).reshape(-1, 5).T
+        causes = {cause: number for number, cause in enumerate(dict.fromkeys(stretch.cause for stretch in path))}
+        stretches = [(lane_of[pipe.number] if pipe else -1, causes[cause], a, b) for a, b, cause, pipe, _ in path]
         return Trace(
             ticks_per_us,
             end_tick,
@@ -139,6 +153,8 @@ class Tracer(Observer):
             list(self._labels),
             np.concatenate([np.empty(0, SPAN), *spans]),
             _records(FLOW, lane_of[sender], lane_of[receiver], *rest),
+            list(causes),
+            np.array(stretches, PATH),
         )
 
 

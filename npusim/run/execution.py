@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from npusim.analysis.critical_path import critical_path
 from npusim.checks.coverage import Coverage
 from npusim.checks.deadlock import deadlocks
 from npusim.checks.flags import Flags
@@ -18,6 +19,7 @@ from npusim.checks.tally import Tally
 from npusim.engine.machine import Machine
 from npusim.engine.memory import MemorySystem
 from npusim.engine.ops import CoreSpec
+from npusim.engine.path import PathFinder
 from npusim.engine.pipes import Observer
 from npusim.engine.trace import Trace, Tracer
 from npusim.engine.values import Values
@@ -56,7 +58,7 @@ def execute(config: Config, arrays: Mapping[str, Any], progress: Progress = lamb
             if error.key[:1] not in (("inputs",), ("kernel",), ("simulation",)):
                 error.key = ("kernel", *error.key)  # a kernel names its own keys
             raise
-    return execution.result()
+        return execution.result()
 
 
 @contextmanager
@@ -94,6 +96,7 @@ class Execution:
         self.launch: Launch | None = None
         self.machine: Machine | None = None
         self.tracer = _tracer(config)
+        self.path_finder: PathFinder | None = None
 
     def run(self, arrays: Mapping[str, Any]) -> None:
         config, kernel = self.config, self.config.kernel
@@ -141,7 +144,10 @@ class Execution:
             observers.append(Races(sum(len(spec.pipes) + 1 for spec in launch._specs), tally))
         if observers:
             observers.append(coverage)
-        self.machine = self._machine(map(flags.watched, launch._specs), memory, "simulating", observers, tracer)
+        if tracer and all(tracer.covers(spec.group) for spec in launch._specs):
+            self.path_finder = PathFinder()
+        watchers = [*observers, self.path_finder] if self.path_finder else observers
+        self.machine = self._machine(map(flags.watched, launch._specs), memory, "simulating", watchers, tracer)
         self.machine.run()
         if not self.machine.finished:
             raise KernelFault(deadlocks(self.machine, flags))
@@ -184,7 +190,10 @@ class Execution:
         summary = summarise(self.config, self.launch, self.machine, findings, **self.facts)
         trace = None
         if self.tracer and self.machine:
-            trace = self.tracer.finish(self.machine, self.config.hardware.clock_mhz * TICKS_PER_CYCLE)
+            path = self.path_finder.finish(self.machine) if self.path_finder and self.machine.finished else []
+            trace = self.tracer.finish(self.machine, self.config.hardware.clock_mhz * TICKS_PER_CYCLE, path)
+            if path:
+                summary["critical_path"] = critical_path(path, trace)
         return Run(summary, self.outputs, self.tables, trace)
 
 

@@ -7,6 +7,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -116,15 +117,17 @@ def _write_trace(path: Path, trace: Trace) -> None:
         "end_tick": trace.end_tick,
         "lanes": trace.lanes,
         "labels": trace.labels,
+        "causes": trace.causes,
     }
     encoded = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    _write_npz(path, {"header": encoded, "spans": trace.spans, "flows": trace.flows})
+    _write_npz(path, {"header": encoded, "spans": trace.spans, "flows": trace.flows, "path": trace.path})
 
 
 def _read_trace(arrays: Mapping[str, Array]) -> Trace:
     header = json.loads(arrays["header"].tobytes())
     lanes, labels = [Lane(*lane) for lane in header["lanes"]], [Label(*label) for label in header["labels"]]
-    return Trace(header["ticks_per_us"], header["end_tick"], lanes, labels, arrays["spans"], arrays["flows"])
+    trace = Trace(header["ticks_per_us"], header["end_tick"], lanes, labels, arrays["spans"], arrays["flows"])
+    return replace(trace, causes=header["causes"], path=arrays["path"]) if "path" in arrays else trace
 
 
 def load(folder: Path) -> Run:
