@@ -4,7 +4,7 @@ import csv
 from pathlib import Path, PurePath
 from typing import Any
 
-from npusim.report.text import printable
+from npusim.report.text import spreadsheet_text
 
 NOT_MODELLED = "N/A"
 
@@ -85,11 +85,9 @@ def _share(part: int, whole: int) -> float:
 
 
 def _cell(value: str | int | float) -> str:
-    """A spreadsheet takes text that starts like a formula for one, unless an apostrophe comes first."""
-    if not isinstance(value, str):
-        return f"{value:.6f}" if isinstance(value, float) else str(value)
-    text = printable(value).replace("\n", r"\n")
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    if isinstance(value, str):
+        return spreadsheet_text(value)
+    return f"{value:.6f}" if isinstance(value, float) else str(value)
 
 
 def _write(path: Path, rows: list[Row]) -> None:

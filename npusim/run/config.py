@@ -107,9 +107,9 @@ class Config(Section):
 Source = str | os.PathLike[str] | Mapping[str, Any] | Config
 
 
-def load_config(source: Source, settings: Sequence[str] = ()) -> tuple[Config, Document]:
+def load_config(source: Source | Document, settings: Sequence[str] = ()) -> tuple[Config, Document]:
     """The config with each `key=value` of `settings` applied, and the document that places its errors."""
-    document = _document(source)
+    document = Document(source.data, dict(source.places)) if isinstance(source, Document) else read_source(source)
     try:
         if not isinstance(document.data, Mapping):
             raise ConfigError("a config must be a mapping with `hardware` and `kernel`", value=document.data)
@@ -120,7 +120,8 @@ def load_config(source: Source, settings: Sequence[str] = ()) -> tuple[Config, D
         raise document.locate(error) from None
 
 
-def _document(source: Source) -> Document:
+def read_source(source: Source) -> Document:
+    """A config as it was written, not yet validated."""
     if isinstance(source, Config):
         return Document(dict(source))
     if not isinstance(source, str | os.PathLike):
@@ -132,11 +133,11 @@ def _document(source: Source) -> Document:
         raise ConfigError(f"no such file or bundled config; {choices(name, bundled.configs())}", place=name)
     document = read_document(path, name)
     if isinstance(document.data, dict):
-        _anchor_paths(document.data, path.parent)
+        anchor_paths(document.data, path.parent)
     return document
 
 
-def _anchor_paths(data: dict[str, Any], folder: Path) -> None:
+def anchor_paths(data: dict[str, Any], folder: Path) -> None:
     """Paths in a file count from that file's folder."""
 
     def anchored(files: Any) -> Any:

@@ -42,14 +42,18 @@ def read_document(path: Path, shown: str) -> Document:
         raise ConfigError(f"cannot be read: {getattr(error, 'strerror', error)}", place=shown) from None
     if len(raw) > MAX_BYTES:
         raise ConfigError(f"is too large: the limit is 1 MiB ({MAX_BYTES} bytes)", place=shown)
+    text = decoded(raw)
+    if text.lstrip().startswith("{"):
+        text = text.replace("\t", " ")  # JSON may indent with tabs, and YAML may not
+    return parse(text, shown)
+
+
+def decoded(raw: bytes) -> str:
     try:
         text = raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError:
         text = raw.decode("cp1252", errors="replace")  # what older Windows editors write
-    text = text.lstrip("\ufeff").rstrip("\x1a").replace("\xa0", " ")
-    if text.lstrip().startswith("{"):
-        text = text.replace("\t", " ")  # JSON may indent with tabs, and YAML may not
-    return parse(text, shown)
+    return text.lstrip("\ufeff").rstrip("\x1a").replace("\xa0", " ")
 
 
 def parse(text: str, shown: str, numbered: bool = True) -> Document:
