@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from npusim.cli import catalogue, runs
+from npusim.cli import catalogue, runs, sweep
 from npusim.errors import ConfigError
 from npusim.report.text import printable
 from npusim.version import __version__
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(runs.run)
 app.command()(runs.plot)
+app.command()(sweep.sweep)
 app.command("list")(catalogue.list_bundled)
 app.command()(catalogue.init)
 app.command()(catalogue.schema)

@@ -1,0 +1,119 @@
+"""A sweep's folder. Its journal only grows, a line at a time, so a kill loses no finished point.
+
+After the header, a line is a point's outcome under its fingerprint, or the digest of a file that the sweep wrote.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from npusim.errors import ConfigError
+from npusim.explore.workers import Outcome
+
+FORMAT = 1
+JOURNAL, TABLE, PLOT = "journal.jsonl", "results.csv", "results.png"
+_HEADER_KEY = "npusim_sweep_format"
+
+
+class Journal:
+    def __init__(self, folder: Path, file: BinaryIO) -> None:
+        self.outcomes: dict[str, Outcome] = {}
+        self._folder, self._file = folder, file
+        self._digests: set[str] = set()
+        file.seek(0)
+        if not (content := file.read()):
+            self._append({_HEADER_KEY: FORMAT})
+            return
+        header, *lines = content.splitlines()
+        self._check_header(header)
+        for line in lines:
+            with suppress(ValueError, TypeError, KeyError):  # a kill may have cut it short
+                entry = json.loads(line)
+                if "wrote" in entry:
+                    self._digests.add(entry["sha256"])
+                else:
+                    self.outcomes[entry["point"]] = Outcome(entry["status"], entry["reason"], dict(entry["figures"]))
+        self.require_ours(TABLE, PLOT)
+        if not content.endswith(b"\n"):
+            file.write(b"\n")
+
+    def _check_header(self, line: bytes) -> None:
+        try:
+            version = json.loads(line)[_HEADER_KEY]
+        except (ValueError, TypeError, KeyError):
+            raise _foreign(self._folder, JOURNAL) from None
+        if version != FORMAT:
+            place = str(self._folder / JOURNAL)
+            raise ConfigError(f"this npusim reads format {FORMAT}", key=(_HEADER_KEY,), value=version, place=place)
+
+    def record(self, fingerprint: str, outcome: Outcome) -> None:
+        self._append({"point": fingerprint, **outcome._asdict()})
+
+    def require_ours(self, *names: str) -> None:
+        for name in names:
+            path = self._folder / name
+            if os.path.lexists(path) and not (path.is_file() and _digest(path.read_bytes()) in self._digests):
+                raise _foreign(self._folder, name)
+
+    def write(self, name: str, content: bytes | None) -> None:
+        """Replaces a file of ours in one step. None removes it."""
+        self.require_ours(name)
+        if content is None:
+            (self._folder / name).unlink(missing_ok=True)
+            return
+        self._append({"wrote": name, "sha256": _digest(content)})
+        self._digests.add(_digest(content))
+        staged = self._folder / f".npusim-{_digest(content)[:16]}"
+        try:
+            staged.write_bytes(content)
+            staged.replace(self._folder / name)
+        finally:
+            staged.unlink(missing_ok=True)
+
+    def _append(self, entry: dict[str, Any]) -> None:
+        self._file.write(json.dumps(entry).encode() + b"\n")
+        self._file.flush()
+        os.fsync(self._file.fileno())
+
+
+@contextmanager
+def opened(folder: Path) -> Iterator[Journal]:
+    """Holds the folder against other sweeps meanwhile."""
+    path = folder / JOURNAL
+    try:
+        if not path.is_file() or not path.stat().st_size:
+            for name in (TABLE, PLOT):
+                if os.path.lexists(folder / name):
+                    raise _foreign(folder, name)
+        if path.is_symlink():
+            raise _foreign(folder, JOURNAL)
+        folder.mkdir(parents=True, exist_ok=True)
+        with path.open("a+b") as file:
+            _lock(file, folder)
+            yield Journal(folder, file)
+    except OSError as error:
+        raise ConfigError(f"cannot hold a sweep: {error.strerror or error}", place=str(folder)) from None
+
+
+def _lock(file: BinaryIO, folder: Path) -> None:
+    try:
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise ConfigError("another sweep is running in this folder", place=str(folder)) from None
+    except (ImportError, OSError):
+        pass  # Windows and some network file systems have no such lock
+
+
+def _digest(content: bytes) -> str:
+    return sha256(content).hexdigest()
+
+
+def _foreign(folder: Path, name: str) -> ConfigError:
+    problem = f"has a {name} that no sweep wrote, or that was changed since; choose another folder, or move it away"
+    return ConfigError(problem, place=str(folder))

@@ -1,0 +1,116 @@
+"""The points of a sweep: what `--vary` flags and a file of points change in a config."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from npusim.errors import ConfigError
+from npusim.run.config import anchor_paths
+from npusim.run.document import decoded, parse
+
+MOST_POINTS = 100_000
+_MOST_BYTES = 2**28
+_BETWEEN_POINTS = re.compile(r"(?:[\s,\ufeff]|(?:#|//).*)*")
+_EXAMPLE = '{"kernel.kv_len": [512, 4096]}'
+
+
+class Overrides(NamedTuple):
+    """Values by dotted key: as the user wrote them, and with their paths made absolute."""
+
+    written: dict[str, Any]
+    anchored: dict[str, Any]
+    place: str  # its line, if it came from a file
+
+
+def combined(varied: Sequence[str], file: Path | None) -> list[Overrides]:
+    """Each point of the file with each combination of the flags' values. The last flag changes fastest."""
+    if not varied and not file:
+        raise ConfigError("there is nothing to vary; give --vary kernel.kv_len=1024,2048 or --points FILE.jsonl")
+    points = _read(file) if file else [Overrides({}, {}, "")]
+    axes: dict[str, list[Any]] = {}
+    for key, values in map(_axis, varied):
+        if key in axes or any(key in point.written for point in points):
+            raise ConfigError("is varied twice; list all of its values in one place", key=(key,), place="--vary")
+        axes[key] = values
+    if (count := len(points) * prod(map(len, axes.values()))) > MOST_POINTS:
+        raise ConfigError(f"this makes {count:,} points, and a sweep holds {MOST_POINTS:,}; split it up")
+    grid = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    return [Overrides(point.written | more, point.anchored | more, point.place) for point in points for more in grid]
+
+
+def _axis(flag: str) -> tuple[str, list[Any]]:
+    key, _, text = (part.strip() for part in flag.partition("="))
+    values = parse(f"[{text}]", f"--vary {key}", numbered=False).data
+    if not all(key.split(".")) or not values or not isinstance(values, list):
+        raise ConfigError("must have the form key=a,b,c, as in kernel.kv_len=1024,2048", value=flag, place="--vary")
+    return key, values
+
+
+def _read(file: Path) -> list[Overrides]:
+    try:
+        with file.open("rb") as stream:
+            raw = stream.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"cannot be read: {error.strerror}", place=str(file)) from None
+    if len(raw) > _MOST_BYTES:
+        raise ConfigError(f"is too large: the limit is {_MOST_BYTES >> 20} MiB", place=str(file))
+    points = []
+    for place, data in _json_values(re.sub(r"\r\n?", "\n", decoded(raw)), str(file)):
+        for point in data if isinstance(data, list) else [data]:
+            if not isinstance(point, dict):
+                raise ConfigError(f"a point must be an object, as in {_EXAMPLE}", value=point, place=place)
+            written = _unique(list(_dotted(point)), place)
+            points.append(Overrides(written, _anchored(written, file.parent), place))
+    if not points:
+        raise ConfigError(f"has no points; write one a line, as in {_EXAMPLE}", place=str(file))
+    return points
+
+
+def _json_values(text: str, name: str) -> Iterator[tuple[str, Any]]:
+    """Values one after another, however they are spread over lines, each with the place where it starts."""
+    decoder = json.JSONDecoder(object_pairs_hook=lambda pairs: _unique(pairs, f"{name}:{line}"))
+    line, start, end = 1, 0, 0
+    while (gap := _BETWEEN_POINTS.match(text, end)) and gap.end() < len(text):
+        line, start = line + text.count("\n", start, gap.end()), gap.end()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except ConfigError:
+            raise
+        except (ValueError, RecursionError) as error:
+            problem = f"not valid JSON ({getattr(error, 'msg', 'too deep or too long')}); a line looks like {_EXAMPLE}"
+            raise ConfigError(
+                problem, value=text[start : start + 80].partition("\n")[0], place=f"{name}:{line}"
+            ) from None
+        yield f"{name}:{line}", value
+
+
+def _unique(pairs: list[tuple[str, Any]], place: str) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ConfigError("duplicate key; keep one of them", key=(key,), value=value, place=place)
+        mapping[key] = value
+    return mapping
+
+
+def _dotted(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in data.items():
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{prefix}{key.strip()}.")
+        else:
+            yield prefix + key.strip(), value
+
+
+def _anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Paths count from the file that names them."""
+    anchored: dict[str, Any] = {}
+    for key, value in values.items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        anchor_paths(value, folder)
+        anchored.update(_dotted(value))
+    return anchored

@@ -1,0 +1,151 @@
+"""Runs one config at many points, and keeps a row for each. See docs/sweep-and-tune.md."""
+
+import csv
+import io
+import json
+import os
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from npusim.analysis.utilisation import RATIO_PIPES
+from npusim.errors import ConfigError
+from npusim.explore import journal
+from npusim.explore.cluster import Cluster
+from npusim.explore.overrides import Overrides
+from npusim.explore.workers import Outcome, Plain, Pool, resolved
+from npusim.report.text import spreadsheet_text
+from npusim.run.config import Source, load_config, read_source
+from npusim.run.document import Document
+from npusim.version import __version__
+
+COLUMNS = (
+    "status", "time_us", "cycles", "estimated", "tflops", "peak_fraction", "tasks", "tile_instructions",
+    *RATIO_PIPES, "hbm_read_bytes", "hbm_write_bytes", "l2_hit_ratio", "numerics_passed", "validation", "reason",
+)  # fmt: skip
+
+
+class Row(NamedTuple):
+    values: Plain  # of the varied keys
+    outcome: Outcome
+
+
+class Sweep:
+    """A point is known by all that decides its outcome. So a folder's old points are reused only if they still hold."""
+
+    def __init__(self, source: Source, points: Sequence[Overrides], settings: Sequence[str] = ()) -> None:
+        self._points = points
+        self._names: list[str] = []  # a point's fingerprint or, if it is invalid, its number
+        self._configs: dict[str, Plain] = {}
+        self._outcomes: dict[str, Outcome] = {}
+        self.reused = 0
+        document = read_source(source)
+        for number, point in enumerate(points):
+            try:
+                config = _config_at(document, point, settings)
+                self._configs[name := _fingerprint(config)] = config
+            except ConfigError as error:
+                self._outcomes[name := str(number)] = Outcome("invalid", str(error), {})
+            self._names.append(name)
+        if not self._configs:
+            raise ConfigError(f"no point is valid. The first: {self._outcomes['0'].reason}")
+
+    @property
+    def rows(self) -> list[Row]:
+        """Of the points that have an outcome, in the order in which they were given."""
+        pairs = zip(self._points, self._names, strict=True)
+        return [Row(point.written, self._outcomes[name]) for point, name in pairs if name in self._outcomes]
+
+    def run(self, folder: Path, workers: Pool | Cluster, progress: Callable[[int, int], None]) -> None:
+        """`progress` gets the runs that are done, and their total. Even if stopped, it writes the rows that it has."""
+        with journal.opened(folder) as kept:
+            self._outcomes |= {name: kept.outcomes[name] for name in self._configs if name in kept.outcomes}
+            self.reused = sum(name in kept.outcomes for name in self._names)
+            left = {name: config for name, config in self._configs.items() if name not in kept.outcomes}
+            try:
+                progress(0, len(left))
+                for done, (name, outcome) in enumerate(workers.run(left), 1):
+                    if outcome.status in ("ok", "fault"):  # the others may depend on the computer, so are tried again
+                        kept.record(name, outcome)
+                    self._outcomes[name] = outcome
+                    progress(done, len(left))
+            finally:
+                kept.write(journal.PLOT, None)
+                kept.write(journal.TABLE, _table(self.rows))
+            kept.write(journal.PLOT, self._picture())
+
+    def _picture(self) -> bytes | None:
+        from npusim.explore.sweep_plot import plot
+
+        if not any(row.outcome.status == "ok" for row in self.rows):
+            return None
+        kernels = dict.fromkeys(os.path.basename(config["kernel"]["type"]) for config in self._configs.values())
+        chips = dict.fromkeys(config["hardware"]["name"] for config in self._configs.values())
+        picture = io.BytesIO()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # drawn as a box; the table has the name whole
+            plot(self.rows, f"{', '.join(kernels)} on {', '.join(chips)}").savefig(picture, format="png")
+        return picture.getvalue()
+
+
+def _config_at(document: Document, point: Overrides, settings: Sequence[str]) -> Plain:
+    own = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in point.anchored.items()]
+    # Whole sections first, so that a new `hardware` does not undo a change to one of its constants.
+    ordered = sorted([*settings, *own], key=lambda setting: setting.partition("=")[0].count("."))
+    try:
+        config = load_config(document, ordered)[0]
+    except ConfigError as error:
+        if error.place.startswith("--set") and not any(_concerns(setting, error) for setting in settings):
+            error.place = point.place
+        raise
+    asked = {setting.partition("=")[0].strip() for setting in ordered}
+    off = {switch: False for switch in ("numerics", "hazards") if f"simulation.{switch}" not in asked}
+    plain = resolved(config)
+    plain["simulation"] |= off | {"trace": False}
+    return plain
+
+
+def _concerns(setting: str, error: ConfigError) -> bool:
+    return setting == error.value or setting.partition("=")[0].strip() == ".".join(map(str, error.key))
+
+
+def _fingerprint(config: Plain) -> str:
+    """Covers the version, a user's kernel file, and the size and date of each tensor file."""
+    digest = sha256(json.dumps([__version__, config], sort_keys=True).encode())
+    if os.path.isfile(kernel_file := config["kernel"]["type"].rpartition(":")[0]):
+        digest.update(Path(kernel_file).read_bytes())
+    for path in filter(os.path.isfile, _texts(config["inputs"])):
+        digest.update(f"{os.path.getsize(path)} {os.path.getmtime(path)}".encode())
+    return digest.hexdigest()
+
+
+def _texts(data: Any) -> Iterator[str]:
+    if isinstance(data, str):
+        yield data
+    elif isinstance(data, Mapping):
+        for value in data.values():
+            yield from _texts(value)
+
+
+def varied_keys(rows: Sequence[Row]) -> list[str]:
+    return list(dict.fromkeys(key for row in rows for key in row.values))
+
+
+def shown(value: Any) -> str:
+    """As it would be typed in a config."""
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _table(rows: Sequence[Row]) -> bytes:
+    def cell(value: Any) -> str:
+        return shown(value) if isinstance(value, int | float) else spreadsheet_text(shown(value))
+
+    keys, text = varied_keys(rows), io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(cell, [*keys, *COLUMNS]))
+    for values, (status, reason, figures) in rows:
+        columns = figures | {"status": status, "reason": " ".join(reason.split())}
+        writer.writerow(map(cell, [*map(values.get, keys), *map(columns.get, COLUMNS)]))
+    return text.getvalue().encode()
