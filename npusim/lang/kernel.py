@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
 from npusim.fields import Section
 from npusim.hardware import Chip
@@ -61,6 +61,10 @@ class Kernel(Section):
     def __hash__(self) -> int:
         """By identity, so that a method can be a stage even if a field is a list."""
         return id(self)
+
+    def fitted(self, chip: Chip) -> Self:
+        """The kernel with those defaults settled that depend on the chip. The resolved config states them."""
+        return self
 
     def inputs(self, given: Mapping[str, Shape]) -> Mapping[str, Input]:
         """`given` has the shapes of the user's tensors, for an extent that is theirs to choose."""

@@ -31,6 +31,7 @@ class Launch:
         self._constants: dict[str, Callable[[], Array]] = {}
         self._specs: list[CoreSpec] = []
         self._tasks = 0
+        self._flops: int | None = None
         for name, tensor in declared.items():
             self._tensor(name, gm_shape(name, tensor), tensor.dtype, tensor.bypass_l2, isinstance(tensor, Input))
 
@@ -63,6 +64,10 @@ class Launch:
             named = ", ".join(f"{key} = {value}" for key, value in settings.items())
             tables = "\n".join(finding.message for finding in overflows)
             raise ConfigError(f"the buffers of {self.chip.name} do not hold {named}\n{tables}", key=("schedule",))
+
+    def count_flops(self, flops: int) -> None:
+        """Corrects `Kernel.flops` where the useful work depends on a Table, such as a mask."""
+        self._flops = flops
 
     def start(
         self,

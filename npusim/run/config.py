@@ -3,9 +3,9 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SerializeAsAny, Tag, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, Tag, ValidationError, field_validator, model_validator
 
 from npusim.errors import ConfigError, choices
 from npusim.fields import ByShape, Count, Number, Section, Whole
@@ -74,6 +74,11 @@ class Config(Section):
             super().__init__(**data)
         except ValidationError as error:
             raise reworded(error) from None
+
+    @model_validator(mode="after")
+    def _fitted(self) -> Self:
+        self.__dict__["kernel"] = self.kernel.fitted(self.hardware)
+        return self
 
     @field_validator("format")
     @classmethod

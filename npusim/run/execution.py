@@ -108,6 +108,8 @@ class Execution:
         require_room(config, binding.inputs, binding.outputs.values(), self.instructions)
         self.tables = binding.tables()
         self.launch = launch = prepare(binding, self.tables)
+        if launch._flops is not None:
+            self.facts["flops"] = launch._flops, self.facts["flops"][1]
         if overflows := launch._buffers.overflows():
             raise KernelFault(overflows)
         require_room(
