@@ -8,15 +8,41 @@ It runs on the vector cores once all of them have stored their parts, and takes 
 """
 
 from collections.abc import Sequence
+from functools import partial
 from math import prod
+from typing import Annotated, Any, Literal
 
-from npusim.lang import ITEM_BYTES, Index, Launch, Program, Tile, VectorCore, ceil_div, round_up, stage
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+
+from npusim.lang import (
+    ITEM_BYTES,
+    ConfigError,
+    Count,
+    Index,
+    Launch,
+    Program,
+    Tile,
+    VectorCore,
+    ceil_div,
+    round_up,
+    stage,
+)
 
 from .idioms import STRIP, strips
 
 MOST_PARTS = STRIP  # a row's log-sum-exps are reduced in one repeat
 PARTS_STORED = 8  # the cross-core flag of the barrier
 UNIT_HEADS, UNIT_VALUES = 12, 12 * 512  # the most that a vector core joins at once
+
+
+def _one_complaint(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ConfigError(f"must be auto, or a whole number from 1 to {MOST_PARTS}", value=value) from None
+
+
+KvSplits = Annotated[Literal["auto"] | Annotated[Count, Field(le=MOST_PARTS)], WrapValidator(_one_complaint)]
 
 
 class Combine:
@@ -33,14 +59,8 @@ class Combine:
         self.unit_heads = unit = min(UNIT_HEADS, UNIT_VALUES // dim)
         self.part_out = launch.workspace("part_out", (tokens, heads, most, dim), "fp32")
         self.part_lse = launch.workspace("part_lse", (tokens, heads, most), "fp32")
-        end = 0
-
-        def overlay(name: str, *shape: int, dtype: str = "fp32") -> Tile:
-            nonlocal end
-            at, end = end, end + prod(shape[:-1]) * round_up(shape[-1] * ITEM_BYTES[dtype], 32)
-            return launch.buffer("UB", f"combine {name}", shape, dtype, at=at)
-
-        brcb_rows = round_up(unit, 8)
+        self._end_bytes = 0
+        overlay, brcb_rows = partial(self.overlay, launch), round_up(unit, 8)
         self.loaded = overlay("loaded", 2, unit, dim)
         self.weighted = overlay("weighted", 2, unit, dim)
         self.sum = overlay("sum", unit, dim)
@@ -50,6 +70,12 @@ class Combine:
         self.max = overlay("max", brcb_rows)
         self.total = overlay("total", brcb_rows)
         self.weight_blocks = overlay("weight_blocks", 2, brcb_rows, 8)
+
+    def overlay(self, launch: Launch, name: str, *shape: int, dtype: str = "fp32") -> Tile:
+        """Room in UB, laid over the kernel's own buffers."""
+        at = self._end_bytes
+        self._end_bytes += prod(shape[:-1]) * round_up(shape[-1] * ITEM_BYTES[dtype], 32)
+        return launch.buffer("UB", f"combine {name}", shape, dtype, at=at)
 
     def program(self, core: VectorCore) -> Program:
         """Every vector core must run this, after its last store of a part. Units of heads are dealt in turn."""

@@ -1,44 +1,148 @@
-"""The keys of a flash_attention block, and the tensors that follow from them."""
+"""The keys of a flash_attention block, and what follows from them."""
 
-from collections.abc import Mapping
+import re
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from itertools import accumulate
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from npusim.lang import Array, ConfigError, Count, Input, Kernel, Lengths, Output, Positive
+from npusim.lang import ConfigError, Count, Kernel, Lengths, LengthsOrZero, Positive
 
-from ..paging import PAGE_KEYS, block_table, check_block_table, per_sequence, pool_pages
+from ..paging import PAGE_KEYS, per_sequence
 from .schedules import CatlassSchedule, Schedule, of_its_style
+
+SINK_LEAD = 80  # a sink that exceeds every score by more than this raises the maximum: exp(89) overflows fp32
+
+HeadDim = Annotated[Count, Field(ge=8, le=1024)]
+_MASK_KEYS = {"window": "sliding_window", "chunk": "chunked_local", "tree_parents": "tree"}
+_NARROW = {"8": "fp8", "4m3": "fp8", "4": "fp4", "2m1": "fp4"}
+_NO_FP4 = "these chips have no instruction that reads or writes fp4"
+_BEYOND_THE_CHIP = {
+    ("dtype", "fp8"): "the cube has no fp8 matmul; use fp16 or bf16, with kv_dtype: fp8 for the cache",
+    ("dtype", "fp4"): f"{_NO_FP4}; use fp16 or bf16",
+    ("kv_dtype", "fp4"): f"{_NO_FP4}; use int8 or fp8",
+    ("out_dtype", "fp8"): "the vector unit has no cast to fp8; use fp16, bf16 or fp32",
+    ("out_dtype", "fp4"): f"{_NO_FP4}; use fp16, bf16 or fp32",
+}
+
+
+def _trees(value: Any) -> Any:
+    """Checked here, so that an error does not speak of each form in turn."""
+
+    def plain(item: Any) -> Any:
+        item = item.tolist() if hasattr(item, "tolist") else item
+        return [plain(each) for each in item] if isinstance(item, list | tuple) else item
+
+    def is_tree(item: Any) -> bool:
+        return isinstance(item, list) and all(isinstance(each, int) and not isinstance(each, bool) for each in item)
+
+    value = plain(value)
+    if not (value is None or is_tree(value) or (isinstance(value, list) and all(map(is_tree, value)))):
+        raise ConfigError("must be a list of whole numbers, or one such list for each sequence", value=value)
+    return value
 
 
 class Problem(Kernel):
     dtype: Literal["fp16", "bf16"] = "fp16"
+    kv_dtype: Literal["fp16", "bf16", "int8", "fp8"] | None = Field(None, description="dtype (default), int8 or fp8")
     out_dtype: Literal["fp16", "bf16", "fp32"] | None = Field(None, description="By default dtype")
     batch: Annotated[Count, Field(le=65536)] | None = Field(None, description="By default 1, or the lists' length")
     q_len: Lengths = Field(description="Query tokens: one number, or one a sequence")
-    kv_len: Lengths = Field(description="Keys, the new tokens included: one number, or one a sequence")
+    kv_len: LengthsOrZero = Field(description="Keys, the new tokens included: one number, or one a sequence")
     heads: Count
     kv_heads: Count | None = Field(None, description="By default heads")
-    head_dim: Annotated[Count, Field(multiple_of=16, le=1024)] = 128
-    mask: Literal["none", "causal"] = Field("none", description="Aligned bottom-right")
+    head_dim: HeadDim = 128
+    head_dim_v: HeadDim | None = Field(None, description="Of V and O; by default head_dim")
+    mask: Literal["none", "causal", "sliding_window", "chunked_local", "tree", "custom"] = Field(
+        "none", description="Aligned bottom-right"
+    )
+    window: Count | None = Field(None, description="For sliding_window: keys that a query sees, its own included")
+    chunk: Count | None = Field(None, description="For chunked_local: positions in a chunk")
+    tree_parents: Annotated[list[int] | list[list[int]] | None, BeforeValidator(_trees)] = Field(
+        None, description="For tree: each query's parent, or -1; one list, or one a sequence"
+    )
     scale: Positive | None = Field(None, description="By default 1 / sqrt(head_dim)")
-    kv_layout: Literal["paged"] = "paged"
-    page_size: Annotated[Count, Field(ge=PAGE_KEYS, le=PAGE_KEYS)] = PAGE_KEYS
+    softcap: Positive | None = Field(None, description="Scores become softcap * tanh(score / softcap)")
+    sinks: bool = Field(False, description="The input `sinks` adds one logit for each head to the softmax")
+    return_lse: bool = Field(False, description="Adds the output `lse`")
+    lse_base: Literal["e", 2] = "e"
+    return_softmax_stats: bool = Field(False, description="Adds the output `softmax_stats`: each row's maximum and sum")
+    q_scale: Positive = Field(1.0, description="real = stored * scale, as for K, V and O")
+    k_scale: Positive = 1.0
+    v_scale: Positive = 1.0
+    o_scale: Positive = 1.0
+    kv_layout: Literal["paged", "separate", "contiguous", "packed"] = "paged"
+    page_size: Annotated[Count, Field(ge=16, le=512)] = PAGE_KEYS
+    page_layout: Literal["nhd", "hnd"] = Field("nhd", description="A page is [keys, heads, d] or [heads, keys, d]")
     schedule: Annotated[Schedule, BeforeValidator(of_its_style)] = Field(default_factory=CatlassSchedule)
+
+    @field_validator("dtype", "kv_dtype", "out_dtype", mode="before")
+    @classmethod
+    def _within_the_chip(cls, value: Any, info: ValidationInfo) -> Any:
+        narrow = re.search(r"(?:fp|float)([48])|e(4m3|2m1)", str(value).lower())  # under any of their names
+        if narrow and (why := _BEYOND_THE_CHIP.get((str(info.field_name), _NARROW[narrow[1] or narrow[2]]))):
+            raise ConfigError(why, value=value)
+        return value
 
     @model_validator(mode="after")
     def _resolve(self) -> Self:
         listed = [len(lengths) for lengths in (self.q_len, self.kv_len) if isinstance(lengths, list)]
-        self.fill_in(batch=(listed or [1])[0], kv_heads=self.heads, out_dtype=self.dtype, scale=self.head_dim**-0.5)
+        self.fill_in(batch=(listed or [1])[0], kv_heads=self.heads, head_dim_v=self.head_dim)
+        self.fill_in(kv_dtype=self.dtype, out_dtype=self.dtype, scale=self.head_dim**-0.5)
+        same_lengths = self.q_lens == self.kv_lens
         if self.heads % self.num_kv_heads:
-            raise ConfigError(f"must be a multiple of kv_heads ({self.kv_heads})", key=("heads",), value=self.heads)
-        for sequence, (q_len, kv_len) in enumerate(zip(self.q_lens, self.kv_lens, strict=True)):
-            if self.causal and kv_len < q_len:
-                key = ("kv_len", sequence) if isinstance(self.kv_len, list) else ("kv_len",)
-                problem = f"must be at least q_len ({q_len}) under a causal mask, since it counts the new tokens"
-                raise ConfigError(problem, key=key, value=kv_len)
+            raise self.refusal("heads", f"must be a multiple of kv_heads ({self.kv_heads})")
+        if self.kv_dtype != self.dtype and not self.quantised:
+            raise self.refusal("kv_dtype", f"must be dtype ({self.dtype}), int8 or fp8")
+        if self.page_layout == "hnd" and self.kv_layout != "paged":
+            raise self.refusal("page_layout", f"is for kv_layout: paged, and that is {self.kv_layout}")
+        if self.kv_layout == "packed" and not same_lengths:
+            raise self.refusal("kv_len", "must equal q_len with kv_layout: packed, where each token has its own key")
+        if self.kv_layout == "packed" and self.quantised:
+            raise self.refusal("kv_dtype", f"must be dtype ({self.dtype}) with kv_layout: packed, which is one tensor")
+        self._check_mask()
         return self
+
+    def _check_mask(self) -> None:
+        for key, mask in _MASK_KEYS.items():
+            if self.mask == mask and getattr(self, key) is None:
+                raise ConfigError(f"is required with mask: {mask}", key=(key,))
+            if self.mask != mask and getattr(self, key) is not None:
+                raise self.refusal(key, f"is for mask: {mask}, and the mask is {self.mask}; change one of them")
+        if self.mask != "tree":
+            return
+        if len(self.trees) != len(self.q_lens):
+            raise self.refusal("tree_parents", f"has {len(self.trees)} lists, but the batch is {len(self.q_lens)}")
+        for sequence, (parents, q_len) in enumerate(zip(self.trees, self.q_lens, strict=True)):
+            path = ("tree_parents",) if parents is self.tree_parents else ("tree_parents", sequence)
+            if len(parents) != q_len:
+                raise ConfigError(f"has {len(parents)} entries; it needs q_len ({q_len})", key=path, value=parents)
+            for token, parent in enumerate(parents):
+                if not -1 <= parent < token:
+                    problem = f"must be -1 for a root, or an earlier token: below {token}"
+                    raise ConfigError(problem, key=(*path, token), value=parent)
+
+    def refusal(self, key: str, problem: str) -> ConfigError:
+        return ConfigError(problem, key=(key,), value=getattr(self, key))
+
+    def beyond_upstream(self) -> dict[str, str]:
+        """The keys that ask for what neither upstream kernel computes, each with a name for that."""
+        found = {
+            "mask": (self.mask not in ("none", "causal"), f"the {self.mask} mask"),
+            "kv_len": (self.may_see_nothing and self.mask != "custom", "rows that see no key"),
+            "kv_layout": (self.kv_layout != "paged", f"the {self.kv_layout} layout"),
+            "page_size": (self.page_keys != PAGE_KEYS, f"pages of {self.page_size} keys"),
+            "page_layout": (self.page_layout != "nhd", "hnd pages"),
+            "head_dim": (self.head_dim % 16 != 0, f"head size {self.head_dim}"),
+            "head_dim_v": (self.value_dim != self.head_dim, "a head size of its own for V"),
+            "kv_dtype": (self.quantised, f"an {self.kv_dtype} cache"),
+            "softcap": (self.softcap is not None, "a softcap"),
+            "sinks": (self.sinks, "sinks"),
+            "return_lse": (self.return_lse, "the log-sum-exp"),
+            "return_softmax_stats": (self.return_softmax_stats, "softmax statistics"),
+        } | {f"{name}_scale": (getattr(self, f"{name}_scale") != 1, f"a scale on {name.upper()}") for name in "qkvo"}
+        return {key: name for key, (used, name) in found.items() if used}
 
     @cached_property
     def q_lens(self) -> list[int]:
@@ -47,6 +151,27 @@ class Problem(Kernel):
     @cached_property
     def kv_lens(self) -> list[int]:
         return per_sequence("kv_len", self.kv_len, self.batch or 1)
+
+    @cached_property
+    def first_tokens(self) -> list[int]:
+        """Of each sequence within the batch, and then the total."""
+        return [0, *accumulate(self.q_lens)]
+
+    @property
+    def trees(self) -> list[list[int]]:
+        parents: Any = self.tree_parents or []
+        return parents if parents and isinstance(parents[0], list) else [parents] * len(self.q_lens)
+
+    @cached_property
+    def may_see_nothing(self) -> bool:
+        """Whether a row can have no visible key."""
+        least_keys = [1] * len(self.q_lens) if self.mask == "none" else self.q_lens
+        return self.mask == "custom" or any(keys < least for keys, least in zip(self.kv_lens, least_keys, strict=True))
+
+    @property
+    def needs_statistics(self) -> bool:
+        """Whether a task ends with more than a division by its row sums."""
+        return self.sinks or self.return_lse or self.return_softmax_stats or self.may_see_nothing or self.out_gain != 1
 
     @property
     def num_kv_heads(self) -> int:
@@ -58,28 +183,25 @@ class Problem(Kernel):
         return self.heads // self.num_kv_heads
 
     @property
+    def value_dim(self) -> int:
+        return self.head_dim_v or self.head_dim
+
+    @property
+    def page_keys(self) -> int:
+        return self.page_size if self.kv_layout == "paged" else PAGE_KEYS
+
+    @property
     def causal(self) -> bool:
         return self.mask == "causal"
 
-    def inputs(self, given: Mapping[str, tuple[int, ...]]) -> Mapping[str, Input]:
-        pages = pool_pages(self.kv_lens, given, ("k", "v"))
-        page = (PAGE_KEYS, self.num_kv_heads, self.head_dim)
-        return {
-            "q": Input((sum(self.q_lens), self.heads, self.head_dim), self.dtype),
-            "k": Input((pages["k"], *page), self.dtype, requires=("block_table",)),
-            "v": Input((pages["v"], *page), self.dtype, requires=("block_table",)),
-            "block_table": block_table(self.kv_lens, given),
-        }
+    @property
+    def quantised(self) -> bool:
+        return self.kv_dtype in ("int8", "fp8")
 
-    def outputs(self, inputs: Mapping[str, Input]) -> Mapping[str, Output]:
-        # P is rounded to dtype on its way to the cube, so a wider output is no more exact.
-        tolerance = 0.01 if "bf16" in (self.dtype, self.out_dtype) else 0.002
-        return {"o": Output(inputs["q"].shape, self.out_dtype or self.dtype, tolerance)}
+    @property
+    def score_gain(self) -> float:
+        return (self.scale or 1) * self.q_scale * self.k_scale
 
-    def check_tables(self, tables: Mapping[str, Array], inputs: Mapping[str, Input]) -> None:
-        check_block_table(tables["block_table"], self.kv_lens, min(inputs["k"].shape[0], inputs["v"].shape[0]))
-
-    def flops(self) -> tuple[int, str]:
-        lengths = zip(self.q_lens, self.kv_lens, strict=True)
-        pairs = sum(q_len * kv_len - self.causal * q_len * (q_len - 1) // 2 for q_len, kv_len in lengths)
-        return 4 * pairs * self.heads * self.head_dim, self.dtype
+    @property
+    def out_gain(self) -> float:
+        return self.v_scale / self.o_scale

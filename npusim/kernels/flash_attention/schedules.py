@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from npusim.lang import ConfigError, Count, Section, Whole
 
+from ..combine import KvSplits
 from ..paging import PAGE_KEYS
 
 CHUNK_SCORES = 8192  # what CATLASS's softmax holds at once
@@ -16,7 +17,13 @@ TileRows = Annotated[Count, Field(multiple_of=16, le=1024)]
 StepsAhead = Annotated[Whole, Field(le=FLAG_COUNTS_TO - 1)]
 
 
+def chunk_rows(scores: int, tile_kv: int) -> int:
+    return max(8, scores // tile_kv // 8 * 8)
+
+
 class CatlassSchedule(Section):
+    """The default tiles shrink where they do not fit the buffers."""
+
     style: Literal["catlass"] = "catlass"
     tile_q: TileRows = Field(128, description="Query rows a task")
     tile_kv: Annotated[Count, Field(multiple_of=PAGE_KEYS)] = Field(512, description="Keys a softmax step")
@@ -24,10 +31,14 @@ class CatlassSchedule(Section):
         None, description="Rows of a full block that softmax holds at once; by default 8192 / tile_kv"
     )
     prelaunch: StepsAhead = Field(2, description="Blocks that QK runs ahead of PV")
+    kv_splits: KvSplits = Field(1, description="The most parts that a task's keys are cut into; auto fills idle cores")
+    scheduler: Literal["static", "persistent"] = Field(
+        "static", description="Tasks are dealt in turn, or taken by the first free core, longest first"
+    )
 
     @model_validator(mode="after")
     def _resolve(self) -> Self:
-        return self.fill_in(softmax_rows=max(8, CHUNK_SCORES // self.tile_kv // 8 * 8))
+        return self.fill_in(softmax_rows=chunk_rows(CHUNK_SCORES, self.tile_kv))
 
 
 class PtoSchedule(Section):

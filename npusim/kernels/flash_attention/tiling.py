@@ -1,26 +1,28 @@
-"""Cuts the problem into tasks, a task's keys into blocks, and a block into pieces of one page each."""
+"""Cuts the problem into tasks, a task's keys into blocks, and a block into pieces of up to 128 keys."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from npusim.lang import ceil_div
+from npusim.lang import Array, ceil_div, round_up
 
 from ..paging import PAGE_KEYS
+from .masks import Runs, mask_of
 from .problem import Problem
 from .schedules import CatlassSchedule
 
 # Cross-core flags: the cube has written S, the vector cores P, the cube a block's share of O.
 QK_DONE, SOFTMAX_DONE, PV_DONE = 1, 2, 3
+# The vector cores have widened a block of a quantised cache; the cube has taken a task from the queue.
+KV_WIDENED, TASK_TAKEN = 4, 5
 
 
 class Piece(NamedTuple):
-    """The keys of a block that lie in one page. Its parity picks the half of each double buffer."""
+    """A block's keys between two multiples of 128. Its parity picks the half of each double buffer."""
 
     column: int  # within the block
-    row: int  # within the page
     keys: int
     parity: int
 
@@ -29,8 +31,9 @@ class Form(NamedTuple):
     """All that a block's instructions depend on. Blocks of one form share their recorded stages."""
 
     keys: int
-    diagonal: bool
-    first_row: int
+    edge: bool  # it needs a mask
+    first_row: int  # its first key, modulo 128
+    page_row: int  # and modulo the page size
     first_parity: int
     prefetched: bool  # the block before this one fetches its first piece
     next_keys: int  # in the first piece of the next plain block, which this one fetches; 0: there is none
@@ -38,21 +41,18 @@ class Form(NamedTuple):
     @property
     def pieces(self) -> list[Piece]:
         columns = [0, *range(PAGE_KEYS - self.first_row, self.keys, PAGE_KEYS), self.keys]
-        return [
-            Piece(column, 0 if i else self.first_row, columns[i + 1] - column, (self.first_parity + i) % 2)
-            for i, column in enumerate(columns[:-1])
-        ]
+        return [Piece(a, b - a, (self.first_parity + i) % 2) for i, (a, b) in enumerate(pairwise(columns))]
 
     @property
     def fetches(self) -> list[Piece]:
         """The pieces, and then the next block's first if this block fetches it."""
         pieces = self.pieces
-        return pieces + [Piece(self.keys, 0, self.next_keys, 1 - pieces[-1].parity)] * bool(self.next_keys)
+        return pieces + [Piece(self.keys, self.next_keys, 1 - pieces[-1].parity)] * bool(self.next_keys)
 
 
 class Block(NamedTuple):
     start: int
-    pages: slice  # of the sequence's block table: one for each of the form's fetches
+    pages: slice  # of the sequence's pages: those that the form's fetches touch
     form: Form
 
 
@@ -67,38 +67,40 @@ class Task(NamedTuple):
     head: int
     heads: int
     kv_head: int
+    runs: Runs
     blocks: tuple[Block, ...]
+    part: int | None = None  # of a KV split
 
-
-def _block(start: int, keys: int, diagonal: bool, next_keys: int) -> Block:
-    page, row = divmod(start, PAGE_KEYS)
-    form = Form(keys, diagonal, row, (page + 1) % 2, start > 0 and not diagonal, next_keys)
-    return Block(start, slice(page, ceil_div(start + keys + next_keys, PAGE_KEYS)), form)
+    @property
+    def keys(self) -> int:
+        return sum(run.stop - run.start for run in self.runs)
 
 
 @lru_cache(maxsize=64)
-def _blocks(plain_keys: int, diagonal_keys: int, tile_kv: int) -> tuple[Block, ...]:
-    """Plain blocks over the keys that every row sees, and then the diagonal block if there is a mask."""
-    plain = tuple(
-        _block(
-            start,
-            min(tile_kv, plain_keys - start),
-            False,
-            max(0, min(PAGE_KEYS, plain_keys - start - tile_kv)),
-        )
-        for start in range(0, plain_keys, tile_kv)
-    )
-    return (*plain, _block(plain_keys, diagonal_keys, True, 0)) if diagonal_keys else plain
+def _blocks(runs: Runs, tile_q: int, tile_kv: int, page_keys: int, prefetch: bool) -> tuple[Block, ...]:
+    """An edge block is one chunk of softmax, so it has `tile_q` keys at most. Prefetch stays within a plain run."""
+    blocks = []
+    for first, last, edge in runs:
+        # The pieces of a plain block share L0C in whole fractals, so a short first piece is a block of its own.
+        cuts = range(first, last, tile_q) if edge else range(round_up(first, PAGE_KEYS), last, tile_kv)
+        linked = prefetch and not edge
+        for start, stop in pairwise(sorted({first, *cuts, last})):
+            next_keys, (page, page_row) = linked * min(PAGE_KEYS, last - stop), divmod(start, page_keys)
+            parity = (start // PAGE_KEYS + 1) % 2
+            form = Form(stop - start, edge, start % PAGE_KEYS, page_row, parity, linked and start > first, next_keys)
+            blocks.append(Block(start, slice(page, ceil_div(stop + next_keys, page_keys)), form))
+    return tuple(blocks)
 
 
 class Tiling:
-    """Tasks are numbered by sequence, token block, KV head and head block, and dealt to the cores in turn."""
+    """Tasks are numbered by sequence, token block, KV head and head block."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, tables: Mapping[str, Array] | None = None) -> None:
         assert isinstance(problem.schedule, CatlassSchedule) and problem.schedule.softmax_rows
-        self.problem, self.softmax_rows = problem, problem.schedule.softmax_rows
+        self.problem, self.schedule, self.softmax_rows = problem, problem.schedule, problem.schedule.softmax_rows
         self.tile_q, self.tile_kv = problem.schedule.tile_q, problem.schedule.tile_kv
-        self._first_tokens = [0, *accumulate(problem.q_lens)]
+        self.mask = mask_of(problem, tables)
+        self._runs = lru_cache(maxsize=1024)(self.mask.runs)  # all heads and cores ask for the same
         self._first_tasks = [0, *accumulate(map(self.tasks_of_sequence, problem.q_lens))]
         self.task_count = self._first_tasks[-1]
 
@@ -115,12 +117,16 @@ class Tiling:
 
     def task(self, number: int) -> Task:
         problem, sequence = self.problem, bisect_right(self._first_tasks, number) - 1
-        q_len, kv_len, group_heads = problem.q_lens[sequence], problem.kv_lens[sequence], problem.group_heads
+        q_len, group_heads = problem.q_lens[sequence], problem.group_heads
         head_tile = self.head_tile(q_len)
         rest, head_block = divmod(number - self._first_tasks[sequence], ceil_div(group_heads, head_tile))
         token_block, kv_head = divmod(rest, problem.num_kv_heads)
         q_start, first_head = token_block * self.tile_q, head_block * head_tile
         tokens, heads = min(self.tile_q, q_len - q_start), min(head_tile, group_heads - first_head)
-        keys = (kv_len - q_len + q_start, tokens) if problem.causal else (kv_len, 0)
-        token, head = self._first_tokens[sequence] + q_start, kv_head * group_heads + first_head
-        return Task(number, sequence, q_start, token, tokens, head, heads, kv_head, _blocks(*keys, self.tile_kv))
+        token, head = problem.first_tokens[sequence] + q_start, kv_head * group_heads + first_head
+        runs = self._runs(sequence, q_start, tokens)
+        return Task(number, sequence, q_start, token, tokens, head, heads, kv_head, runs, self.blocks(runs))
+
+    def blocks(self, runs: Runs) -> tuple[Block, ...]:
+        """The cube cannot fetch ahead into a block that the vector cores have yet to widen."""
+        return _blocks(runs, self.tile_q, self.tile_kv, self.problem.page_keys, not self.problem.quantised)

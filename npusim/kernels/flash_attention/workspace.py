@@ -21,10 +21,10 @@ class Workspace(NamedTuple):
     def allocate(cls, problem: Problem, launch: Launch) -> "Workspace":
         schedule = problem.schedule
         slots = (launch.chip.cube_cores, schedule.prelaunch + 1, schedule.tile_q)
-        # The diagonal block's last piece writes surplus columns after its own.
-        columns = max(schedule.tile_kv, 2 * schedule.tile_q * problem.causal)
+        # An edge block's last piece writes surplus columns after its own.
+        columns = max(schedule.tile_kv, 2 * schedule.tile_q * (problem.mask != "none"))
         return cls(
             launch.workspace("scores", (*slots, columns), "fp32"),
             launch.workspace("probabilities", (*slots, columns), problem.dtype),
-            launch.workspace("partial_out", (*slots, problem.head_dim), "fp32"),
+            launch.workspace("partial_out", (*slots, problem.value_dim), "fp32"),
         )

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from npusim.lang import Array, ConfigError, Count, Input, Kernel, Lengths, LengthsOrZero, Output, Positive, Section
 
-from ..combine import MOST_PARTS
+from ..combine import KvSplits
 from ..paging import PAGE_KEYS, Shapes, block_table, check_block_table, per_sequence, pool_pages
 
 LATENT, ROPE = 512, 64  # the two parts of a key. The latent part is the value as well
@@ -17,17 +17,9 @@ NZ_STRIP = 16  # columns that an NZ page keeps together
 
 
 class Schedule(Section):
-    kv_splits: Literal["auto"] | Annotated[Count, Field(le=MOST_PARTS)] = Field(
+    kv_splits: KvSplits = Field(
         "auto", description="The most parts that a sequence's keys are cut into; auto is upstream's rule"
     )
-
-    @field_validator("kv_splits", mode="wrap")
-    @classmethod
-    def _one_complaint(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-        try:
-            return validate(value)
-        except ValidationError:
-            raise ConfigError(f"must be auto, or a whole number from 1 to {MOST_PARTS}", value=value) from None
 
 
 class Problem(Kernel):

@@ -13,7 +13,7 @@ import numpy as np
 from npusim.lang import Array, Index, Launch, Program, Ring, TaskQueue, Tile, VectorCore, ceil_div, round_up, stage
 
 from ...idioms import by_row
-from ..vector import MASKED
+from ..softmax import MASKED
 from .fifos import Fifos
 from .tiling import Block, Step, Tiling
 
