@@ -21,7 +21,7 @@ def test_fp16_conversions_equal_numpys_bit_for_bit():
         [finite, ties, np.nextafter(ties, np.float32(np.inf)), np.nextafter(ties, np.float32(-np.inf)), tiny]
     )
     with np.errstate(all="ignore"):
-        for values in (near, np.r_[near, np.float32([65519.99, 65520, -1e30, np.inf, np.nan])]):
+        for values in (near, abs(near), np.r_[near, np.float32([65519.99, 65520, -1e30, np.inf, np.nan])]):
             assert narrow(values, "fp16").tobytes() == values.astype(np.float16).tobytes()
         for values in (halves, np.tile(halves, (3, 1))[:, 1:].T):
             assert widen(values).tobytes() == values.astype(np.float32).tobytes()
@@ -212,3 +212,11 @@ def test_unwritten_memory_is_legal_until_it_reaches_an_output():
     assert finding.kind == "uninitialized"
     assert "64 of 512 elements" in finding.message
     assert "y[7, 0]" in finding.message
+
+
+@pytest.mark.parametrize("dtype", ["fp32", "int32"])
+@pytest.mark.parametrize("hazards", [True, False])
+def test_an_output_that_is_never_written(dtype, hazards):
+    kernel = sketch(lambda launch: launch.start(vector=lambda core: None), outputs={"y": Output((8,), dtype)})
+    [finding] = fault_of(config(kernel, hazards=hazards)).findings
+    assert (finding.kind, finding.message[:38]) == ("uninitialized", "8 of 8 elements of y are never written")

@@ -14,7 +14,7 @@ FLOATS = ("fp16", "bf16", "fp32", "fp8")
 LARGEST = {"fp16": 65504.0, "bf16": 3.3895313892515355e38, "fp32": 3.4028234663852886e38, "fp8": 448.0}
 
 _FP16_OVERFLOW_BITS = 0x477FF000  # 65520, the least fp32 that rounds to infinity
-_FP16_MIN_NORMAL_BITS = 0x38800000  # 2 ** -14
+_FP16_LEAST_EXPONENT = 113  # of 2 ** -14, in fp32's exponent field
 _SMALL = 1024  # elements; below this, numpy's single call beats our several
 _LARGE = 2**16  # elements; `take` copies its indices to 8 bytes each, so it gets no more at once
 
@@ -75,17 +75,21 @@ def narrow(values: Array, dtype: str, saturate: bool = False) -> Array:
 
 def _to_fp16(values: Array) -> Array:
     """numpy's own cast is ten times slower on the tiny values of a peaked softmax."""
-    bits = values.view(np.uint32)
-    magnitude = bits & 0x7FFFFFFF
-    if magnitude.max() >= _FP16_OVERFLOW_BITS:
+    bits = magnitude = values.view(np.uint32)
+    largest = bits.max()
+    if signed := largest >= 2**31:
+        magnitude = bits & 0x7FFFFFFF
+        largest = magnitude.max()
+    if largest >= _FP16_OVERFLOW_BITS:
         return values.astype(np.float16)
-    # Adding 2 ** (exponent + 13) makes the FPU round to fp16's spacing, and leaves the count in the low bits.
-    exponent = np.maximum(magnitude & 0x7F800000, _FP16_MIN_NORMAL_BITS)
-    magic = exponent + (13 << 23)
-    half = (magnitude.view(np.float32) + magic.view(np.float32)).view(np.uint32)
-    half -= magic
-    exponent -= _FP16_MIN_NORMAL_BITS
-    half += exponent >> 13
-    half |= (bits >> 16) & 0x8000
+    # Adding 2 ** (exponent + 13) makes the FPU round to fp16's spacing, and leaves the count of spacings in
+    # the low bits. The addend's own low bits hold fp16's exponent field, so the sum ends in the result.
+    addend = magnitude >> 23
+    np.maximum(addend, _FP16_LEAST_EXPONENT, out=addend)
+    addend *= (1 << 23) + (1 << 10)
+    addend += (13 << 23) - (_FP16_LEAST_EXPONENT << 10)
+    half = (magnitude.view(np.float32) + addend.view(np.float32)).view(np.uint32)
+    if signed:
+        half |= (bits >> 16) & 0x8000
     rounded: Array = half.astype(np.uint16).view(np.float16)
     return rounded

@@ -24,7 +24,7 @@ from npusim.engine.pipes import Observer
 from npusim.engine.trace import Trace, Tracer
 from npusim.engine.values import Values
 from npusim.errors import ConfigError, Finding, KernelFault, fault
-from npusim.isa.dtypes import Array
+from npusim.isa.dtypes import FLOATS, Array
 from npusim.isa.instruction import TICKS_PER_CYCLE
 from npusim.lang import Launch
 from npusim.lang.driver import kernel_code
@@ -124,7 +124,7 @@ class Execution:
             gaps = self._simulate(binding, launch, memory, [data.values])
             self.outputs = data.outputs()
             self.facts["numerics"], findings = data.verdict(
-                self.outputs, gaps, cache(lambda: self._trace_back(binding))
+                self.outputs, gaps, cache(lambda: self._trace_back(binding, gaps))
             )
         self.findings += findings
 
@@ -141,10 +141,12 @@ class Execution:
         """Runs the launch with its checks. Returns the outputs that are not wholly written."""
         simulation, tally, tracer = self.config.simulation, self.tally, self.tracer
         flags = Flags(tally)
-        coverage = Coverage(launch.tensors[name] for name in binding.outputs if name not in binding.inputs)
+        coverage = _coverage(binding, launch)
         if simulation.hazards:
             observers.append(Races(sum(len(spec.pipes) + 1 for spec in launch._specs), tally))
-        if observers:
+        # An unwritten float gives itself away as NaN, and is then traced back. An integer does not.
+        integers = simulation.numerics and any(output.dtype not in FLOATS for output in binding.outputs.values())
+        if covered := simulation.hazards or integers:
             observers.append(coverage)
         if tracer and all(tracer.covers(spec.group) for spec in launch._specs):
             self.path_finder = PathFinder()
@@ -154,17 +156,20 @@ class Execution:
         if not self.machine.finished:
             raise KernelFault(deadlocks(self.machine, flags))
         flags.check_exit(self.machine)
-        return coverage.findings() if observers else {}
+        return coverage.findings() if covered else {}
 
-    def _trace_back(self, binding: Binding) -> Provenance:
-        """Runs the launch again, slowly, to see where its bad values come from."""
+    def _trace_back(self, binding: Binding, gaps: dict[str, Finding]) -> Provenance:
+        """Runs the launch again, slowly, to see where its bad values come from. It adds to `gaps`."""
         launch = prepare(binding, self.tables)
         gm = gm_bytes(binding, launch, {name: binding.value(name) for name in binding.inputs})
         provenance = Provenance(gm, launch._buffers.peaks(), set(launch.tensors) - set(binding.inputs))
-        values = Values(provenance)
+        values, coverage = Values(provenance), _coverage(binding, launch)
         # With the same L2 and trace settings, so that even a race comes out the same way.
-        self._machine(launch._specs, self._memory(binding), "tracing bad values", [values], _tracer(self.config)).run()
+        self._machine(
+            launch._specs, self._memory(binding), "tracing bad values", [values, coverage], _tracer(self.config)
+        ).run()
         values.finish()
+        gaps.update(coverage.findings())
         return provenance
 
     def _machine(
@@ -197,6 +202,10 @@ class Execution:
             if path:
                 summary["critical_path"] = critical_path(path, trace)
         return Run(summary, self.outputs, self.tables, trace)
+
+
+def _coverage(binding: Binding, launch: Launch) -> Coverage:
+    return Coverage(launch.tensors[name] for name in binding.outputs if name not in binding.inputs)
 
 
 def _tracer(config: Config) -> Tracer | None:
