@@ -75,7 +75,8 @@ def narrow(values: Array, dtype: str, saturate: bool = False) -> Array:
 
 def _to_fp16(values: Array) -> Array:
     """numpy's own cast is ten times slower on the tiny values of a peaked softmax."""
-    bits = magnitude = values.view(np.uint32)
+    bits: Array = values.view(np.uint32)
+    magnitude = bits
     largest = bits.max()
     if signed := largest >= 2**31:
         magnitude = bits & 0x7FFFFFFF
