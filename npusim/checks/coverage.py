@@ -7,24 +7,28 @@ from typing import Any
 import numpy as np
 
 from npusim.checks.footprint import CELL_BYTES, Pattern, byte_range, cell_masks
+from npusim.engine.ops import Op, Site
 from npusim.engine.pipes import Observer, Pipe
 from npusim.engine.steps import Step
 from npusim.errors import Finding, Location
 from npusim.isa.tile import Tile
 
 _FULL = (1 << CELL_BYTES) - 1
+_WRITERS_SHOWN = 3
 
 
 class Coverage(Observer):
     def __init__(self, outputs: Iterable[Tile]) -> None:
         self._outputs = list(outputs)
         self._written: dict[str, dict[int, int]] = {tile.region.name: defaultdict(int) for tile in self._outputs}
+        self._writers: dict[str, dict[Site, tuple[Op, str]]] = defaultdict(dict)
 
     def step(
         self, pipe: Pipe, step: Step, registers: Any, base: int, cause: Any, ready: int, start: int, done: int
     ) -> None:
         if step.transfer and step.transfer.write and (tile := step.transfer.access.tile).region.name in self._written:
             cells = self._written[tile.region.name]
+            self._writers[tile.region.name].setdefault(step.runs[0].site, (step.runs[0], pipe.core.name))
             first, offset = divmod(tile.address(registers), CELL_BYTES)
             for index, mask in cell_masks(Pattern.of(tile), offset):
                 written = cells[first + index] | mask
@@ -46,5 +50,9 @@ class Coverage(Observer):
                 index = [int(i) for i in np.unravel_index(span[0] // tile.item_bytes, tile.shape)]
                 count = f"{missing_bytes // tile.item_bytes} of {tile.size} elements of {name}"
                 problem = f"{count} are never written; the first is {name}{index}"
-                findings[name] = Finding("uninitialized", problem, (Location(buffer=f"GM {name}", byte_range=span),))
+                gap = Location(buffer=f"GM {name}", byte_range=span, note="holds the gaps")
+                writers = [
+                    op.location(core, note=f"writes the rest of {name}") for op, core in self._writers[name].values()
+                ]
+                findings[name] = Finding("uninitialized", problem, (gap, *writers[:_WRITERS_SHOWN]))
         return findings

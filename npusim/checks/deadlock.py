@@ -1,14 +1,18 @@
 """Explains a deadlock: who waits for which flag, who should have set it, and where the chain of waits ends."""
 
+from contextlib import suppress
+from itertools import islice
+
 from npusim.checks.flags import Flags
 from npusim.checks.tally import Tally
 from npusim.engine.machine import Machine
-from npusim.engine.ops import SCALAR, Op, Signal
+from npusim.engine.ops import SCALAR, Op, Request, Signal
 from npusim.engine.pipes import Pipe
 from npusim.engine.trace import waiting_op
-from npusim.errors import Finding, Location
+from npusim.errors import ConfigError, Finding, KernelFault, Location
 
 _SETTERS_SHOWN = 3
+_YIELDS_READ_ON = 16
 
 
 class _Wait:
@@ -18,6 +22,7 @@ class _Wait:
         self.pipe, self.op, self.awaited = pipe, op, awaited
         self.setter: Pipe | None = None
         self.sets: list[Op] = []
+        self.strays: list[Op] = []  # sets of another id between the same pipes, which nothing has taken
         self.behind: _Wait | None = None
 
     def locations(self) -> list[Location]:
@@ -26,6 +31,8 @@ class _Wait:
         if self.setter:
             core = self.setter.core.name
             found += [op.location(core, note=f"sets {self.awaited}") for op in self.sets[:_SETTERS_SHOWN]]
+            for op in self.strays[:_SETTERS_SHOWN]:
+                found.append(op.location(core, note=f"sets {op.signal and op.signal.name}, which no wait has taken"))
         return found
 
 
@@ -36,9 +43,11 @@ def _name(pipe: Pipe) -> str:
 def deadlocks(machine: Machine, flags: Flags) -> list[Finding]:
     """One finding for each root cause. The waits that only queue behind one are left out."""
     waits = {pipe: wait for core in machine.cores.values() for pipe in core.pipes.values() if (wait := _wait_of(pipe))}
+    _read_on(machine)
     for pipe, wait in waits.items():
         if pipe.stuck:
             wait.setter, wait.sets = _setter(machine, flags, pipe, pipe.stuck[1])
+            wait.strays = [] if wait.sets else _strays(flags, pipe, pipe.stuck[1])
         if wait.setter:  # an idle pipe is held up by whatever stops its core's issue
             wait.behind = waits.get(wait.setter) or waits.get(wait.setter.core.scalar)
     tally, explained = Tally(), set[_Wait]()
@@ -55,6 +64,20 @@ def deadlocks(machine: Machine, flags: Flags) -> list[Finding]:
             finding = _finding(root, bool(link), len(waits))
             tally.add(frozenset((each.op.site, each.awaited) for each in root), lambda found=finding: found)  # type: ignore[misc]
     return tally.findings()
+
+
+def _read_on(machine: Machine) -> None:
+    """Runs the stuck programs' Python a little further, since a set that is owed may lie past their next yield."""
+    for core in machine.cores.values():
+        if not core.scalar.finished and not core.scalar.request:
+            with suppress(KernelFault, ConfigError):  # the chip never gets that far
+                any(isinstance(batch, Request) for batch in islice(core.spec.program, _YIELDS_READ_ON))
+
+
+def _strays(flags: Flags, pipe: Pipe, awaited: Signal) -> list[Op]:
+    pair = "flag", awaited.setter, awaited.waiter
+    left = [each for each, sets in pipe.core.signals.items() if sets and (each.kind, each.setter, each.waiter) == pair]
+    return [op for signal in left for op in flags.setters(pipe.core.spec.kind, signal)]
 
 
 def _wait_of(pipe: Pipe) -> _Wait | None:
@@ -87,8 +110,12 @@ def _setter(machine: Machine, flags: Flags, pipe: Pipe, signal: Signal) -> tuple
 
 def _finding(root: list[_Wait], is_cycle: bool, stuck: int) -> Finding:
     first = root[0]
-    if is_cycle:
+    if is_cycle and len(root) == 1:
+        problem = f"{_name(first.pipe)} waits for {first.awaited}, but its own core has not set it before this wait"
+    elif is_cycle:
         problem = f"a cycle of waits: {' -> '.join(_name(wait.pipe) for wait in [*root, first])}"
+        if all(wait.pipe.core is first.pipe.core for wait in root):
+            problem += '. If one of these flags means "slot free", it needs a set before the loop: see flags_free'
     else:
         why = "no core sets it" if first.pipe.stuck else "no core puts one"
         if first.setter and first.sets:

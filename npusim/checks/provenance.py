@@ -87,8 +87,11 @@ class Provenance(Memory):
 
             def with_only(origin: int) -> Array:
                 kept = ((mark == origin) | (mark == _CLEAN) for mark in marks)
-                return attempt(
-                    [np.where(keep, each, each.dtype.type(1)) for keep, each in zip(kept, values, strict=True)]
+                return attempt(  # 1 is harmless to any arithmetic, but an unwritten bool is true already
+                    [
+                        np.where(keep, each, each.dtype.type(each.dtype != bool))
+                        for keep, each in zip(kept, values, strict=True)
+                    ]
                 )
 
             clean = with_only(_CLEAN)

@@ -42,7 +42,11 @@ class _Plan(NamedTuple):
 
 @dataclass(slots=True)
 class _Cell:
-    """The accesses to a cell of GM that no later, ordered write has replaced: [mask, pipe number, step, event]."""
+    """The accesses to a cell of GM that no later, ordered write has replaced.
+
+    Each is [mask, pipe number, step, event, past]. A write's past is the (pipe number, step, is a write) of what it
+    replaced. A read's is whether the bytes had been written, and whether it repeats a read of its pipe.
+    """
 
     touched: int = 0
     writes: list[list[Any]] = field(default_factory=list)
@@ -116,14 +120,17 @@ class Races(Observer):
         first, offset = divmod(tile.address(registers), CELL_BYTES)
         for index, mask in cell_masks(pattern, offset):
             cell = cells[first + index]
-            if cell.touched & mask:
+            past: list[tuple[int, int, bool]] = []
+            if touched := bool(cell.touched & mask):
                 replaced = False
                 for entry in (*cell.writes, *cell.reads.values()) if write else cell.writes:
                     ordered = entry[1] == number or entry[2] <= seen[entry[1]]
                     if (write or not ordered) and (shared := entry[0] & mask):
                         if not ordered:
-                            self._report(entry[3], event, byte_range(shared, (first + index) * CELL_BYTES))
+                            span = byte_range(shared, (first + index) * CELL_BYTES)
+                            self._report(entry[3], event, span, _meant_first(entry, event, clock))
                         if write:  # what races with those bytes from now on races with this write
+                            past.append((entry[1], entry[2], entry[3].access.write))
                             entry[0] ^= shared
                             replaced = replaced or not entry[0]
                 if replaced:
@@ -131,14 +138,34 @@ class Races(Observer):
                     cell.reads = {key: entry for key, entry in cell.reads.items() if entry[0]}
             cell.touched |= mask
             if write:
-                cell.writes.append([mask, number, clock.steps, event])
+                cell.writes.append([mask, number, clock.steps, event, past])
             else:
-                cell.reads[number, mask] = [mask, number, clock.steps, event]
+                key, reads = (number, mask), cell.reads
+                reads[key] = [mask, number, clock.steps, event, (bool(cell.writes) and touched, key in reads)]
 
-    def _report(self, one: _Event, other: _Event, span: tuple[int, int]) -> None:
-        first, second = (one, other) if one.issue_tick <= other.issue_tick else (other, one)
+    def _report(self, one: _Event, other: _Event, span: tuple[int, int], one_first: bool | None = None) -> None:
+        if one_first is None:
+            one_first = one.issue_tick <= other.issue_tick
+        first, second = (one, other) if one_first else (other, one)
         sides = [(each.access.op.site, each.pipe.name, each.access.tile.region.name) for each in (first, second)]
         self._tally.add(("race", *sorted(sides)), lambda: _finding(first, second, span))
+
+
+def _meant_first(entry: list[Any], event: _Event, clock: Clock) -> bool | None:
+    """Whether a cell's entry should come before the event that races with it, where the data tells.
+
+    Two cores have no common order of issue. But a read that was told of an earlier write, and has yet to read it,
+    belongs before the next write; and one that has nothing else to read belongs after it.
+    """
+    earlier, past = entry[3], entry[4]
+    if earlier.pipe.core is event.pipe.core or earlier.access.write == event.access.write:
+        return None
+    if event.access.write:
+        was_written, repeats = past
+        return None if was_written and repeats else bool(was_written)
+    if not any(write and step <= clock.seen[number] for number, step, write in past):
+        return True
+    return None if any(number == clock.number and not write for number, _, write in past) else False
 
 
 def _finding(first: _Event, second: _Event, span: tuple[int, int]) -> Finding:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from npusim.errors import fault
+from npusim.errors import Location, fault
 from npusim.hardware import GmPort
 from npusim.isa.register import Scalar
 from npusim.isa.tile import BLOCK_BYTES, Tile
@@ -68,10 +68,13 @@ def require_aligned(name: str, tile: Tile) -> None:
         return
     pitches = [step for n, step in zip(tile.shape[:-1], tile.strides, strict=False) if n > 1]
     if tile.offset % BLOCK_BYTES or any(pitch % BLOCK_BYTES for pitch in pitches):
+        rows = f" with row pitch {pitches}; both must be multiples" if pitches else "; that must be a multiple"
         raise fault(
             "misaligned",
-            f"{name}: {tile} starts at byte {tile.offset} with row pitch {pitches or 'unused'}; "
-            f"both must be multiples of {BLOCK_BYTES}",
+            f"{name}: {tile} starts at byte {tile.offset}{rows} of {BLOCK_BYTES}",
+            Location(
+                buffer=f"{tile.space} {tile.region.name}", byte_range=(tile.offset, tile.offset + tile.span_bytes)
+            ),
         )
     if tile.shape and tile.shape[-1] > 1 and tile.strides[-1] != tile.item_bytes:
         require(False, name, "the elements of a row must be adjacent", tile)

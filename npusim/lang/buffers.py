@@ -13,7 +13,9 @@ def check_shape(name: str, shape: tuple[int, ...], dtype: str) -> None:
     if dtype not in ITEM_BYTES:
         raise fault("illegal", f"{name} has type {dtype!r}; the types are {', '.join(ITEM_BYTES)}")
     if not isinstance(shape, tuple) or not shape or not all(isinstance(n, int) and n > 0 for n in shape):
-        raise fault("illegal", f"{name} has shape {shape!r}; it must be a tuple of whole numbers above 0")
+        raise fault(
+            "illegal", f"{name} has shape {shape!r}; it must be a tuple of whole numbers above 0, as Python ints"
+        )
 
 
 class Buffers:

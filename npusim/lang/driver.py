@@ -1,17 +1,22 @@
 """Runs a kernel's Python for the engine, and pins what goes wrong on the kernel's own lines."""
 
+import os
+import sys
 import traceback
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
+from types import GeneratorType
 from typing import Any
 
 from npusim.engine.ops import Program, Request
-from npusim.errors import ConfigError, Finding, KernelFault, Location
+from npusim.errors import ConfigError, Finding, KernelFault, Location, fault
 from npusim.lang.core import Core
-from npusim.lang.recorder import is_plumbing
 
 _FRAMES_SHOWN = 6
+_BUILT_IN_KERNELS = f"{Path(__file__).parent.parent / 'kernels'}{os.sep}"
+_LIBRARIES = {"npusim", "numpy", "pydantic", "pydantic_core", *sys.stdlib_module_names}
 
 
 def drive(name: str, core: Core, program: Callable[[Any], Any]) -> Program:
@@ -25,12 +30,15 @@ def drive(name: str, core: Core, program: Callable[[Any], Any]) -> Program:
                 request = steps.send(reply)
             except StopIteration:
                 break
+            if isinstance(request, GeneratorType):
+                problem = f"{request.__name__} is a generator, so it issues nothing unless it is used with `yield from`"
+                steps.throw(fault("illegal", problem))  # there, so that the fault has the line
             yield take()
             reply = (yield request) if isinstance(request, Request) else None
         yield take()
     except (ConfigError, MemoryError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise _blamed(error, core=name, stage=core._recorder.label or None) from error
 
 
@@ -41,17 +49,35 @@ def kernel_code() -> Iterator[None]:
         yield
     except (ConfigError, MemoryError):
         raise
-    except Exception as error:
-        raise _blamed(error, skip=1) from error
+    except (Exception, SystemExit) as error:
+        raise _blamed(error) from error
 
 
-def _blamed(error: Exception, skip: int = 0, **where: Any) -> KernelFault:
-    """The error as a fault at the kernel's lines, innermost first. `skip` leaves out our callers."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_plumbing(frame.filename)]
-    lines = tuple(
-        Location(file=frame.filename, line=frame.lineno, note=frame.line or None, **(where if depth == 0 else {}))
-        for depth, frame in enumerate(reversed(frames[skip:][-_FRAMES_SHOWN:]))
+def user_frames(error: BaseException) -> traceback.StackSummary:
+    """The lines of an error's traceback that are a kernel's, and not ours or a library's. Outermost first."""
+    return traceback.StackSummary.extract(
+        (frame, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_code.co_filename.startswith(_BUILT_IN_KERNELS)
+        or str(frame.f_globals.get("__name__")).partition(".")[0] not in _LIBRARIES
     )
+
+
+def _blamed(error: BaseException, **where: Any) -> KernelFault:
+    """The error as a fault at the kernel's lines, innermost first."""
+    frames = user_frames(error)[-_FRAMES_SHOWN:]
+    lines = [Location(file=frame.filename, line=frame.lineno, note=frame.line or None) for frame in reversed(frames)]
+    findings = [Finding("exception", f"{type(error).__name__}: {error}")]
     if isinstance(error, KernelFault):
-        return KernelFault(replace(finding, locations=finding.locations + lines) for finding in error.findings)
-    return KernelFault([Finding("exception", f"{type(error).__name__}: {error}", lines)])
+        findings = error.findings
+    return KernelFault(replace(each, locations=_joined(each.locations, lines, where)) for each in findings)
+
+
+def _joined(known: tuple[Location, ...], lines: list[Location], where: dict[str, Any]) -> tuple[Location, ...]:
+    """A fault may know its buffer but not its line, or its line but not its core."""
+    if known and lines and not known[0].file:
+        known, lines = (replace(known[0], file=lines[0].file, line=lines[0].line, note=lines[0].note),), lines[1:]
+    places = [*known, *lines] or [Location()] * bool(where)
+    if places:
+        places[0] = replace(places[0], **{key: getattr(places[0], key) or value for key, value in where.items()})
+    return tuple(places)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Self
 
+from npusim.errors import ConfigError
 from npusim.fields import Section
 from npusim.hardware import Chip
 from npusim.isa.dtypes import Array
@@ -66,17 +67,21 @@ class Kernel(Section):
         """The kernel with those defaults settled that depend on the chip. The resolved config states them."""
         return self
 
+    def _lacks(self, method: str) -> ConfigError:
+        problem = f"class {self.__class__.__name__} has no method {method}; a kernel needs inputs, outputs and launch"
+        return ConfigError(problem, key=("type",), value=self.type)
+
     def inputs(self, given: Mapping[str, Shape]) -> Mapping[str, Input]:
         """`given` has the shapes of the user's tensors, for an extent that is theirs to choose."""
-        raise NotImplementedError
+        raise self._lacks("inputs(self, given)")
 
     def outputs(self, inputs: Mapping[str, Input]) -> Mapping[str, Output]:
         """An output that has an input's name updates that input in place."""
-        raise NotImplementedError
+        raise self._lacks("outputs(self, inputs)")
 
     def launch(self, launch: "Launch") -> None:
         """Allocates buffers and workspace, and starts the cores' programs."""
-        raise NotImplementedError
+        raise self._lacks("launch(self, launch)")
 
     def check_tables(self, tables: Mapping[str, Array], inputs: Mapping[str, Input]) -> None:
         """Raises ConfigError, with the table's name and the entry's index as its key, for a bad entry."""

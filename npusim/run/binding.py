@@ -10,6 +10,7 @@ import numpy as np
 from npusim.errors import ConfigError, choices
 from npusim.isa.dtypes import FLOATS, Array, narrow, numpy_dtype
 from npusim.lang import Input, Output, Table
+from npusim.lang.answers import answer
 from npusim.lang.driver import kernel_code
 from npusim.run.config import Config
 from npusim.run.tensor_files import NOT_IN_NUMPY, Given, read_tensors
@@ -78,13 +79,13 @@ def bind(config: Config, arrays: Mapping[str, Any]) -> Binding:
     given |= {name: _from_python(str(name), array) for name, array in arrays.items()}
     with kernel_code():
         shapes = {name: each.array.shape for name, each in given.items() if each.array is not None}
-        inputs = kernel.inputs(shapes)
+        inputs = answer(kernel.inputs, shapes)
         if optional := given.keys() - shapes.keys() - inputs.keys():  # raw files, for inputs that exist only if given
-            inputs = kernel.inputs(shapes | dict.fromkeys(optional, ()))
+            inputs = answer(kernel.inputs, shapes | dict.fromkeys(optional, ()))
     given = _read(given, inputs, "input")
     with kernel_code():  # again, now that raw files have shapes too
-        inputs = kernel.inputs({name: np.shape(each.array) for name, each in given.items()})  # type: ignore[arg-type]
-        outputs = kernel.outputs(inputs)
+        inputs = answer(kernel.inputs, {name: np.shape(each.array) for name, each in given.items()})  # type: ignore[arg-type]
+        outputs = answer(kernel.outputs, inputs)
     for name, each in given.items():
         _check(each, inputs[name])
         for partner in inputs[name].requires:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from npusim.engine.values import Memory, Values, unwritten
 from npusim.errors import Finding, fault
 from npusim.isa.dtypes import Array, numpy_dtype, widen
 from npusim.lang import Launch
+from npusim.lang.answers import answer
 from npusim.lang.driver import kernel_code
 from npusim.lang.layout import laid_out
 from npusim.run.binding import Binding
@@ -59,7 +61,7 @@ class Data:
         if binding.config.simulation.check:  # now, since the kernel may update an input in place
             progress("computing the reference", None)
             with kernel_code():
-                self._reference = self._checked(binding.config.kernel.reference(_read_only(inputs)))
+                self._reference = self._checked(answer(binding.config.kernel.reference, _read_only(inputs)))
         self._gm = gm_bytes(binding, launch, inputs)
         self.values = Values(Memory(self._gm, launch._buffers.peaks()))
 
@@ -91,6 +93,8 @@ class Data:
         """
         numerics: dict[str, Any] = {"passed": None, "outputs": {}, "expected": {}}
         findings: list[Finding] = []
+        warnings: list[Finding] = []
+        check = self._binding.config.simulation.check
         for name, output in self._binding.outputs.items():
             values, before = outputs[name], self._before.get(name)
             tolerance = TOLERANCE.get(output.dtype, 0.0) if output.tolerance is None else output.tolerance
@@ -104,13 +108,22 @@ class Data:
                     numerics[key][name], more = compare(name, values, wanted, before, tolerance, against)
                     mismatches += more
             wrong = not_finite(values, before, wanted)
-            # Unwritten bytes read as -1 in an integer type.
-            doubtful = values.dtype.kind == "i" and (mismatches or wanted is None) and (values == -1).any()
+            # Unwritten bytes read as -1 in an integer type, but a cast makes them 0.
+            doubtful = values.dtype.kind in "ib" and (mismatches or wanted is None) and (check or (values == -1).any())
             causes = trace_back().findings(self._launch.tensors[name], wrong) if wrong is not None or doubtful else []
             findings += [gaps[name], *causes] if name in gaps else causes or mismatches
+            if (
+                check
+                and wanted is None
+                and not causes
+                and (odd := not_finite(values, before, np.zeros(()))) is not None
+            ):
+                # Only a reference could say whether minus infinity is meant.
+                found = trace_back().findings(self._launch.tensors[name], odd)
+                warnings += [replace(each, severity="warning") for each in found]
         if findings or numerics["outputs"] or numerics["expected"]:
             numerics["passed"] = not findings
-        return numerics, findings
+        return numerics, findings + warnings
 
 
 def _read_only(arrays: Mapping[str, Array]) -> dict[str, Array]:

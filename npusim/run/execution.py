@@ -27,6 +27,7 @@ from npusim.errors import ConfigError, Finding, KernelFault, fault
 from npusim.isa.dtypes import FLOATS, Array
 from npusim.isa.instruction import TICKS_PER_CYCLE
 from npusim.lang import Launch
+from npusim.lang.answers import answer
 from npusim.lang.driver import kernel_code
 from npusim.run.binding import Binding, bind
 from npusim.run.budget import require_room
@@ -102,8 +103,8 @@ class Execution:
         config, kernel = self.config, self.config.kernel
         binding = bind(config, arrays)
         with kernel_code():
-            self.facts = {"flops": kernel.flops(), "validation": kernel.validation(config.hardware)}
-            self.instructions = kernel.instruction_estimate()
+            self.facts = {"flops": answer(kernel.flops), "validation": kernel.validation(config.hardware)}
+            self.instructions = answer(kernel.instruction_estimate)
         self.facts["generated_inputs"] = binding.generated
         require_room(config, binding.inputs, binding.outputs.values(), self.instructions)
         self.tables = binding.tables()
