@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from npusim.errors import ConfigError, choices
 from npusim.kernels import BUILT_IN
 from npusim.report.text import printable
 from npusim.run import bundled
@@ -23,6 +22,9 @@ def list_bundled() -> None:
         "Kernels (npusim schema NAME)": {
             name: (kernel_class(name)[1].__doc__ or "").partition("\n")[0].rstrip(".") for name in BUILT_IN
         },
+        "Your own kernel (npusim init NAME)": {
+            name: bundled.headline(path) for name, path in bundled.templates().items()
+        },
     }
     width = max(len(name) for entries in sections.values() for name in entries)
     blocks = (
@@ -33,22 +35,20 @@ def list_bundled() -> None:
 
 
 def init(
-    name: Annotated[str, typer.Argument(help="A config or a chip from `npusim list`.")],
+    name: Annotated[str, typer.Argument(help="A config, a chip or a kernel from `npusim list`, or my_kernel.")],
     out: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="By default NAME.yaml.")] = None,
+    source: Annotated[bool, typer.Option("--source", help="Copy the Python of the config's kernel too.")] = False,
 ) -> None:
-    """Write a commented copy of a bundled config or chip, to edit."""
-    known = bundled.configs() | bundled.chips()
-    name = preset_named(name) or name.removesuffix(".yaml")
-    if name not in known:
-        raise ConfigError(f"nothing bundled has this name; {choices(name, known)}", value=name)
-    out = out or Path(f"{name}.yaml")
-    try:
-        with out.open("xb") as file:
-            file.write(known[name].read_bytes())
-    except OSError as error:
-        raise ConfigError(f"cannot be written: {error.strerror}; -o names another file", place=str(out)) from None
-    use = f"Run it with: npusim run {out}" if name in bundled.configs() else f"Use it with: hardware: {out}"
-    print(printable(f"Wrote {out}. {use}"))
+    """Write a commented copy of a bundled config, chip or kernel, to edit."""
+    from npusim.run.starters import starter, write_new
+
+    name = preset_named(name) or name.removesuffix(".yaml").removesuffix(".py")
+    out = out if out and out.name else Path(f"{name}.yaml")
+    files = starter(name, out, source)
+    write_new(files)
+    written = dict.fromkeys(str(out.parent / file.relative_to(out.parent).parts[0]) for file in files)
+    use = f"Use it with: hardware: {out}" if name in bundled.chips() else f"Run it with: npusim run {out}"
+    print(printable(f"Wrote {' and '.join(written)}. {use}"))
 
 
 def schema(

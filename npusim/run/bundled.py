@@ -16,6 +16,11 @@ def chips() -> dict[str, Path]:
     return {path.stem: path for path in sorted(CONFIGS.glob("hardware/*.yaml"))}
 
 
+def templates() -> dict[str, Path]:
+    """Configs that come with a Python file of the same name, for a user to make their own."""
+    return {path.stem: path for path in sorted(CONFIGS.glob("templates/*.yaml"))}
+
+
 def headline(path: Path) -> str:
     """A bundled file's first line is a comment that says what it is."""
     return path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")

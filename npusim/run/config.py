@@ -77,7 +77,8 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _fitted(self) -> Self:
-        self.__dict__["kernel"] = self.kernel.fitted(self.hardware)
+        with kernel_types.checking_keys(self.kernel.type):
+            self.__dict__["kernel"] = self.kernel.fitted(self.hardware)
         return self
 
     @field_validator("format")
@@ -106,7 +107,8 @@ class Config(Section):
         except ConfigError as error:
             error.key = () if error.place else ("type",)
             raise
-        return validated(kernel_class, {**value, "type": name})
+        with kernel_types.checking_keys(name):
+            return validated(kernel_class, {**value, "type": name})
 
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Config

@@ -2,9 +2,8 @@
 
 import importlib
 import os
-import sys
-import traceback
-from hashlib import sha256
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,6 +12,7 @@ from npusim.errors import ConfigError, choices
 from npusim.fields import squashed
 from npusim.kernels import BUILT_IN
 from npusim.lang import Kernel
+from npusim.lang.driver import user_frames
 from npusim.run import bundled
 
 
@@ -44,14 +44,28 @@ def kernel_class(name: Any) -> tuple[str, type[Kernel]]:
 
 
 def _load(file: str) -> ModuleType:
-    """Runs the file afresh each time, so that edits show in a running notebook."""
-    module = ModuleType(f"_npusim_kernel_{sha256(os.fsencode(file)).hexdigest()[:12]}")
-    module.__file__ = file
-    sys.modules[module.__name__] = module
+    from npusim.run import user_code
+
     try:
-        exec(compile(Path(file).read_bytes(), file, "exec"), vars(module))
+        return user_code.load(Path(file))
+    except (Exception, SystemExit) as error:
+        raise _blamed(error, "cannot be loaded", file) from None
+
+
+@contextmanager
+def checking_keys(kernel_type: str) -> Iterator[None]:
+    """Around a kernel's validators. pydantic handles their ValueErrors, and passes on all else."""
+    try:
+        yield
+    except (ValueError, MemoryError):
+        raise
     except Exception as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-        line = lines[-1] if lines else getattr(error, "lineno", None) or 1
-        raise ConfigError(f"cannot be loaded: {type(error).__name__}: {error}", place=f"{file}:{line}") from None
-    return module
+        raise _blamed(error, "cannot check its keys", kernel_type) from error
+
+
+def _blamed(error: BaseException, problem: str, kernel_type: str) -> ConfigError:
+    """An exception from a kernel's code before any run, placed at the last of the kernel's lines."""
+    places = [f"{frame.filename}:{frame.lineno}" for frame in user_frames(error)]
+    if isinstance(error, SyntaxError) and error.filename and os.path.isfile(error.filename):
+        places.append(f"{error.filename}:{error.lineno or 1}")
+    return ConfigError(f"{problem}: {type(error).__name__}: {error}", place=places[-1] if places else kernel_type)
