@@ -1,0 +1,3 @@
+hardware: ascend-910b2
+kernel:
+  type: cycle_of_waits.py:CycleOfWaits

@@ -1,0 +1,3 @@
+hardware: ascend-910b2
+kernel:
+  type: flag_id_range.py:FlagIdRange

@@ -1,0 +1,3 @@
+hardware: ascend-910b2
+kernel:
+  type: look_ahead_too_deep.py:LookAheadTooDeep

@@ -1,0 +1,4 @@
+hardware: ascend-910b2
+kernel:
+  type: misaligned.py:Misaligned
+  fixed: true

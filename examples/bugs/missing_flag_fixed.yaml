@@ -1,0 +1,4 @@
+hardware: ascend-910b2
+kernel:
+  type: missing_flag.py:MissingFlag
+  fixed: true

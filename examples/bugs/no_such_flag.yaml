@@ -1,0 +1,3 @@
+hardware: ascend-910b2
+kernel:
+  type: no_such_flag.py:NoSuchFlag

@@ -1,0 +1,4 @@
+hardware: ascend-910b2
+kernel:
+  type: no_such_flag.py:NoSuchFlag
+  fixed: true

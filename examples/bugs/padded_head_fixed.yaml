@@ -1,0 +1,4 @@
+hardware: ascend-910b2
+kernel:
+  type: padded_head.py:PaddedHead
+  fixed: true
