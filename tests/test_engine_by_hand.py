@@ -10,6 +10,7 @@ PORT = {
     "bytes_per_cycle": 128,
     "miss_bytes_per_cycle": 64,
     "request_cycles": 1,
+    "burst_cycles": 0,
     "min_cycles": 20,
     "latency_cycles": 200,
 }
@@ -18,6 +19,7 @@ CHIP = {
     "cube_cores": 1,
     "clock_mhz": 1000,
     "launch_us": 0,
+    "dispatch_us": 0,
     "hbm_gb_per_s": FAST,
     "hbm_latency_cycles": 100,
     "l2_read_bytes_per_cycle": FAST,

@@ -11,7 +11,8 @@ name: ascend-910b2
 
 cube_cores: {value: 24, grade: spec, source: INI}
 clock_mhz: {value: 1800, grade: spec, source: INI}
-launch_us: {value: 2.0, grade: guess, source: "VT: 0.5 us on one core, 2.1 us for the smallest mixed kernel"}
+launch_us: {value: 6, grade: guess, source: "VT: 0.5 on one core; FA: 6.1 for attention"}
+dispatch_us: {value: 0.17, grade: guess, source: "ADD, COPY: 2.5 to 12 us in all on a whole chip"}
 
 l1_kib: {value: 512, grade: spec, source: ARCH}
 l0a_kib: {value: 64, grade: spec, source: ARCH}
@@ -19,40 +20,47 @@ l0b_kib: {value: 64, grade: spec, source: ARCH}
 l0c_kib: {value: 128, grade: spec, source: ARCH}
 ub_kib: {value: 192, grade: spec, source: ARCH}
 
-hbm_gb_per_s: {value: 1500, grade: measured, source: "COPY: 1490; VT: 1550"}
-hbm_latency_cycles: {value: 150, grade: guess, source: PYCACHE}
+hbm_gb_per_s: {value: 1432, grade: guess, source: "COPY: 1370 to 1490; VT: 1550"}
+hbm_latency_cycles: {value: 330, grade: guess, source: "PYCACHE has 150, a placeholder"}
+hbm_write_cost: {value: 1.58, grade: guess, source: ADD}
+same_address_cycles: {value: 0.42, grade: guess, source: COPY}
 l2_mib: {value: 192, grade: spec, source: INI}
-l2_read_bytes_per_cycle: {value: 3000, grade: measured, source: "COPY: 5 to 6 TB/s at 1850 MHz"}
-l2_write_bytes_per_cycle: {value: 890, grade: guess, source: "PTOFA levels off near 1.6 TB/s of writes"}
+l2_read_bytes_per_cycle: {value: 2700, grade: guess, source: "COPY: 5 to 6 TB/s at 1850 MHz"}
+l2_write_bytes_per_cycle: {value: 835, grade: guess, source: "PTOFA levels off near 1.6 TB/s of writes"}
 
 gm_to_l1:
   bytes_per_cycle: {value: 160, grade: measured, source: "KPP: 173; PEAK: 153"}
   miss_bytes_per_cycle: {value: 78, grade: measured, source: VT}
   request_cycles: {value: 1, grade: guess, source: one request a cycle}
+  burst_cycles: {value: 0, grade: guess, source: not published}
   min_cycles: {value: 20, grade: guess, source: as gm_to_ub}
   latency_cycles: {value: 200, grade: measured, source: KPP}
 gm_to_l1_nz:
-  bytes_per_cycle: {value: 160, grade: guess, source: as gm_to_l1}
+  bytes_per_cycle: {value: 120.7, grade: guess, source: "GEMM, COPY; KPP has 134"}
   miss_bytes_per_cycle: {value: 78, grade: guess, source: as gm_to_l1}
   request_cycles: {value: 2.6, grade: measured, source: "VT: 256 rows of 256 B take 868 cycles, latency included"}
+  burst_cycles: {value: 2.4, grade: guess, source: "GEMM, COPY"}
   min_cycles: {value: 20, grade: guess, source: as gm_to_ub}
   latency_cycles: {value: 200, grade: guess, source: as gm_to_l1}
 gm_to_ub:
   bytes_per_cycle: {value: 125, grade: measured, source: KPP}
-  miss_bytes_per_cycle: {value: 48, grade: measured, source: VT}
+  miss_bytes_per_cycle: {value: 80, grade: measured, source: "VT: 64 KiB take 1354 cycles, latency included"}
   request_cycles: {value: 1, grade: guess, source: one request a cycle}
+  burst_cycles: {value: 4, grade: guess, source: COPY}
   min_cycles: {value: 20, grade: measured, source: "COPY: 128 B copies issue every 20.6 cycles"}
-  latency_cycles: {value: 185, grade: measured, source: KPP}
+  latency_cycles: {value: 215, grade: guess, source: "LAB; KPP has 185"}
 ub_to_gm:
-  bytes_per_cycle: {value: 108, grade: guess, source: "PEAK, taken as the rate to a resident line"}
-  miss_bytes_per_cycle: {value: 68, grade: guess, source: "KPP: 69 and VT: 67, taken as the rate to a new line"}
+  bytes_per_cycle: {value: 111, grade: measured, source: "LAB: 200 GB/s with two copies in flight; PEAK: 108"}
+  miss_bytes_per_cycle: {value: 90, grade: measured, source: "VT: 64 KiB to new lines take 971 cycles, latency included"}
   request_cycles: {value: 1, grade: guess, source: one request a cycle}
+  burst_cycles: {value: 0, grade: guess, source: not published}
   min_cycles: {value: 20, grade: guess, source: as gm_to_ub}
-  latency_cycles: {value: 150, grade: measured, source: KPP}
+  latency_cycles: {value: 248, grade: guess, source: "LAB; KPP has 150"}
 l0c_to_gm:
   bytes_per_cycle: {value: 117, grade: measured, source: KPP}
   miss_bytes_per_cycle: {value: 117, grade: guess, source: as on a hit}
   request_cycles: {value: 1, grade: guess, source: one request a cycle}
+  burst_cycles: {value: 0, grade: guess, source: not published}
   min_cycles: {value: 90, grade: measured, source: KPP}
   latency_cycles: {value: 35, grade: measured, source: VT}
 l1_to_l0a:

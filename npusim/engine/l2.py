@@ -30,7 +30,7 @@ class Server:
     ticks_per_byte: float
     free: int = 0
 
-    def reserve(self, now: int, nbytes: int) -> int:
+    def reserve(self, now: int, nbytes: float) -> int:
         self.free = (now if now > self.free else self.free) + int(nbytes * self.ticks_per_byte) + 1
         return self.free
 
@@ -91,8 +91,9 @@ class _Cell:
 class L2:
     """Write-back, and allocates on a write without fetching."""
 
-    def __init__(self, capacity_bytes: int, hbm: Server) -> None:
+    def __init__(self, capacity_bytes: int, hbm: Server, write_cost: float = 1) -> None:
         self.hbm = hbm
+        self.write_cost = write_cost
         self.room_lines = capacity_bytes // LINE_BYTES
         self.fetched_lines = self.written_back_lines = 0
         self._cells: dict[int, _Cell] = {}
@@ -160,7 +161,7 @@ class L2:
             else:
                 del self._cells[number]
         self.written_back_lines += dirty
-        return self.hbm.reserve(now, dirty * LINE_BYTES) if dirty else now
+        return self.hbm.reserve(now, dirty * LINE_BYTES * self.write_cost) if dirty else now
 
     def settle(self) -> None:
         """Keeps the contents for another launch, whose clock and counts start afresh."""

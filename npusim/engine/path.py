@@ -125,7 +125,7 @@ class PathFinder(Observer):
                 hbm = hbm[1]
             free = (ready, *hbm[1:])
         elif served > port_end:
-            free = l2
+            free = l2 if served == server.free else (served, began, pipe, step, cause)  # it overtook the queue
         return free, (free[0] + latency, free, pipe, step, "gm_latency")
 
     def _reserved(self, server: Server, cause: str, pipe: Pipe, step: Step, began: Link) -> Link:

@@ -15,6 +15,7 @@ class GmPort(Section):
     bytes_per_cycle: Rate = Field(description="Streaming rate when L2 holds the data")
     miss_bytes_per_cycle: Rate = Field(description="Streaming rate when it does not")
     request_cycles: Cycles = Field(description="Least time for each part of a row that lies in one L2 line")
+    burst_cycles: Cycles = Field(0, description="Added to the streaming time at each jump to another address")
     min_cycles: Cycles = Field(description="Least time an instruction occupies the pipe")
     latency_cycles: Cycles = Field(description="From leaving the pipe to being complete")
 
@@ -66,7 +67,8 @@ class Chip(Section):
 
     cube_cores: Annotated[int, Field(ge=1, le=1024), Number]
     clock_mhz: Rate
-    launch_us: Cycles = Field(description="Dispatch and completion of one kernel")
+    launch_us: Cycles = Field(description="Dispatch and completion of one kernel on one core group")
+    dispatch_us: Cycles = Field(0, description="Added to the launch for each further core group")
 
     l1_kib: Kib
     l0a_kib: Kib
@@ -74,8 +76,12 @@ class Chip(Section):
     l0c_kib: Kib
     ub_kib: Kib
 
-    hbm_gb_per_s: Rate = Field(description="Sustained, shared by reads and write-backs")
+    hbm_gb_per_s: Rate = Field(description="Sustained by reads; write-backs take their time from it too")
     hbm_latency_cycles: Cycles = Field(description="Added to a read that misses L2")
+    hbm_write_cost: Rate = Field(1, description="HBM time of a byte written, in that of a byte read")
+    same_address_cycles: Cycles = Field(
+        0, description="HBM time of each request that bypasses L2 while another core reads the same tile"
+    )
     l2_mib: Rate
     l2_read_bytes_per_cycle: Rate = Field(description="Whole chip")
     l2_write_bytes_per_cycle: Rate = Field(description="Whole chip")

@@ -184,8 +184,9 @@ class Execution:
         def report(issued: int) -> None:
             self.progress(doing, min(issued / self.instructions, 0.99) if self.instructions else None)
 
-        chip = self.config.hardware
-        start_tick = round(chip.launch_us * chip.clock_mhz) * TICKS_PER_CYCLE
+        chip, specs = self.config.hardware, list(specs)
+        launch_us = chip.launch_us + chip.dispatch_us * max(spec.group for spec in specs)
+        start_tick = round(launch_us * chip.clock_mhz) * TICKS_PER_CYCLE
         if tracer:
             return Machine(
                 specs, memory, start_tick, [*observers, tracer], lambda spec: tracer.covers(spec.group), report

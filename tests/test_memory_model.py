@@ -1,0 +1,102 @@
+"""What a transfer costs beyond its bytes, worked out on paper for a chip with round numbers."""
+
+import pytest
+from support import config, sketch
+
+import npusim
+from npusim.engine.memory import FairServer
+from npusim.lang import Input, Output
+
+FAST = 1e9
+PORT = {
+    "bytes_per_cycle": 128,
+    "miss_bytes_per_cycle": 128,
+    "request_cycles": 0,
+    "burst_cycles": 0,
+    "min_cycles": 0,
+    "latency_cycles": 200,
+}
+CHIP = {
+    "clock_mhz": 1000,
+    "launch_us": 0,
+    "dispatch_us": 0,
+    "hbm_gb_per_s": FAST,
+    "hbm_latency_cycles": 400,
+    "l2_read_bytes_per_cycle": FAST,
+    "l2_write_bytes_per_cycle": FAST,
+    "issue_cycles": 0,
+    "flag_issue_cycles": 0,
+}
+ROWS, COLUMNS = 64, 1024  # of fp32: a row is 8 lines
+
+
+def cycles(copies, port=None, groups=1, bypass=False, l2="cold", write=False, **chip):
+    """Each group's first vector core moves the parts of a matrix that `copies(group)` lists."""
+
+    def launch(launch):
+        matrix, ub = launch.tensors["m"], launch.buffer("UB", "ub", (32768,), "fp32")
+
+        def program(core):
+            for part in () if core.sub_index else copies(core.index):
+                pair = ub.view(*matrix[part].shape), matrix[part]
+                core.copy(*(pair[::-1] if write else pair))
+
+        launch.start(vector=program, groups=groups)
+
+    tensor = {"m": (Output if write else Input)((ROWS, COLUMNS), "fp32", bypass_l2=bypass)}
+    kernel = sketch(launch, outputs=tensor) if write else sketch(launch, tensor)
+    ports = dict.fromkeys(("gm_to_ub", "ub_to_gm"), PORT | (port or {}))
+    return npusim.simulate(config(kernel, CHIP | ports | chip, numerics=False, hazards=False, l2=l2)).cycles
+
+
+def columns(*ranges):
+    return lambda group: [(slice(None), slice(*each)) for each in ranges]
+
+
+def about(count):
+    return pytest.approx(count, abs=1)  # a server rounds each turn up to the next tick
+
+
+def test_each_jump_between_bursts_costs_the_port():
+    port = {"burst_cycles": 3}
+    assert cycles(columns((0, 128)), port, l2="warm") == 63 * 3 + 32768 / 128 + 200
+    assert cycles(lambda group: [slice(0, 8)], port, l2="warm") == 32768 / 128 + 200
+
+
+def test_a_miss_slows_requests_and_jumps_as_it_does_the_latency():
+    assert cycles(columns((0, 32)), {"request_cycles": 2}) == 64 * 2 * (600 / 200) + 600
+    assert cycles(columns((0, 32)), {"burst_cycles": 3}) == 63 * 3 * (600 / 200) + 8192 / 128 + 600
+
+
+def test_a_burst_that_straddles_lines_fetches_its_neighbours_line_again():
+    line_cycles = 512 / 16
+    assert cycles(columns((0, 128), (128, 256)), hbm_gb_per_s=16) == about(2 * 64 * line_cycles + 600)
+    # Three lines a row, of which the middle one is fetched twice.
+    assert cycles(columns((64, 192), (192, 320)), hbm_gb_per_s=16) == about(4 * 64 * line_cycles + 600)
+    # Bursts that stay within a line share one fetch, so the second costs only the port's time.
+    assert cycles(columns((0, 64), (64, 128)), hbm_gb_per_s=16) == about(64 * line_cycles + 600)
+
+
+@pytest.mark.parametrize("past_l2", [{"bypass": True}, {"l2_mib": 0.001}])
+def test_hbm_takes_longer_over_a_write(past_l2):
+    written = cycles(columns((0, 128)), write=True, hbm_gb_per_s=16, hbm_write_cost=1.5, **past_l2)
+    assert written == about(1.5 * 32768 / 16 + 200)
+
+
+def test_cores_that_read_one_address_past_l2_take_turns():
+    chip = {"groups": 3, "bypass": True, "hbm_gb_per_s": 32, "same_address_cycles": 10}
+    alone, crowded = 8192 / 32, 64 * 10
+    assert cycles(lambda group: columns((32 * group, 32 * group + 32))(group), **chip) == about(3 * alone + 600)
+    assert cycles(columns((0, 32)), **chip) == about(alone + 2 * crowded + 600)
+
+
+def test_each_further_core_group_lengthens_the_launch():
+    assert [cycles(lambda group: [], groups=n, launch_us=2, dispatch_us=0.25) for n in (1, 5)] == [2000, 3000]
+
+
+def test_a_short_transfer_overtakes_long_ones_at_l2():
+    server = FairServer(ticks_per_byte=1)  # and a tick for rounding
+    assert [server.reserve(0, 999) for _ in range(3)] == [1000, 2000, 3000]
+    assert server.reserve(0, 9) == 4 * 10  # one turn in four
+    assert server.reserve(0, 999) == 4010  # a later one pays for it
+    assert server.reserve(5000, 9) == 5010
