@@ -50,14 +50,22 @@ class Result:
         return [Finding.from_dict(finding) for finding in self.summary["findings"]]
 
     def plot_timeline(
-        self, cores: Sequence[int] | None = None, *, from_us: float | None = None, to_us: float | None = None
+        self,
+        cores: Sequence[int] | None = None,
+        *,
+        from_us: float | None = None,
+        to_us: float | None = None,
+        critical_path: bool = False,
     ) -> "Figure":
-        """The pipes of some core groups, by default the first, below an overview of the chip."""
+        """The pipes of some core groups, by default the first, below an overview of the chip.
+
+        `critical_path` marks that path, and makes the default the group in which it spends most time.
+        """
         from npusim.report.timeline import plot_timeline
 
         if self._run.trace is None:
             raise ConfigError("this run has no trace; run it with simulation.trace: true")
-        return plot_timeline(self._run.trace, self.summary, cores, from_us, to_us)
+        return plot_timeline(self._run.trace, self.summary, cores, from_us, to_us, critical_path)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the run whole or not at all. It replaces an earlier run there, and no other file."""
@@ -73,6 +81,12 @@ class Result:
             drawings["op_summary.csv"] = lambda path: msprof.write_op_summary(self.summary, path)
             drawings["PipeUtilization.csv"] = lambda path: msprof.write_pipe_utilization(self.summary, path)
         store.save(self._run, Path(folder).expanduser(), drawings)
+
+    def _repr_html_(self) -> str:
+        """For a notebook."""
+        from npusim.report.page import card
+
+        return card(self.summary)
 
     def __repr__(self) -> str:
         time = "did not finish" if self.time_us is None else f"{self.time_us:.2f} us"

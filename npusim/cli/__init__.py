@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from npusim.cli import catalogue, runs, sweep
+from npusim.cli import catalogue, explain, runs, sweep
 from npusim.errors import ConfigError
 from npusim.report.text import printable
 from npusim.version import __version__
@@ -20,6 +20,9 @@ app = typer.Typer(
 )
 app.command()(runs.run)
 app.command()(runs.plot)
+app.command()(explain.explain)
+app.command()(explain.report)
+app.command()(explain.compare)
 app.command()(sweep.sweep)
 app.command("list")(catalogue.list_bundled)
 app.command()(catalogue.init)

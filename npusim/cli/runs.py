@@ -59,6 +59,7 @@ def plot(
     cores: Annotated[str | None, typer.Option(metavar="0,1", help="Core groups to show; by default the first.")] = None,
     from_us: Annotated[float | None, typer.Option(help="Where the window starts.")] = None,
     to_us: Annotated[float | None, typer.Option(help="Where it ends.")] = None,
+    critical_path: Annotated[bool, typer.Option("--critical-path", help="Highlight the critical path.")] = False,
 ) -> None:
     """Draw the timeline of a saved run."""
     if (picture_format := out.suffix.lower().lstrip(".")) not in _PICTURE_FORMATS:
@@ -68,7 +69,9 @@ def plot(
     except ValueError:
         raise ConfigError("must be core group numbers, as in 0,1", value=cores, place="--cores") from None
     picture = io.BytesIO()  # so that a failed drawing leaves no half file
-    api.load(folder).plot_timeline(groups, from_us=from_us, to_us=to_us).savefig(picture, format=picture_format)
+    api.load(folder).plot_timeline(groups, from_us=from_us, to_us=to_us, critical_path=critical_path).savefig(
+        picture, format=picture_format
+    )
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_bytes(picture.getvalue())

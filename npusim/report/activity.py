@@ -1,5 +1,6 @@
 """Reduces a trace to what a picture can show: each lane's share of each pixel, and its numbered stages."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,17 +26,25 @@ class StageCall(NamedTuple):
     end_us: float
 
 
-class Activity:
-    """A span's class is the position of its stage in `stages`, or WAIT, or STUCK."""
+def pixel_shares(spans: Array, edges: Array) -> Array:
+    """The part of each pixel that some spans cover. They are in order and apart, and `edges` are in ticks."""
+    starts, ends = spans["start"], spans["end"]
+    total = np.cumsum(ends - starts)
+    corners = np.column_stack([starts, ends]).ravel(), np.column_stack([total - (ends - starts), total]).ravel()
+    return np.asarray(np.diff(np.interp(edges, *corners)) / np.diff(edges))
 
-    def __init__(self, trace: Trace) -> None:
+
+class Activity:
+    """A span's class is the position of its stage in `stages`, or WAIT, or STUCK. `first_stages` lead that list."""
+
+    def __init__(self, trace: Trace, first_stages: Sequence[str] = ()) -> None:
         self.trace = trace
         self.whole = Window(0, max(trace.end_tick, 1) / trace.ticks_per_us)
         # In order of first appearance on a main pipe, which for a pipeline is the order of its steps.
         used, first = np.unique(trace.spans["label"], return_index=True)
         aside = np.array([trace.lanes[lane].pipe not in MAIN_PIPES for lane in trace.spans["lane"][first]], bool)
         labels = [trace.labels[label] for label in used[np.lexsort((trace.spans["start"][first], aside))]]
-        self.stages = list(dict.fromkeys(label.stage for label in labels if label.kind == "run"))
+        self.stages = list(dict.fromkeys([*first_stages, *(label.stage for label in labels if label.kind == "run")]))
         others = {"wait": WAIT, "stuck": STUCK}
         self._classes = np.array(
             [others.get(label.kind) or self.stages.index(label.stage) for label in trace.labels], np.int64
@@ -52,16 +61,7 @@ class Activity:
         """For each class, the part of each pixel that it covers."""
         spans, classes = self.spans(lane, window)
         edges = np.linspace(*window, pixels + 1) * self.trace.ticks_per_us
-        shares = {}
-        for kind in np.unique(classes).tolist():
-            starts, ends = spans["start"][classes == kind], spans["end"][classes == kind]
-            total = np.cumsum(ends - starts)
-            corners = (
-                np.column_stack([starts, ends]).ravel(),
-                np.column_stack([total - (ends - starts), total]).ravel(),
-            )
-            shares[kind] = np.diff(np.interp(edges, *corners)) / np.diff(edges)
-        return shares
+        return {kind: pixel_shares(spans[classes == kind], edges) for kind in np.unique(classes).tolist()}
 
     def stage_calls(self, lane: int, window: Window) -> list[StageCall]:
         spans, classes = self.spans(lane, window)

@@ -1,7 +1,7 @@
-"""The summary of a run, for a terminal."""
+"""The summary and the explanation of a run, for a terminal."""
 
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from rich.console import Console
@@ -10,6 +10,7 @@ from rich.text import Text
 
 from npusim.analysis.utilisation import RATIO_PIPES
 from npusim.errors import Finding
+from npusim.report.sections import Cell, Section
 from npusim.report.text import printable, size, title
 
 _BAR_CELLS = 24
@@ -25,28 +26,67 @@ _PIPE_JOBS = {
 
 
 def print_summary(console: Console, summary: dict[str, Any]) -> None:
+    _print_head(console, summary, summary_rows(summary, ascii_only=console.options.ascii_only))
+    _print_findings(console, summary)
+
+
+def print_explanation(console: Console, summary: dict[str, Any], sections: Iterable[Section]) -> None:
+    rows = summary_rows(summary, ascii_only=console.options.ascii_only)
+    _print_head(console, summary, (row for row in rows if row[0] in ("Time", "Accuracy")))
+    print_sections(console, sections)
+    _print_findings(console, summary)
+
+
+def print_sections(console: Console, sections: Iterable[Section]) -> None:
+    def shown(cell: Cell) -> Text:
+        if isinstance(cell, str):
+            return Text(printable(cell))
+        return Text.assemble(f"{cell:6.1%} ", _bar(cell, _BAR_CELLS // 2, console.options.ascii_only))
+
+    for section in sections:
+        console.print(Text.assemble("\n", (printable(section.title), "bold")))
+        table = Table(box=None, pad_edge=False, header_style="dim")
+        for heading, align in zip(section.headings, section.align, strict=True):
+            table.add_column(heading, justify="right" if align == ">" else "left", overflow="fold")
+        for row in section.rows:
+            table.add_row(*map(shown, row))
+        if section.rows:
+            _print_table(console, table)
+        for sentence in section.sentences:
+            console.print(Text(printable(sentence), "dim" if section.rows else ""))
+
+
+def _print_head(console: Console, summary: dict[str, Any], rows: Iterable[tuple[str, str | Text]]) -> None:
     config = summary["config"]
     chip = config["hardware"]
     console.print(
         Text.assemble((title(summary), "bold"), f": {chip['cube_cores']} cube cores, {chip['clock_mhz']:g} MHz")
     )
-    console.print(Text(printable(_problem(config["kernel"])), "dim"), end="\n\n")
+    console.print(Text(printable(problem(config["kernel"])), "dim"), end="\n\n")
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
-    for heading, text in _rows(summary, ascii_only=console.options.ascii_only):
+    for heading, text in rows:
         table.add_row(heading, text if isinstance(text, Text) else Text(printable(text)))
+    _print_table(console, table)
+
+
+def _print_table(console: Console, table: Table) -> None:
+    """Without the spaces that would pad each line."""
     for line in console.render_lines(table, pad=False):
         row = Text.assemble(*((segment.text, segment.style or "") for segment in line))
         row.rstrip()
         console.print(row)
+
+
+def _print_findings(console: Console, summary: dict[str, Any]) -> None:
     for stored in summary["findings"]:
         finding = Finding.from_dict(stored)
         colour = "bold red" if finding.severity == "error" else "bold yellow"
         console.print(Text.assemble("\n", (f"{finding.severity}: ", colour), printable(finding)), soft_wrap=True)
 
 
-def _problem(kernel: dict[str, Any]) -> str:
+def problem(kernel: dict[str, Any]) -> str:
     shown = {key: value for key, value in kernel.items() if key not in ("type", "schedule") and value}
     words = {key: f"{value:.4g}" if isinstance(value, float) else value for key, value in shown.items()}
     return " ".join(
@@ -55,7 +95,7 @@ def _problem(kernel: dict[str, Any]) -> str:
     )
 
 
-def _rows(summary: dict[str, Any], ascii_only: bool) -> Iterator[tuple[str, str | Text]]:
+def summary_rows(summary: dict[str, Any], ascii_only: bool) -> Iterator[tuple[str, str | Text]]:
     if summary["time_us"] is None:
         yield "Time", Text("none: the kernel did not finish", "bold red")
         return
@@ -92,14 +132,18 @@ def _rows(summary: dict[str, Any], ascii_only: bool) -> Iterator[tuple[str, str 
     yield "Accuracy", summary["validation"]
 
 
-def _pipes(ratios: dict[str, float], ascii_only: bool) -> Text:
+def _bar(share: float, cells: int, ascii_only: bool) -> Text:
     full, empty = "#." if ascii_only else "█·"
+    filled = round(share * cells)
+    return Text.assemble((full * filled, "cyan"), (empty * (cells - filled), "dim"))
+
+
+def _pipes(ratios: dict[str, float], ascii_only: bool) -> Text:
     lines = []
     for name, (kind, pipe) in RATIO_PIPES.items():
         if any(ratios[other] for other, (other_kind, _) in RATIO_PIPES.items() if other_kind == kind):
-            cells = round(ratios[name] * _BAR_CELLS)
             label = f"{kind:<6} {pipe:<4} {_PIPE_JOBS.get((kind, pipe), 'scalar'):<8} {ratios[name]:4.0%} "
-            lines.append(Text.assemble(label, (full * cells, "cyan"), (empty * (_BAR_CELLS - cells), "dim")))
+            lines.append(Text.assemble(label, _bar(ratios[name], _BAR_CELLS, ascii_only)))
     return Text("\n").join(lines)
 
 

@@ -1,7 +1,7 @@
 """The pipeline timeline: an overview of the chip, above the pipes of a few core groups."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,10 @@ from matplotlib.ticker import MaxNLocator
 from npusim.engine.trace import Trace
 from npusim.errors import ConfigError
 from npusim.report.activity import MAIN_PIPES, STUCK, WAIT, Activity, Window
+from npusim.report.path_plot import MARK_COLOUR, busiest_group, draw_marks, draw_strip
 from npusim.report.text import printable, title
 
-_WIDTH_INCHES, _DPI, _LANE_INCHES = 14, 110, 0.235
+_WIDTH_INCHES, _DPI, _LANE_INCHES, _STRIP_INCHES = 14, 110, 0.235, 0.6
 _PIXELS = 1400  # columns across a panel; spans within one are merged
 _MOST_ARROWS = 120
 _CLOSE_UP_CALLS = 12  # stage calls that one lane can label legibly
@@ -34,7 +35,12 @@ def plot_timeline(
     cores: Sequence[int] | None,
     from_us: float | None,
     to_us: float | None,
+    critical_path: bool = False,
 ) -> Figure:
+    if critical_path:
+        if not len(trace.path):
+            raise ConfigError("this run has no critical path: that takes a finished run with simulation.trace: true")
+        cores = [busiest_group(trace)] if cores is None else cores
     activity = Activity(trace)
     groups = _groups(trace, cores)
     lanes = [i for group in groups for i, lane in enumerate(trace.lanes) if lane.group == group]
@@ -42,9 +48,13 @@ def plot_timeline(
     if from_us is None and to_us is None and len(groups) == 1 and (close_up := _close_up(activity, lanes)):
         windows.append(close_up)
     heights = [2.3, *[_LANE_INCHES * (len(lanes) + 1.5 * len(groups)) + 0.4] * len(windows)]
+    heights = [_STRIP_INCHES] * critical_path + heights
     figure = Figure((_WIDTH_INCHES, sum(heights) + 1.3), dpi=min(_DPI, 30000 / sum(heights)), layout="constrained")
     overview, *panels = figure.subplots(len(heights), height_ratios=heights)
-    painter = _Painter(activity)
+    if critical_path:
+        draw_strip(overview, trace, activity.whole)
+        overview = panels.pop(0)
+    painter = _Painter(activity, critical_path)
     painter.overview(overview)
     name = f"Core group{'s' * (len(groups) > 1)} {', '.join(map(str, groups))}"
     for above, axes, window in zip([overview, *panels], panels, windows, strict=False):
@@ -55,6 +65,35 @@ def plot_timeline(
     panels[-1].set_xlabel("time (µs)")
     time = "did not finish" if summary["time_us"] is None else f"{summary['time_us']:,.2f} µs"
     figure.suptitle(f"{title(summary)}: {time}", fontweight="bold", parse_math=False)
+    painter.legend(figure)
+    return figure
+
+
+def plot_together(traces: Mapping[str, Trace]) -> Figure:
+    """Each named run's critical path, overview and first core group, all on one time axis."""
+    activities = [Activity(trace) for trace in traces.values()]
+    stages = list(dict.fromkeys(stage for activity in activities for stage in activity.stages))
+    activities = [Activity(trace, stages) for trace in traces.values()]
+    window = max(activity.whole for activity in activities)
+    firsts = [_groups(trace, None)[0] for trace in traces.values()]
+    lanes = [
+        [i for i, lane in enumerate(trace.lanes) if lane.group == group]
+        for trace, group in zip(traces.values(), firsts, strict=True)
+    ]
+    heights = [height for each in lanes for height in (_STRIP_INCHES, 1.4, _LANE_INCHES * (len(each) + 1.5))]
+    figure = Figure((_WIDTH_INCHES, sum(heights) + 2), dpi=_DPI, layout="constrained")
+    panels = figure.subplots(len(heights), height_ratios=heights, sharex=True)
+    drawn: set[int] = set()
+    for run, (name, activity) in enumerate(zip(traces, activities, strict=True)):
+        strip, overview, pipes = panels[3 * run : 3 * run + 3]
+        painter = _Painter(activity, marks_path=False)
+        painter.drawn = drawn
+        draw_strip(strip, activity.trace, window)
+        heading = f"{printable(name)}: {activity.whole.end_us:,.2f} µs"
+        strip.set_title(heading, loc="left", pad=40, fontweight="bold", parse_math=False)
+        painter.overview(overview)
+        painter.pipes(pipes, lanes[run], window)
+    panels[-1].set_xlabel("time (µs)")
     painter.legend(figure)
     return figure
 
@@ -91,8 +130,8 @@ def _close_up(activity: Activity, lanes: list[int]) -> Window | None:
 
 
 class _Painter:
-    def __init__(self, activity: Activity) -> None:
-        self.activity, self.trace = activity, activity.trace
+    def __init__(self, activity: Activity, marks_path: bool) -> None:
+        self.activity, self.trace, self.marks_path = activity, activity.trace, marks_path
         palette: list[Any] = _STAGE_COLOURS + [colormaps["tab20b"](i) for i in (*range(0, 20, 2), *range(1, 20, 2))]
         self.colours = {i: palette[i % len(palette)] for i in range(len(activity.stages))} | _OTHER_COLOURS
         self.drawn: set[int] = set()
@@ -110,6 +149,9 @@ class _Painter:
                     self.drawn.add(kind)
         extent = (*self.activity.whole, len(groups) - 0.5, -0.5)
         axes.imshow(image.clip(0, 1), aspect="auto", extent=extent, interpolation="nearest")
+        if self.marks_path:
+            rows = {i: groups.index(lane.group) for i, lane in enumerate(self.trace.lanes)}
+            draw_marks(axes, self.trace, rows, self.activity.whole, width=2)
         ticks = [
             int(tick) for tick in MaxNLocator(6, integer=True).tick_values(0, len(groups)) if 0 <= tick < len(groups)
         ]
@@ -127,6 +169,8 @@ class _Painter:
                 axes.axhline(y - 0.8, color="0.6", linewidth=0.6)
             self._lane(axes, lane, y, window)
         self._arrows(axes, rows, window)
+        if self.marks_path:
+            draw_marks(axes, self.trace, rows, window, width=4)
         axes.set_xlim(*window)
         axes.set_ylim(y + 0.7, -0.7)
         axes.set_yticks(list(rows.values()), [f"{self.trace.lanes[i].core}  {self.trace.lanes[i].pipe}" for i in rows])
@@ -197,6 +241,8 @@ class _Painter:
             for kind, name in names.items()
             if kind in self.drawn
         }
+        if self.marks_path:
+            entries[Line2D([], [], color=MARK_COLOUR, linewidth=3)] = "critical path"
         if self.has_arrows:
             entries[Line2D([], [], color="0.15", linewidth=0.8, marker="4")] = "cross-core flag, from set to wait"
         legend = figure.legend(list(entries), [""] * len(entries), loc="outside lower center", ncols=7, frameon=False)

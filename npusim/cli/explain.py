@@ -1,0 +1,162 @@
+"""`explain`, `report` and `compare`."""
+
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from npusim import api
+from npusim.cli.files import picture_format, require_writable, write_file, write_picture
+from npusim.cli.progress import progress_bar
+from npusim.cli.sweep import Settings
+from npusim.errors import ConfigError, KernelFault
+from npusim.report.text import printable, title
+from npusim.run import bundled
+
+_TRACED = ("simulation.trace=true", "simulation.estimate=false")
+_TIMING_ONLY = "simulation.numerics=false"
+
+RunArgument = Annotated[
+    str, typer.Argument(metavar="CONFIG_OR_DIR", help="A config, a name from `npusim list`, or a saved run.")
+]
+WhatIf = Annotated[bool, typer.Option("--what-if", help="Simulate again with each resource 20% faster.")]
+
+
+def explain(
+    source: RunArgument,
+    settings: Settings = None,
+    what_if: WhatIf = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON, and nothing else.")] = False,
+) -> None:
+    """Say why a kernel takes as long as it does."""
+    summary = _summary(_result(source, settings or [], _TIMING_ONLY), what_if)
+    if as_json:
+        print(json.dumps(summary, indent=2))
+    else:
+        from rich.console import Console
+
+        from npusim.report.explanation import explanation
+        from npusim.report.terminal import print_explanation
+
+        print_explanation(Console(), summary, explanation(summary))
+    raise typer.Exit(summary["status"] == "fault")
+
+
+def report(
+    source: RunArgument,
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE.html", help="The page to write.")],
+    settings: Settings = None,
+    what_if: WhatIf = False,
+) -> None:
+    """Write one self-contained page: the summary, the explanation, the plots and the findings."""
+    from npusim.report.page import page
+
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise ConfigError("must end in .html", value=str(out), place="--out")
+    require_writable(out)
+    result = _result(source, settings or [])
+    write_file(out, page(_summary(result, what_if), result._run.trace).encode())
+    print(printable(f"Wrote {out}"))
+    raise typer.Exit(result.summary["status"] == "fault")
+
+
+def compare(
+    a: Annotated[str, typer.Argument(metavar="A", help="A config, a saved run, or an op_summary.csv from msprof.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="The same.")],
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of B, if it is a config.")
+    ] = None,
+    operator: Annotated[
+        str | None, typer.Option("--op", metavar="NAME", help="The Op Name or OP Type, if a CSV has several.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", metavar="FILE", help="Draw both timelines: .png, .svg or .pdf.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the comparison as JSON, and nothing else.")] = False,
+) -> None:
+    """Show what changed from A to B."""
+    from rich.console import Console
+
+    from npusim.explore import comparison
+    from npusim.report.terminal import print_sections
+
+    profiles = {name: comparison.read_profile(Path(name).expanduser(), operator) for name in (a, b) if _is_csv(name)}
+    if operator and not profiles:
+        raise ConfigError("chooses rows of an op_summary.csv, and neither A nor B is one", value=operator, place="--op")
+    if settings and b in profiles:
+        raise ConfigError(f"changes B, and {b} is not a config; give the config last", value=settings[0], place="--set")
+    if out:
+        picture_format(out)
+        require_writable(out)
+        if profiles:
+            raise ConfigError("needs two runs: a profile has no timeline", value=str(out), place="--out")
+    names = [f"A: {a}", " ".join([f"B: {b}", *(settings or [])])]
+    results = [
+        None if name in profiles else _finished(name, _result(name, changes, _TIMING_ONLY))
+        for name, changes in ((a, []), (b, settings or []))
+    ]
+    sides = [result.summary if result else profiles[name] for name, result in zip((a, b), results, strict=True)]
+    if out:
+        _draw_both(names, [result for result in results if result], out)
+    if as_json:
+        print(json.dumps(comparison.compare(*sides), indent=2))
+    else:
+        for name, result in zip(names, results, strict=True):
+            faulty = ", FAULTY" if result and result.summary["status"] == "fault" else ""
+            print(printable(f"{name} ({title(result.summary) if result else 'measured'}{faulty})"))
+        print_sections(Console(), comparison.sections(*sides))
+        if out:
+            print(printable(f"\nWrote {out}"))
+    raise typer.Exit(any(side.get("status") == "fault" for side in sides))
+
+
+def _is_csv(name: str) -> bool:
+    return Path(name).suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".xls") and not os.path.isdir(name)
+
+
+def _result(source: str, settings: Sequence[str], *switches: str) -> api.Result:
+    """A saved run as it is, or a config simulated with a trace of the whole chip."""
+    folder = os.path.expanduser(source)
+    if os.path.isdir(folder) and (source not in bundled.configs() or os.path.exists(Path(folder, "summary.json"))):
+        if settings:
+            raise ConfigError(f"changes a config, and {source} is a saved run", value=settings[0], place="--set")
+        return api.load(folder)
+    with progress_bar() as progress, contextlib.redirect_stdout(sys.stderr):  # a user's kernel may print
+        return api.run_config(source, [*_TRACED, *switches, *settings], progress=progress)
+
+
+def _summary(result: api.Result, with_what_if: bool) -> dict[str, Any]:
+    if not (with_what_if and result.cycles):
+        return result.summary
+    from npusim.explore.what_if import what_if
+
+    try:
+        with progress_bar() as progress, contextlib.redirect_stdout(sys.stderr):
+            return result.summary | {"what_if": what_if(result, progress)}
+    except KernelFault as error:
+        print(printable(f"error: --what-if: simulated again, the kernel is faulty\n{error}"), file=sys.stderr)
+        raise typer.Exit(1) from None
+
+
+def _finished(name: str, result: api.Result) -> api.Result:
+    if result.time_us is None:
+        print(printable(f"error: {name} did not finish, so it has no time to compare"), file=sys.stderr)
+        print(printable(KernelFault(result.findings)), file=sys.stderr)
+        raise typer.Exit(1)
+    return result
+
+
+def _draw_both(names: Sequence[str], results: Sequence[api.Result], out: Path) -> None:
+    from npusim.report.timeline import plot_together
+
+    traces = {}
+    for name, result in zip(names, results, strict=True):
+        if result._run.trace is None:
+            raise ConfigError("has no trace to draw; run it with simulation.trace: true", place=name)
+        traces[name] = result._run.trace
+    write_picture(plot_together(traces), out)

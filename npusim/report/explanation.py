@@ -1,0 +1,165 @@
+"""Why a run takes as long as it does, in words and tables. All of it comes from the summary."""
+
+from collections.abc import Iterator
+from pathlib import PurePath
+from typing import Any
+
+from npusim.analysis.limits import roofline, spreads
+from npusim.report.causes import cause
+from npusim.report.sections import Cell, Section
+
+NO_PATH = "There is no critical path, because the whole chip was not traced. Run it with simulation.trace: true."
+_LIMITING_SHARE = 0.4  # of the path; below it, no one cause is named
+_NOTABLE_SHARE = 0.02
+_ROWS_SHOWN = 8
+_REASONS = {"S": "issue", "cross_core": "cross-core flag", "finished": "no work left"}
+
+Summary = dict[str, Any]
+
+
+def explanation(summary: Summary) -> list[Section]:
+    """Empty for a run that has no time to explain."""
+    if not summary["cycles"]:
+        return []
+    sections = [Section("Why it takes this long", [*_limit(summary), *_imbalance(summary), *_roofline(summary)])]
+    if "what_if" in summary:
+        sections.append(_what_if(summary))
+    if summary["critical_path"]:
+        sections += [_by_cause(summary), *_by_source(summary), _idle(summary)]
+    return [*sections, _balance(summary)]
+
+
+def _us(summary: Summary, cycles: float) -> str:
+    return f"{cycles / summary['config']['hardware']['clock_mhz']:,.2f}"
+
+
+def _place(line: dict[str, Any]) -> str:
+    return f"{'/'.join(PurePath(line['file']).parts[-2:])}:{line['line']}"
+
+
+def _limit(summary: Summary) -> Iterator[str]:
+    if not (path := summary["critical_path"]):
+        yield NO_PATH
+        return
+    (first, share), *others = ((key, cycles / summary["cycles"]) for key, cycles in path["cycles_by_cause"].items())
+    largest = f"{cause(first).in_a_sentence}, with {share:.0%} of the critical path."
+    if share >= _LIMITING_SHARE:
+        yield f"The limit is {largest} {cause(first).remedy}".strip()
+    else:
+        yield f"No one resource is the limit. The largest is {largest}"
+    if notable := [f"{cause(key).in_a_sentence} with {part:.0%}" for key, part in others[:2] if part >= _NOTABLE_SHARE]:
+        yield f"Next {'come' if notable[1:] else 'comes'} {' and '.join(notable)}."
+    if line := next((line for line in path["lines"] if line["file"]), None):
+        stage = f", in stage {line['stage']}" if line["stage"] else ""
+        yield (
+            f"The costliest line is {_place(line)}{stage}: {_us(summary, line['cycles'])} us "
+            f"through {cause(line['cause']).in_a_sentence}."
+        )
+
+
+def _imbalance(summary: Summary) -> Iterator[str]:
+    if not (kinds := spreads(summary)):
+        return
+    spread, tasks = kinds[0], summary["tasks"]
+    cores, share = len(spread.ran), spread.tail_cycles / summary["cycles"]
+    lost = f"the average {spread.kind} core has nothing to do for the last {_us(summary, spread.tail_cycles)} us"
+    if share < _NOTABLE_SHARE:
+        yield f"The {spread.kind} cores finish together: {lost}."
+    elif spread.working < cores or 0 < tasks < cores:
+        count = min(spread.working, tasks or cores)
+        yield f"There is work for only {count} of the {cores} {spread.kind} cores, so {lost} ({share:.0%} of the time)."
+    elif last := tasks % cores:
+        yield (
+            f"{tasks:,} tasks make {tasks // cores + 1:,} waves on {cores} {spread.kind} cores, and the last wave "
+            f"fills only {last}. With that and any uneven tasks, {lost} ({share:.0%} of the time)."
+        )
+    else:
+        yield f"The cores finish unevenly: {lost} ({share:.0%} of the time)."
+
+
+def _roofline(summary: Summary) -> Iterator[str]:
+    roof = roofline(summary)
+    hbm = f"HBM runs at {roof.hbm_gb_per_s:,.0f} of {roof.peak_hbm_gb_per_s:,.0f} GB/s"
+    if not roof.tflops:
+        yield f"The cube does no useful work, so HBM is the only roof. {hbm}."
+        return
+    side = "HBM" if roof.flops_per_byte < roof.ridge_flops_per_byte else "the cube"
+    where = "With no traffic to HBM"
+    if roof.hbm_gb_per_s:
+        where = f"At {roof.flops_per_byte:,.1f} FLOP a byte of HBM (the ridge is at {roof.ridge_flops_per_byte:,.0f})"
+    yield (
+        f"{where}, {side} sets the roofline: {roof.roof_tflops:,.1f} TFLOPS, "
+        f"of which the kernel reaches {roof.tflops / roof.roof_tflops:.0%}. {hbm}."
+    )
+
+
+def _what_if(summary: Summary) -> Section:
+    what_if = summary["what_if"]
+    base_us, faster = what_if["time_us"], f"{what_if['speed_up'] - 1:.0%} faster"
+    saved = {key: 1 - time_us / base_us for key, time_us in what_if["time_us_by_cause"].items()}
+    rows = [
+        [cause(key).name, f"{time_us:,.2f}", f"{saved[key]:z.1%}"]
+        for key, time_us in what_if["time_us_by_cause"].items()
+        if abs(saved[key]) >= 0.0005
+    ]
+    notes = [f"Each row is a new simulation, against {base_us:,.2f} us. Changes under 0.05% are left out."]
+    if base_us != summary["time_us"]:
+        notes.append("That is not the saved run's time: the kernel, its inputs or the simulator have changed since.")
+    for key in (summary["critical_path"] or {}).get("cycles_by_cause", ()):
+        if key not in saved:
+            notes.append(f"Not tried, because no constant of the chip sets it: {cause(key).in_a_sentence}.")
+    if min(saved.values(), default=0) <= -0.0005:
+        notes.append("A faster part can cost time, when it changes the order of transfers or tasks.")
+    return Section(f"What if one resource were {faster}", notes, ("Resource", "us", "Saves"), "<>>", rows)
+
+
+def _by_cause(summary: Summary) -> Section:
+    rows: list[list[Cell]] = [
+        [cause(key).name, f"{cycles:,}", _us(summary, cycles), cycles / summary["cycles"]]
+        for key, cycles in summary["critical_path"]["cycles_by_cause"].items()
+    ]
+    rows.append(["total", f"{summary['cycles']:,}", _us(summary, summary["cycles"]), ""])
+    return Section("Critical path by cause", (), ("Cause", "Cycles", "us", "Share"), "<>><", rows)
+
+
+def _by_source(summary: Summary) -> Iterator[Section]:
+    path, whole = summary["critical_path"], summary["cycles"]
+    if any(path["cycles_by_stage"]):
+        rows: list[list[Cell]] = [
+            [stage or "launch, or no stage", _us(summary, cycles), cycles / whole]
+            for stage, cycles in path["cycles_by_stage"].items()
+        ]
+        yield Section("Critical path by stage", (), ("Stage", "us", "Share"), "<><", rows[:_ROWS_SHOWN])
+    rows = [
+        [_place(line), line["stage"], cause(line["cause"]).name, f"{line['cycles'] / whole:.1%}"]
+        for line in path["lines"]
+        if line["file"]
+    ]
+    yield Section("Its costliest lines", (), ("Line", "Stage", "Cause", "Share"), "<<<>", rows[:_ROWS_SHOWN])
+
+
+def _idle(summary: Summary) -> Section:
+    path = summary["critical_path"]
+    whole = max(1, summary["cycles"] - path["cycles_by_cause"].get("launch", 0))
+    rows: list[list[Cell]] = []
+    for kind, pipes in path["idle_cycles"].items():
+        for pipe, idle in pipes.items():
+            if set(idle) != {"finished"} or idle["finished"] < whole - 1:  # else it was never used
+                reasons = (
+                    f"{_REASONS.get(key, key)} {cycles / whole:.0%}"
+                    for key, cycles in idle.items()
+                    if cycles / whole >= 0.005
+                )
+                rows.append([f"{kind} {pipe}", max(0.0, 1 - sum(idle.values()) / whole), ", ".join(reasons)])
+    note = "Means over the started cores, from the launch to the end. Time in a bandwidth queue counts as busy."
+    return Section("Pipes", [note], ("Pipe", "Busy", "Idle, waiting for"), "<<<", rows)
+
+
+def _balance(summary: Summary) -> Section:
+    rows = [
+        [name, *(_us(summary, figure) for figure in (min(cycles), sum(cycles) / len(cycles), max(cycles)))]
+        for each in spreads(summary)
+        for name, cycles in ((f"{each.kind} core runs", each.ran), (f"{each.kind} {each.pipe} is busy", each.computed))
+        if any(cycles)
+    ]
+    return Section("Balance between cores", (), ("us", "Least", "Mean", "Most"), "<>>>", rows)
