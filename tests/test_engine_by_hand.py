@@ -20,6 +20,7 @@ CHIP = {
     "clock_mhz": 1000,
     "launch_us": 0,
     "dispatch_us": 0,
+    "mixed_launch_us": 0,
     "hbm_gb_per_s": FAST,
     "hbm_latency_cycles": 100,
     "l2_read_bytes_per_cycle": FAST,

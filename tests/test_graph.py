@@ -90,7 +90,7 @@ def cycles(make_tasks, costs, groups=1):
     def start(launch):
         graph.start(launch, make_tasks(launch.workspace("w", (8,), "fp32")), costs)
 
-    chip = {"cube_cores": groups, "launch_us": 0, "dispatch_us": 0, "flag_issue_cycles": 0}
+    chip = {"cube_cores": groups, "launch_us": 0, "dispatch_us": 0, "mixed_launch_us": 0, "flag_issue_cycles": 0}
     return npusim.simulate(config(sketch(start), chip, numerics=False)).cycles
 
 

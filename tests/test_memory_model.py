@@ -20,6 +20,7 @@ CHIP = {
     "clock_mhz": 1000,
     "launch_us": 0,
     "dispatch_us": 0,
+    "mixed_launch_us": 0,
     "hbm_gb_per_s": FAST,
     "hbm_latency_cycles": 400,
     "l2_read_bytes_per_cycle": FAST,
@@ -100,3 +101,11 @@ def test_a_short_transfer_overtakes_long_ones_at_l2():
     assert server.reserve(0, 9) == 4 * 10  # one turn in four
     assert server.reserve(0, 999) == 4010  # a later one pays for it
     assert server.reserve(5000, 9) == 5010
+
+
+def test_a_kernel_with_both_kinds_of_core_takes_longer_to_launch():
+    def launch_cycles(*kinds):
+        kernel = sketch(lambda launch: launch.start(**dict.fromkeys(kinds, lambda core: None)))
+        return npusim.simulate(config(kernel, CHIP | {"launch_us": 1, "mixed_launch_us": 3})).cycles
+
+    assert [launch_cycles("cube"), launch_cycles("vector"), launch_cycles("cube", "vector")] == [1000, 1000, 4000]

@@ -69,6 +69,7 @@ class Chip(Section):
     clock_mhz: Rate
     launch_us: Cycles = Field(description="Dispatch and completion of one kernel on one core group")
     dispatch_us: Cycles = Field(0, description="Added to the launch for each further core group")
+    mixed_launch_us: Cycles = Field(0, description="Added to it for a kernel that has both cube and vector programs")
 
     l1_kib: Kib
     l0a_kib: Kib

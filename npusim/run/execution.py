@@ -186,6 +186,8 @@ class Execution:
 
         chip, specs = self.config.hardware, list(specs)
         launch_us = chip.launch_us + chip.dispatch_us * max(spec.group for spec in specs)
+        if {"cube", "vector"} <= {spec.kind for spec in specs}:
+            launch_us += chip.mixed_launch_us
         start_tick = round(launch_us * chip.clock_mhz) * TICKS_PER_CYCLE
         if tracer:
             return Machine(
