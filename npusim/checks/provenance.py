@@ -73,7 +73,7 @@ class Provenance(Memory):
             if isinstance(dst, Scalar):
                 self._scalars[views.core, dst] = int(marked)
             else:
-                self._shadow(views.core, dst, registers)[...] = marked[..., None]
+                self._shadow(views.spec.owner(dst.region.partner), dst, registers)[...] = marked[..., None]
 
         return traced
 

@@ -23,6 +23,8 @@ from npusim.engine.pipes import Core, Observer, Pipe
 from npusim.engine.steps import Step
 from npusim.errors import Finding
 
+Buffer = tuple[int | None, str]  # the partner core that has it, if not the issuing one, and its space
+
 
 class _Event(NamedTuple):
     """One run of an access. Of two, the one that was issued first is taken to be meant first."""
@@ -35,7 +37,7 @@ class _Event(NamedTuple):
 class _Plan(NamedTuple):
     """What a step touches."""
 
-    local: list[tuple[str, Footprint]]
+    local: list[tuple[Buffer, Footprint]]
     gm: tuple[Access, Pattern] | None
     stream: Stream
 
@@ -61,7 +63,7 @@ class Races(Observer):
         self._tally = tally
         self._footprints = Footprints()
         # For each buffer of each core and each pipe, its footprints by their latest step, oldest first.
-        self._histories: dict[tuple[Core, str], dict[Pipe, OrderedDict[Footprint, tuple[int, int]]]]
+        self._histories: dict[tuple[str, str], dict[Pipe, OrderedDict[Footprint, tuple[int, int]]]]
         self._histories = defaultdict(lambda: defaultdict(OrderedDict))
         self._cells: dict[str, dict[int, _Cell]] = defaultdict(lambda: defaultdict(_Cell))
         self._barriers: dict[Pipe, Barriers] = {}
@@ -80,8 +82,8 @@ class Races(Observer):
         if plan is None:
             plan = step.accesses = self._plan(pipe, step)
         issue_tick = done if pipe.name == SCALAR else base + step.issue
-        for space, footprint in plan.local:
-            self._check_buffer(pipe, clock, issue_tick, space, footprint)
+        for buffer, footprint in plan.local:
+            self._check_buffer(pipe, clock, issue_tick, buffer, footprint)
         if plan.gm:
             self._check_gm(clock, _Event(pipe, issue_tick, plan.gm[0]), plan.gm[1], registers)
         if plan.stream:
@@ -92,15 +94,15 @@ class Races(Observer):
     def _plan(self, pipe: Pipe, step: Step) -> _Plan:
         by_space = defaultdict(list)
         for access in (access for op in step.runs for access in local_accesses(op)):
-            by_space[access.tile.space].append(access)
+            by_space[access.tile.region.partner, access.tile.space].append(access)
         gm = None
         if step.transfer and not (tile := step.transfer.access.tile).region.read_only:
             gm = Access(step.runs[0], tile, step.transfer.write, not step.transfer.write), Pattern.of(tile)
         local = [(space, self._footprints.of(accesses)) for space, accesses in by_space.items()]
         return _Plan(local, gm, stream_of(step, self._footprints) if pipe.name == "V" else [])
 
-    def _check_buffer(self, pipe: Pipe, clock: Clock, issue_tick: int, space: str, footprint: Footprint) -> None:
-        histories = self._histories[pipe.core, space]
+    def _check_buffer(self, pipe: Pipe, clock: Clock, issue_tick: int, buffer: Buffer, footprint: Footprint) -> None:
+        histories = self._histories[pipe.core.name if buffer[0] is None else pipe.core.spec.owner(buffer[0]), buffer[1]]
         for other, history in histories.items():
             if other is not pipe:
                 seen = clock.seen[other.number]

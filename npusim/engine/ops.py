@@ -102,3 +102,7 @@ class CoreSpec:
     pipes: tuple[str, ...]  # besides the scalar unit
     routes: Mapping[int, Route]
     program: Program
+
+    def owner(self, partner: int | None) -> str:
+        """The core whose buffer a tile is in: this one, or one of those that it signals in mode 2."""
+        return self.name if partner is None else self.routes[2].receivers[partner]

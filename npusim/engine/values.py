@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from npusim.engine.ops import Request, Signal
+from npusim.engine.ops import CoreSpec, Request, Signal
 from npusim.engine.pipes import Core, Observer, Pipe
 from npusim.engine.steps import Step
 from npusim.isa.dtypes import Array, numpy_dtype
@@ -19,6 +19,8 @@ UNWRITTEN = 0xFF  # a NaN in every float type
 _STEPS_DEFERRED = 4096
 _VIEWS_KEPT = 8192
 
+Buffers = dict[tuple[str, str], Array]  # a core group's, by core and space
+
 
 def unwritten(nbytes: int) -> Array:
     return np.full(nbytes, UNWRITTEN, np.uint8)
@@ -27,21 +29,24 @@ def unwritten(nbytes: int) -> Array:
 class Views(dict[int, Any]):
     """One core's numpy views of its buffers, by operand number."""
 
-    def __init__(self, core: str, operands: Sequence[Any], buffer_bytes: Mapping[str, int]) -> None:
-        self.core = core
+    def __init__(
+        self, spec: CoreSpec, operands: Sequence[Any], buffer_bytes: Mapping[str, int], buffers: Buffers
+    ) -> None:
+        self.spec, self.core = spec, spec.name
         self._operands = operands
         self._buffer_bytes = buffer_bytes
-        self._buffers: dict[str, Array] = {}
+        self._buffers = buffers
 
     def __missing__(self, number: int) -> Any:
         if len(self) >= _VIEWS_KEPT:
             self.clear()
         view = self._operands[number]
         if isinstance(view, tuple):
-            space, shape, dtype, offset, strides = view
-            if space not in self._buffers:
-                self._buffers[space] = unwritten(self._buffer_bytes[space])
-            view = np.ndarray(shape, dtype, self._buffers[space], offset, strides)
+            partner, space, shape, dtype, offset, strides = view
+            buffer = self.spec.owner(partner), space
+            if buffer not in self._buffers:
+                self._buffers[buffer] = unwritten(self._buffer_bytes[space])
+            view = np.ndarray(shape, dtype, self._buffers[buffer], offset, strides)
         self[number] = view
         return view
 
@@ -55,8 +60,8 @@ class Memory:
         self._numbers: dict[Any, int] = {}
         self._operands: list[Any] = []
 
-    def new_core(self, name: str) -> Views:
-        return Views(name, self._operands, self.buffer_bytes)
+    def new_core(self, spec: CoreSpec, buffers: Buffers) -> Views:
+        return Views(spec, self._operands, self.buffer_bytes, buffers)
 
     def effects(self, step: Step) -> list[Callable[[Views, Any], Any]]:
         return [self.bind(each) for each in join_strips([op.instruction for op in step.runs if op.instruction])]
@@ -78,7 +83,14 @@ class Memory:
     def _number(self, operand: Operand) -> int:
         key: Any = repr(operand) if isinstance(operand, float | int) else None  # 0.0 is not -0.0
         if isinstance(operand, Tile):
-            key = operand.space, operand.shape, numpy_dtype(operand.dtype), operand.offset, operand.strides
+            key = (
+                operand.region.partner,
+                operand.space,
+                operand.shape,
+                numpy_dtype(operand.dtype),
+                operand.offset,
+                operand.strides,
+            )
         if key not in self._numbers:
             self._numbers[key] = len(self._operands)
             self._operands.append(key if isinstance(operand, Tile) else operand)
@@ -106,6 +118,7 @@ class Values(Observer):
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._cores: dict[Core, tuple[Views, list[Any]]] = {}
+        self._buffers: dict[int, Buffers] = {}
         self._deferred: dict[int, list[tuple[Step, Views, Any]]] = {}
 
     def step(
@@ -132,10 +145,12 @@ class Values(Observer):
     def finish(self) -> None:
         """Applies what is left. Each group then gives its buffers back, for the next one to use."""
         self._cores.clear()
+        self._buffers.clear()
         self.flush()
 
     def _add(self, core: Core) -> tuple[Views, list[Any]]:
-        self._cores[core] = self._memory.new_core(core.name), self._deferred.setdefault(core.spec.group, [])
+        views = self._memory.new_core(core.spec, self._buffers.setdefault(core.spec.group, {}))
+        self._cores[core] = views, self._deferred.setdefault(core.spec.group, [])
         return self._cores[core]
 
     def _apply(self, deferred: list[tuple[Step, Views, Any]]) -> None:

@@ -95,7 +95,7 @@ class Chip(Section):
     l1_to_l0a: LocalPath
     l1_to_l0b: LocalPath
     l0c_to_l1: LocalPath
-    cube_vector_bytes_per_cycle: Cycles = Field(description="A direct L0C to UB path; 0: none")
+    cube_vector_bytes_per_cycle: Cycles = Field(description="A direct path from L0C to UB and UB to L1; 0: none")
 
     cube_macs_per_cycle: Count = Field(description="16-bit; int8 doubles it and fp32 quarters it")
     mmad_gap_cycles: Cycles

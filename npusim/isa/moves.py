@@ -1,6 +1,8 @@
 """Instructions that move tiles between GM and the buffers: MTE1, MTE2, MTE3 and FIX."""
 
+from dataclasses import replace
 from math import prod
+from typing import Any
 
 from npusim.hardware import Chip, LocalPath
 from npusim.isa.dtypes import Array, assign, narrow_into
@@ -83,16 +85,34 @@ def l1_to_l0(chip: Chip, dst: Tile, src: Tile, transpose: bool) -> Instruction:
     return Instruction(f"L1>{dst.space}", "MTE1", effect, dst, (src,), *cost, hardware_instructions=loads)
 
 
-def fixpipe(chip: Chip, dst: Tile, src: Tile) -> Instruction:
-    """Empties part of L0C into GM or L1, narrowing fp32 if the destination asks for it."""
+def _direct(chip: Chip, name: str, pipe: str, effect: Any, dst: Tile, src: Tile, partner: int) -> Instruction:
+    """A move to the other kind of core. Its gap and latency are taken to be those from L0C to L1."""
+    needed = "this chip has no direct path between cube and vector cores (cube_vector_bytes_per_cycle is 0)"
+    require(chip.cube_vector_bytes_per_cycle, name, needed, dst, src)
+    path = chip.l0c_to_l1.model_copy(update={"bytes_per_cycle": chip.cube_vector_bytes_per_cycle})
+    theirs = replace(dst, region=replace(dst.region, partner=partner))
+    return Instruction(name, pipe, effect, theirs, (src,), *_local_ticks(path, dst if dst.space == "UB" else src, 1))
+
+
+def ub_to_l1(chip: Chip, dst: Tile, src: Tile) -> Instruction:
+    _check_copy(dst, src, src.shape)
+    return _direct(chip, "UB>L1", "MTE3", assign, dst, src, partner=0)
+
+
+def fixpipe(chip: Chip, dst: Tile, src: Tile, vector_core: int | None = None) -> Instruction:
+    """Empties part of L0C into GM, L1 or a vector core's UB, narrowing fp32 if the destination asks for it."""
+    space = "UB" if vector_core is not None else "L1" if getattr(dst, "space", "") == "L1" else "GM"
     require_tile("fixpipe", src, "L0C", _FIXPIPE_TYPES)
-    require_tile("fixpipe", dst, "L1" if getattr(dst, "space", "") == "L1" else "GM", _FIXPIPE_TYPES[src.dtype])
+    require_tile("fixpipe", dst, space, _FIXPIPE_TYPES[src.dtype])
     _check("fixpipe", dst, src, src.shape)
     dtype, saturate = dst.dtype, chip.saturate
 
     def effect(out: Array, values: Array) -> None:
         narrow_into(out, values, dtype, saturate and dtype != src.dtype)
 
+    if vector_core is not None:
+        require(vector_core in (0, 1), "fixpipe", f"vector_core is 0 or 1, not {vector_core!r}", dst)
+        return _direct(chip, "L0C>UB", "FIX", effect, dst, src, vector_core)
     if dst.space == "L1":
         return Instruction("L0C>L1", "FIX", effect, dst, (src,), *_local_ticks(chip.l0c_to_l1, dst, 1))
     access = GmAccess(dst, True, chip.l0c_to_gm, _row_bytes(dst))

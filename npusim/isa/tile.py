@@ -34,6 +34,7 @@ class Region:
     nbytes: int
     bypass_l2: bool = False
     read_only: bool = False
+    partner: int | None = None  # in a buffer of this one of the issuing core's partners, not in its own
 
 
 class Term(NamedTuple):

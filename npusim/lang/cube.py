@@ -40,9 +40,12 @@ class CubeCore(Core):
         """
         self._issue(CubeCore._mmad, c, a, b, accumulate, unit_flag)
 
-    def fixpipe(self, dst: Tile, src: Tile, *, unit_flag: int = 0) -> None:
-        """L0C to GM or L1, rounding fp32 to the destination's type."""
-        self._issue(CubeCore._fixpipe, self._recorder.movable(dst), src, unit_flag)
+    def fixpipe(self, dst: Tile, src: Tile, *, unit_flag: int = 0, vector_core: int | None = None) -> None:
+        """L0C to GM or L1, rounding fp32 to the destination's type.
+
+        On a chip with a direct path, `vector_core` 0 or 1 sends it to that core's UB instead.
+        """
+        self._issue(CubeCore._fixpipe, self._recorder.movable(dst), src, unit_flag, vector_core)
 
     def _mmad(self, c: Tile, a: Tile, b: Tile, accumulate: bool, unit_flag: int) -> Op:
         if unit_flag not in (0, 2, 3):
@@ -54,10 +57,10 @@ class CubeCore(Core):
             op.leads = self._unit_flag(c, "FIX")
         return op
 
-    def _fixpipe(self, dst: Tile, src: Tile, unit_flag: int) -> Op:
+    def _fixpipe(self, dst: Tile, src: Tile, unit_flag: int, vector_core: int | None) -> Op:
         if unit_flag not in (0, 3):
             raise fault("flag", f"fixpipe has unit_flag {unit_flag!r}; it is 0 (off) or 3 (hand back)")
-        op = self._instruction(moves.fixpipe, dst, src)
+        op = self._instruction(moves.fixpipe, dst, src, vector_core)
         if unit_flag:
             op.follows, op.leads = self._unit_flag(src, "FIX"), self._unit_flag(src, "M")
         return op

@@ -12,7 +12,12 @@ from npusim.lang.core import Core
 from npusim.lang.recorder import Memos
 
 _RUN = Core._instruction
-_COPIES = {("GM", "UB"): moves.gm_to_ub, ("UB", "GM"): moves.ub_to_gm, ("UB", "UB"): vector.copy}
+_COPIES = {
+    ("GM", "UB"): moves.gm_to_ub,
+    ("UB", "GM"): moves.ub_to_gm,
+    ("UB", "UB"): vector.copy,
+    ("UB", "L1"): moves.ub_to_l1,
+}
 
 
 class VectorCore(Core):
@@ -44,7 +49,7 @@ class VectorCore(Core):
         self._recorder.draft.chained = outer
 
     def copy(self, dst: Tile, src: Tile) -> None:
-        """GM to UB, UB to GM, or UB to UB on the V pipe."""
+        """GM to UB, UB to GM, UB to UB on the V pipe, or on a chip with a direct path UB to the cube's L1."""
         define = _COPIES.get((src.region.space, dst.region.space))
         if define is None:
             raise fault("illegal", f"a vector core has no copy from {src} to {dst}; it copies GM to UB and back")

@@ -77,8 +77,12 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _fitted(self) -> Self:
-        with kernel_types.checking_keys(self.kernel.type):
-            self.__dict__["kernel"] = self.kernel.fitted(self.hardware)
+        try:
+            with kernel_types.checking_keys(self.kernel.type):
+                self.__dict__["kernel"] = self.kernel.fitted(self.hardware)
+        except ConfigError as error:
+            error.key = error.key if error.place else ("kernel", *error.key)
+            raise
         return self
 
     @field_validator("format")

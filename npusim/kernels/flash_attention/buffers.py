@@ -20,6 +20,8 @@ _DEFAULT_TILES = [
     (16, 256, 2048),
     (16, 128, 1024),
 ]
+_DIRECT_TILES = [(q, kv, min(CHUNK_SCORES, q // 2 * kv)) for q in (128, 64, 32, 16) for kv in (512, 256, 128)]
+_UPSTREAM_UB_KIB = 192
 
 
 class Halves:
@@ -45,7 +47,9 @@ class CubeBuffers:
         dtype, rows, dim, value_dim = problem.dtype, schedule.tile_q, problem.head_dim, problem.value_dim
         self.l1_q = launch.buffer("L1", "Q", (rows, dim), dtype)
         self.l1_k = Ring(launch.buffer("L1", "K", (2, PAGE_KEYS, dim), dtype), "MTE2", "MTE1", first_id=0)
-        self.l1_p = launch.buffer("L1", "P", (rows, max(schedule.tile_kv, 2 * PAGE_KEYS)), dtype)
+        ring = schedule.prelaunch + 1, rows, schedule.tile_kv
+        shape = ring if schedule.handoff == "direct" else (rows, max(schedule.tile_kv, 2 * PAGE_KEYS))
+        self.l1_p = launch.buffer("L1", "P", shape, dtype)
         self.l1_v = Ring(launch.buffer("L1", "V", (2, PAGE_KEYS, value_dim), dtype), "MTE2", "MTE1", first_id=2)
         self.l0a = Halves(launch, "L0A", "Q or P", (rows, max(dim, PAGE_KEYS)), dtype, first_id=0)
         self.l0b = Halves(launch, "L0B", "K or V", (PAGE_KEYS, max(dim, value_dim)), dtype, first_id=2)
@@ -57,7 +61,8 @@ class VectorBuffers:
         rows, dtype, masked = schedule.tile_q // 2, problem.dtype, problem.mask != "none"
         self.chunk_scores = (schedule.softmax_rows or 0) * schedule.tile_kv
         held = max(self.chunk_scores, rows * schedule.tile_q * masked)  # an edge block is one chunk
-        self.scores = launch.buffer("UB", "scores", (2, held), "fp32")
+        ring = schedule.prelaunch + 1, rows, schedule.tile_kv
+        self.scores = launch.buffer("UB", "scores", ring if schedule.handoff == "direct" else (2, held), "fp32")
         self.probabilities = launch.buffer("UB", "probabilities", (2, held), dtype)
         width = max(problem.value_dim, 8 * STATISTICS * (problem.needs_statistics or schedule.kv_splits != 1))
         self.block_out = launch.buffer("UB", "block_out", (rows, width), "fp32")
@@ -81,10 +86,17 @@ class VectorBuffers:
 
 def fitting_schedule(problem: Problem, given: CatlassSchedule, chip: Chip) -> CatlassSchedule:
     """The user's keys, over the largest default tiles that would fit without them. If none would, upstream's."""
+    fixed = given.model_dump(include={"kv_splits", "handoff"})
+    # A chunk takes 12 bytes a score: two buffers each of scores and of probabilities.
+    spare_scores = max(0, chip.ub_kib - _UPSTREAM_UB_KIB) * 1024 // 12 // 4096 * 4096
+    candidates = [(128, 512, min(CHUNK_SCORES + spare_scores, 64 * 512)), *_DEFAULT_TILES]
+    if given.handoff == "direct":  # each slot of the ring now costs UB
+        fixed["prelaunch"] = given.prelaunch if "prelaunch" in given.model_fields_set else 1
+        candidates = _DIRECT_TILES
 
     def fits(tile_q: int, tile_kv: int, scores: int) -> bool:
         rows, launch = chunk_rows(scores, tile_kv), Launch(chip, {}, {})
-        trial = CatlassSchedule(tile_q=tile_q, tile_kv=tile_kv, softmax_rows=rows, kv_splits=given.kv_splits)
+        trial = CatlassSchedule(tile_q=tile_q, tile_kv=tile_kv, softmax_rows=rows, **fixed)
         CubeBuffers(problem, trial, launch)
         VectorBuffers(problem, trial, launch)
         try:
@@ -93,6 +105,6 @@ def fitting_schedule(problem: Problem, given: CatlassSchedule, chip: Chip) -> Ca
             return False
         return True
 
-    tile_q, tile_kv, scores = next((tiles for tiles in _DEFAULT_TILES if fits(*tiles)), _DEFAULT_TILES[0])
-    keys = {"tile_q": tile_q, "tile_kv": tile_kv} | given.model_dump(exclude_unset=True)
+    tile_q, tile_kv, scores = next((tiles for tiles in candidates if fits(*tiles)), candidates[0])
+    keys = {"tile_q": tile_q, "tile_kv": tile_kv} | fixed | given.model_dump(exclude_unset=True)
     return CatlassSchedule(**{"softmax_rows": chunk_rows(scores, keys["tile_kv"])} | keys)

@@ -11,6 +11,7 @@ from ..paging import PAGE_KEYS, Shapes
 from . import pto
 from .buffers import CubeBuffers, VectorBuffers, fitting_schedule
 from .cube import Cube
+from .direct import DirectCube, DirectVector
 from .dispatch import Dispatch, Persistent
 from .finish import Finish
 from .layouts import layout_of
@@ -36,11 +37,18 @@ class FlashAttention(Problem):
         if isinstance(self.schedule, PtoSchedule):
             for key, feature in self.beyond_upstream().items():
                 raise self.refusal(key, _NOT_IN_PTO.format(feature))
+        elif self.schedule.handoff == "direct":
+            for key, feature in self.beyond_upstream().items():
+                if key in ("mask", "kv_dtype"):
+                    raise self.refusal(key, f"handoff direct does not do {feature}; use handoff gm")
         return self
 
     def fitted(self, chip: Chip) -> Self:
         if not isinstance(self.schedule, CatlassSchedule):
             return self
+        if self.schedule.handoff == "direct" and not chip.cube_vector_bytes_per_cycle:
+            problem = f"{chip.name} has no such path; set hardware.cube_vector_bytes_per_cycle (the Ascend 950 has 128)"
+            raise ConfigError(problem, key=("schedule", "handoff"), value="direct")
         return self.model_copy(update={"schedule": fitting_schedule(self, self.schedule, chip)})
 
     def inputs(self, given: Shapes) -> Mapping[str, Input]:
@@ -78,9 +86,12 @@ class FlashAttention(Problem):
         cube_buffers, ub = CubeBuffers(self, schedule, launch), VectorBuffers(self, schedule, launch)
         widener = Widener(tiling, launch, layout, ub) if self.quantised else None
         merge = Merge(self, launch, dispatch.token_parts) if any(dispatch.token_parts) else None
-        cube = Cube(dispatch, cube_buffers, workspace, layout.q, widener or layout)
         softmax = Softmax(self, ub, workspace, tiling.mask.table(launch))
-        vector = Vector(dispatch, softmax, Finish(self, launch, ub, merge), widener)
+        for_cube = dispatch, cube_buffers, workspace, layout.q, widener or layout
+        for_vector = dispatch, softmax, Finish(self, launch, ub, merge), widener
+        direct = schedule.handoff == "direct"
+        cube = DirectCube(ub, *for_cube) if direct else Cube(*for_cube)
+        vector = DirectVector(cube_buffers.l1_p, *for_vector) if direct else Vector(*for_vector)
         sizes = schedule.model_dump(include={"tile_q", "tile_kv", "softmax_rows", "prelaunch"})
         launch.require_fit(head_dim=self.head_dim, head_dim_v=self.value_dim, **sizes)
         launch.count_flops(self._flops(tiling.mask))
@@ -101,6 +112,7 @@ class FlashAttention(Problem):
             return pto.Tiling(self, self.schedule).extensions()
         found = {
             f"head size {self.head_dim}": self.head_dim > 128,
+            "a direct handoff": self.schedule.handoff == "direct",
             "a KV split": self.schedule.kv_splits != 1,
             "the persistent scheduler": self.schedule.scheduler == "persistent",
         }

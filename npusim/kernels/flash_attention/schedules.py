@@ -22,7 +22,7 @@ def chunk_rows(scores: int, tile_kv: int) -> int:
 
 
 class CatlassSchedule(Section):
-    """The default tiles shrink where they do not fit the buffers."""
+    """The default tiles shrink where they do not fit the buffers, and softmax_rows grows with UB."""
 
     style: Literal["catlass"] = "catlass"
     tile_q: TileRows = Field(128, description="Query rows a task")
@@ -35,9 +35,14 @@ class CatlassSchedule(Section):
     scheduler: Literal["static", "persistent"] = Field(
         "static", description="Tasks are dealt in turn, or taken by the first free core, longest first"
     )
+    handoff: Literal["gm", "direct"] = Field(
+        "gm", description="How cube and vector cores pass blocks; direct needs cube_vector_bytes_per_cycle"
+    )
 
     @model_validator(mode="after")
     def _resolve(self) -> Self:
+        if self.handoff == "direct" and self.tile_q > PAGE_KEYS:
+            raise ConfigError(f"must be at most {PAGE_KEYS} with handoff direct", key=("tile_q",), value=self.tile_q)
         return self.fill_in(softmax_rows=chunk_rows(CHUNK_SCORES, self.tile_kv))
 
 

@@ -21,11 +21,12 @@ MASKED = -3e38  # finite, since (-inf) - (-inf) would be NaN
 
 
 class Chunk(NamedTuple):
-    """The rows of a share that softmax holds at once, in half `parity` of its buffers."""
+    """The rows of a share that softmax holds at once, in half `parity` of its buffers, of the block in `slot`."""
 
     first: int
     rows: int
     parity: int
+    slot: int
 
 
 class Softmax:
@@ -46,17 +47,17 @@ class Softmax:
     ) -> None:
         """Chunk c + 1 is loaded while chunk c is computed."""
         most = self.ub.chunk_scores // round_up(keys, 16) // 8 * 8
-        chunks = [Chunk(start, min(most, rows - start), start // most % 2) for start in range(0, rows, most)]
+        chunks = [Chunk(start, min(most, rows - start), start // most % 2, slot) for start in range(0, rows, most)]
         core.cross_wait(QK_DONE)
         if chunks:
-            self.load_scores(core, chunks[0], keys, slot, group, row)
+            self.load_scores(core, chunks[0], keys, group, row)
         for c, chunk in enumerate(chunks):
             if c + 1 < len(chunks):
-                self.load_scores(core, chunks[c + 1], keys, slot, group, row)
+                self.load_scores(core, chunks[c + 1], keys, group, row)
             self.scale_scores(core, chunk, keys)
             self.exponentiate(core, chunk, keys, first, slot)
             core.wait_flag("MTE3_V", chunk.parity)
-            self.store_probabilities(core, chunk, keys, slot, group, row)
+            self.store_probabilities(core, chunk, keys, group, row)
             core.set_flag("MTE3_V", chunk.parity)
             self.update_sum(core, chunk, first, slot)
         core.cross_set(SOFTMAX_DONE, "MTE3")
@@ -77,14 +78,14 @@ class Softmax:
         mask_column: Index,
     ) -> None:
         """The mask is widened over both halves of the probabilities."""
-        chunk = Chunk(0, tokens * heads, 0)
+        chunk = Chunk(0, tokens * heads, 0, slot)
         if not chunk.rows:
             core.cross_wait(QK_DONE)
             core.cross_set(SOFTMAX_DONE, "MTE3")
             return
         assert self.mask_table
         table = self.mask_table[mask_row : mask_row + tokens, mask_column : mask_column + keys]
-        scores, is_bool = self.held(self.ub.scores, chunk, keys), table.dtype == "bool"
+        scores, is_bool = self.scores(chunk, keys), table.dtype == "bool"
         mask, wide_mask = (
             self.ub.mask.view(*scores.shape, dtype=table.dtype),
             self.ub.probabilities.view(*scores.shape, dtype="fp32"),
@@ -94,7 +95,7 @@ class Softmax:
             core.copy(mask[head * tokens : (head + 1) * tokens, :keys], table)
         core.set_flag("MTE2_V", 2)
         core.cross_wait(QK_DONE)
-        self.load_scores(core, chunk, keys, slot, group, row)
+        self.load_scores(core, chunk, keys, group, row)
         core.wait_flag("MTE3_V", 0, 1)
         core.wait_flag("MTE2_V", 2)
         core.cast(wide_mask, self.hidden(core, mask) if is_bool else mask)
@@ -105,7 +106,7 @@ class Softmax:
             core.add(scores, scores, wide_mask)
         core.set_flag("V_MTE2", 2)
         self.exponentiate(core, chunk, keys, first, slot, edge=True)
-        self.store_probabilities(core, chunk, keys, slot, group, row)
+        self.store_probabilities(core, chunk, keys, group, row)
         core.set_flag("MTE3_V", 0, 1)
         self.update_sum(core, chunk, first, slot)
         core.cross_set(SOFTMAX_DONE, "MTE3")
@@ -123,20 +124,26 @@ class Softmax:
         """A chunk in UB. The columns that pad it to 16 hold junk, which no fold and no mmad reads."""
         return buffer[chunk.parity].view(chunk.rows, round_up(keys, 16))
 
+    def scores(self, chunk: Chunk, keys: int) -> Tile:
+        return self.held(self.ub.scores, chunk, keys)
+
     def fold(self, core: VectorCore, how: Literal["max", "sum"], out: Tile, chunk: Chunk, keys: int) -> None:
         whole = chunk._replace(rows=round_up(chunk.rows, 8))
-        scores = self.held(self.ub.scores, whole, keys)[:, :keys]
+        scores = self.scores(whole, keys)[:, :keys]
         fold_rows(core, how, out[whole.first : whole.first + whole.rows], scores, self.ub.scratch)
 
-    def load_scores(self, core: VectorCore, chunk: Chunk, keys: int, slot: int, group: Index, row: Index) -> None:
-        scores, row = self.held(self.ub.scores, chunk, keys), row + chunk.first
+    def load_scores(self, core: VectorCore, chunk: Chunk, keys: int, group: Index, row: Index) -> None:
+        scores, row = self.scores(chunk, keys), row + chunk.first
         core.wait_flag("V_MTE2", chunk.parity)
-        core.copy(scores, self.workspace.scores[group, slot, row : row + chunk.rows, : scores.shape[1]])
+        core.copy(scores, self.workspace.scores[group, chunk.slot, row : row + chunk.rows, : scores.shape[1]])
         core.set_flag("MTE2_V", chunk.parity)
 
-    def scale_scores(self, core: VectorCore, chunk: Chunk, keys: int) -> None:
-        scores = self.held(self.ub.scores, chunk, keys)
+    def await_scores(self, core: VectorCore, chunk: Chunk) -> None:
         core.wait_flag("MTE2_V", chunk.parity)
+
+    def scale_scores(self, core: VectorCore, chunk: Chunk, keys: int) -> None:
+        scores = self.scores(chunk, keys)
+        self.await_scores(core, chunk)
         with core.chained():
             if not (cap := self.problem.softcap):
                 core.muls(scores, scores, self.problem.score_gain)
@@ -154,7 +161,7 @@ class Softmax:
         self, core: VectorCore, chunk: Chunk, keys: int, first: bool, slot: int, edge: bool = False
     ) -> None:
         """S = exp(S - the running maximum), and the factor by which that maximum's rise shrinks the past."""
-        scores, rows = self.held(self.ub.scores, chunk, keys), slice(chunk.first, chunk.first + chunk.rows)
+        scores, rows = self.scores(chunk, keys), slice(chunk.first, chunk.first + chunk.rows)
         block_max, new_max, running_max = self.ub.block_max[rows], self.ub.new_max[rows], self.ub.running_max[rows]
         factor = self.ub.factors[slot, rows]
         self.fold(core, "max", self.ub.block_max, chunk, keys)
@@ -173,17 +180,15 @@ class Softmax:
         core.exp(scores, scores)
         core.barrier("V")
 
-    def store_probabilities(
-        self, core: VectorCore, chunk: Chunk, keys: int, slot: int, group: Index, row: Index
-    ) -> None:
+    def store_probabilities(self, core: VectorCore, chunk: Chunk, keys: int, group: Index, row: Index) -> None:
         """P is narrowed before it is normalised. The row sums are taken from the fp32 values."""
         narrow, row = self.held(self.ub.probabilities, chunk, keys), row + chunk.first
-        core.cast(narrow, self.held(self.ub.scores, chunk, keys))
+        core.cast(narrow, self.scores(chunk, keys))
         core.set_flag("V_MTE3", chunk.parity)
         self.fold(core, "sum", self.ub.block_sum, chunk, keys)
         core.set_flag("V_MTE2", chunk.parity)
         core.wait_flag("V_MTE3", chunk.parity)
-        core.copy(self.workspace.probabilities[group, slot, row : row + chunk.rows, : narrow.shape[1]], narrow)
+        core.copy(self.workspace.probabilities[group, chunk.slot, row : row + chunk.rows, : narrow.shape[1]], narrow)
 
     def update_sum(self, core: VectorCore, chunk: Chunk, first: bool, slot: int) -> None:
         rows = slice(chunk.first, chunk.first + chunk.rows)

@@ -17,6 +17,7 @@ from .schedules import CatlassSchedule
 QK_DONE, SOFTMAX_DONE, PV_DONE = 1, 2, 3
 # The vector cores have widened a block of a quantised cache; the cube has taken a task from the queue.
 KV_WIDENED, TASK_TAKEN = 4, 5
+OUT_FREE = 6  # with a direct handoff, the vector cores have used a block's share of O
 
 
 class Piece(NamedTuple):

@@ -65,7 +65,7 @@ class Vector:
     def blocks(self, core: VectorCore, task: Task, share: Share) -> Program:
         group, ahead, blocks, widener = core.index, self.tiling.schedule.prelaunch, task.blocks, self.widener
         row, token, tokens, _, heads = share
-        rows, softmax, pool = tokens * heads, self.softmax, POOLS[core.sub_index]
+        rows, softmax, pool = tokens * heads, self.softmax_of(share), POOLS[core.sub_index]
         pages = widener.layout.places(pool, task, group) if widener else []
         for j in range(-1 if widener else 0, len(blocks) + ahead):
             if widener and (early := j + 1) < len(blocks):
@@ -79,8 +79,14 @@ class Vector:
                 else:
                     softmax.plain(core, rows, form.keys, j == 0, slot, j, group, row)
             if (late := j - ahead) >= 0:
-                self.rescale(core, rows, late == 0, late % (ahead + 1), late, group, row)
+                self.add_block(core, rows, late, len(blocks), group, row)
             yield
+
+    def softmax_of(self, share: Share) -> Softmax:
+        return self.softmax
+
+    def add_block(self, core: VectorCore, rows: int, block: int, blocks: int, group: int, row: int) -> None:
+        self.rescale(core, rows, block == 0, block % (self.tiling.schedule.prelaunch + 1), block, group, row)
 
     @stage("rescale", numbered_by="block")
     def rescale(
