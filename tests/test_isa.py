@@ -172,6 +172,7 @@ def peeking(core, tile):
         (lambda core, out, x, _: core.cross_set(16, "V"), "flag", "ids are 0 to 15"),
         (lambda core, out, x, _: branching(core, x, 5), "illegal", "an Index argument is not known"),
         (lambda core, out, x, _: peeking(core, x), "illegal", "core.index is used in a stage"),
+        (lambda core, out, x, _: core.copy(out, None), "illegal", "an operand must be a tile; got None"),
         (lambda core, out, x, _: {}["missing"], "exception", "KeyError: 'missing'"),
     ],
 )
@@ -180,6 +181,8 @@ def test_what_the_chip_cannot_do_is_a_fault_at_the_kernels_line(body, kind, mess
     assert finding.kind == kind
     assert message in finding.message
     assert {location.file for location in finding.locations} == {__file__}
+    if kind == "out_of_bounds":
+        assert (finding.locations[0].buffer, finding.locations[0].byte_range) == ("UB x", (0, 2048))
 
 
 @pytest.mark.parametrize(("row", "fits"), [(0, True), (5, True), (6, False), (-2, False)])

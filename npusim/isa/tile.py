@@ -6,7 +6,7 @@ from math import prod
 from operator import index as as_int
 from typing import Any, NamedTuple
 
-from npusim.errors import fault
+from npusim.errors import Location, fault
 from npusim.isa.dtypes import ITEM_BYTES
 from npusim.isa.register import Index, Register
 
@@ -112,6 +112,11 @@ class Tile:
             offset += registers[slot] * stride_bytes
         return offset
 
+    def location(self) -> Location:
+        """For a finding. A tile that an Index moves has no one range."""
+        span = None if self.terms else (self.offset, self.offset + self.span_bytes)
+        return Location(buffer=f"{self.space} {self.region.name}", byte_range=span)
+
     def __repr__(self) -> str:
         return f"{self.space} {self.region.name} {self.dtype}{list(self.shape)}"
 
@@ -134,7 +139,7 @@ class Tile:
 
     def _sliced(self, items: tuple[Index | slice, ...]) -> "Tile":
         if len(items) > len(self.shape):
-            raise fault("out_of_bounds", f"{len(items)} indices are too many for {self}")
+            raise fault("out_of_bounds", f"{len(items)} indices are too many for {self}", self.location())
         shape, strides, offset, terms = [], [], self.offset, self.terms
         for axis, item in enumerate(items):
             extent, stride = self.shape[axis], self.strides[axis]
@@ -151,7 +156,9 @@ class Tile:
                 first = first.shift
             elif first < 0 or count < 1 or first + reach > extent:
                 wanted = f"range {first}:{first + reach}" if isinstance(item, slice) else f"index {first}"
-                raise fault("out_of_bounds", f"{wanted} is empty or outside 0:{extent}, axis {axis} of {self}")
+                raise fault(
+                    "out_of_bounds", f"{wanted} is empty or outside 0:{extent}, axis {axis} of {self}", self.location()
+                )
             offset += first * stride
             if isinstance(item, slice):
                 shape.append(count)
@@ -227,5 +234,6 @@ class Tile:
             raise fault(
                 "out_of_bounds",
                 f"{dtype}{list(shape)}, padded to {list(padded)}, takes {needed_bytes} bytes; {self} has {room_bytes}",
+                self.location(),
             )
         return Tile(self.region, dtype, shape, dense_strides(padded, ITEM_BYTES[dtype]), self.offset, self.terms)

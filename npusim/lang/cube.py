@@ -17,9 +17,10 @@ class CubeCore(Core):
 
     def copy(self, dst: Tile, src: Tile, *, transpose: bool = False) -> None:
         """GM to L1, or L1 to L0A or L0B. Only the move to L0 can transpose."""
+        dst, src = self._recorder.movable(dst), self._recorder.movable(src)
         path = src.region.space, dst.region.space
         if path == ("GM", "L1") and not transpose:
-            self._issue(Core._instruction, moves.gm_to_l1, dst, self._recorder.movable(src))
+            self._issue(Core._instruction, moves.gm_to_l1, dst, src)
         elif path in (("L1", "L0A"), ("L1", "L0B")):
             self._issue(Core._instruction, moves.l1_to_l0, dst, src, transpose)
         else:

@@ -10,6 +10,7 @@ from types import FrameType
 from typing import Any, TypeVar
 
 from npusim.engine.ops import SCALAR, Call, Op, Recording, Site
+from npusim.errors import fault
 from npusim.isa.register import Scalar
 from npusim.isa.tile import Term, Tile
 from npusim.lang import signals
@@ -111,7 +112,9 @@ class Recorder:
 
     def movable(self, tile: Tile) -> Tile:
         """Outside a stage, a GM tile's offset goes in a register, so that the next tile like it is the same."""
-        if self.in_stage or not isinstance(tile, Tile) or tile.region.space != "GM":
+        if not isinstance(tile, Tile):
+            raise fault("illegal", f"an operand must be a tile; got {tile!r}")
+        if self.in_stage or tile.region.space != "GM":
             return tile
         registers = self.draft.registers
         key = tile.region, tile.dtype, tile.shape, tile.strides, len(registers)

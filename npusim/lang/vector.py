@@ -50,10 +50,11 @@ class VectorCore(Core):
 
     def copy(self, dst: Tile, src: Tile) -> None:
         """GM to UB, UB to GM, UB to UB on the V pipe, or on a chip with a direct path UB to the cube's L1."""
+        dst, src = self._recorder.movable(dst), self._recorder.movable(src)
         define = _COPIES.get((src.region.space, dst.region.space))
         if define is None:
             raise fault("illegal", f"a vector core has no copy from {src} to {dst}; it copies GM to UB and back")
-        self._issue(_RUN, define, self._recorder.movable(dst), self._recorder.movable(src))
+        self._issue(_RUN, define, dst, src)
 
     def add(self, dst: Tile, a: Tile, b: Tile) -> None:
         self._issue(_RUN, vector.elementwise, "add", dst, a, b)
