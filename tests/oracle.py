@@ -6,15 +6,18 @@ from itertools import count
 import simpy
 from support import launched
 
-from npusim.engine.memory import MemorySystem, Transfer
+from npusim.engine.memory import Transfer
 from npusim.engine.ops import SCALAR, Request
+from npusim.run.execution import memory_of
 
 
 class Oracle:
     def __init__(self, source):
         launch = launched(source)
         self.env = simpy.Environment()
-        self.memory = MemorySystem(launch.chip)
+        self.memory, self.has_ranks = memory_of(launch), launch._symmetric is not None
+        self.words = defaultdict(int)
+        self.polls = defaultdict(list)
         self.flags = {}
         self.channels = defaultdict(lambda: simpy.Store(self.env))
         self.ends = defaultdict(deque)  # of instructions that another trails by the unit flag
@@ -65,6 +68,22 @@ class Oracle:
             for name in route.receivers:
                 self.flag(name, signal).put(None)
 
+    def store(self, word, value):
+        self.words[word] = value
+        for poll in self.polls.pop(word, ()):
+            poll.succeed()
+
+    def serve_remote(self, kind, op, word, item):
+        if kind == "post":
+            self.at(self.env.now + item.latency_ticks, lambda: self.store(word, item.value))
+        elif kind == "relaunch":
+            yield self.env.timeout(0)  # the oracle's launches take no time
+        while kind == "look" and not (
+            self.words[word] == item.value or (self.words[word] > item.value and item.at_least)
+        ):
+            self.polls[word].append(self.env.event())
+            yield self.polls[word][-1]
+
     def scalar(self, spec, inboxes, number):
         reply = None
         while True:
@@ -79,6 +98,7 @@ class Oracle:
                     reply = yield self.channels[batch.channel].get()
                 elif batch.kind == "put":
                     self.channels[batch.channel].put(batch.item)
+                yield from self.serve_remote(*batch)
                 continue
             for op, registers in ((op, registers) for recording, registers in batch for op in recording.ops):
                 if op.pipe == SCALAR and op.kind == "wait":
@@ -110,7 +130,8 @@ class Oracle:
                 start = env.now
                 if op.instruction.gm:
                     yield self.last_of_this_tick(number)
-                    free, complete = self.memory.move(Transfer(op.instruction.gm), registers, start)
+                    rank = [spec.rank] * self.has_ranks
+                    free, complete = self.memory.move(*rank, Transfer(op.instruction.gm), registers, start)
                 else:
                     free = start + op.instruction.busy_ticks
                     complete = free + op.instruction.latency_ticks

@@ -11,9 +11,9 @@ from unstaged import without_stages
 
 import npusim
 from npusim.engine.machine import Machine
-from npusim.engine.memory import MemorySystem
 from npusim.lang import Channel, TaskQueue, recorder
 from npusim.run import bundled
+from npusim.run.execution import memory_of
 
 ATTENTION = {"type": "flash_attention", "heads": 4, "kv_heads": 2}
 
@@ -22,7 +22,7 @@ def assert_equal_to_oracle(source):
     oracle = Oracle(source)
     for unfused in (False, True):
         launch = launched(source)
-        machine = Machine(launch._specs, MemorySystem(launch.chip), unfused=lambda spec, unfused=unfused: unfused)
+        machine = Machine(launch._specs, memory_of(launch), unfused=lambda spec, unfused=unfused: unfused)
         machine.run()
         assert machine.finished
         assert machine.end_tick == oracle.ticks

@@ -113,3 +113,11 @@ issue_cycles: {value: 4, grade: guess, source: "ADD: 3 copies, an add and their 
 flag_issue_cycles: {value: 1, grade: guess, source: PTO}
 scalar_access_cycles: {value: 10, grade: guess, source: "ADD: two loads, an add and a store take 34 cycles"}
 cross_core_cycles: {value: 560, grade: guess, source: "XBENCH and VT bound it between 200 and 900"}
+
+links:
+  topology: {value: mesh, grade: spec, source: LINK}
+  ranks: {value: 8, grade: spec, source: LINK}
+  package_ranks: {value: 1, grade: spec, source: LINK}
+  write_gb_per_s: {value: 20.284, grade: measured, source: "HIXL: 2 MiB blocks on A2, by DMA"}
+  read_gb_per_s: {value: 26.814, grade: measured, source: "HIXL: 2 MiB blocks on A2, by DMA"}
+  round_trip_us: {value: 0.36, grade: fitted, source: "TGET: reads through UB; taken to hold for writes and signals"}

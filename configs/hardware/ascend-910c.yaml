@@ -4,3 +4,11 @@ name: ascend-910c
 base: ascend-910b2
 
 hbm_gb_per_s: {value: 1330, grade: guess, source: "83% of the 1600 in CM, as the 910B1 reaches"}
+
+links:
+  topology: {value: switch, grade: spec, source: LINK}
+  ranks: {value: 16, grade: guess, source: a machine of eight packages}
+  package_ranks: {value: 2, grade: spec, source: LINK}
+  write_gb_per_s: {value: 164.6, grade: measured, source: "HIXL: 2 MiB blocks on A3, by DMA, between unnamed dies"}
+  read_gb_per_s: {value: 165.3, grade: measured, source: "HIXL: 2 MiB blocks on A3, by DMA, between unnamed dies"}
+  round_trip_us: {value: 0.36, grade: guess, source: as the 910B2}

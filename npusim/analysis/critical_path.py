@@ -31,7 +31,7 @@ def critical_path(path: Sequence[Stretch], trace: Trace) -> dict[str, Any]:
             {"cycles": cycles, "cause": cause, "stage": stage, "file": file, "line": line}
             for (cause, stage, file, line), cycles in _whole_cycles(lines).items()
         ],
-        "idle_cycles": idle_cycles(trace, causes["launch"]),
+        "idle_cycles": idle_cycles(trace, by_op["launch", None]),
     }
 
 

@@ -16,13 +16,16 @@ _RUN = -1
 def idle_cycles(trace: Trace, launch_ticks: int) -> dict[str, dict[str, dict[str, int]]]:
     """By kind of core, pipe and reason: the mean over the cores, from the launch until the chip is done.
 
-    A reason is the pipe that was waited for (S: the work had not been issued), `cross_core`, `channel` or `finished`.
+    A reason is the pipe that was waited for (S: the work had not been issued), `cross_core`, `channel`,
+    `signal`, `launch` or `finished`.
     """
     reasons = list(dict.fromkeys([SCALAR, *(label.awaits for label in trace.labels if label.awaits)]))
     codes = np.array([reasons.index(label.awaits) if label.awaits else _RUN for label in trace.labels], np.int64)
     ticks: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     stalls: dict[int, Array] = {}
     for index, lane in enumerate(trace.lanes):
+        if lane.kind == "link":
+            continue
         spans = trace.lane_spans(index)
         waits = codes[spans["label"]]
         if lane.pipe == SCALAR:  # the first lane of its core

@@ -51,7 +51,8 @@ def compare(
             problem = f"{strayed.sum()} elements changed that should not; the first is {_first(strayed, name)}"
             findings.append(Finding("mismatch", problem, _at(name)))
     ours, theirs = actual[updated].astype(np.float64), expected[updated].astype(np.float64)
-    errors = np.where(ours == theirs, 0, np.abs(ours - theirs))
+    moved = before is not None and not tolerance  # bytes that are only moved may be any, NaN included
+    errors = np.where(_same(ours, theirs) if moved else ours == theirs, 0, np.abs(ours - theirs))
     sizes = np.abs(theirs[np.isfinite(theirs)])
     rms_error, rms = _rms(errors), _rms(sizes)
     max_error = float(errors.max(initial=0))

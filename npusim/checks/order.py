@@ -1,7 +1,8 @@
 """Happens-before between the steps of all pipes, as vector clocks. Timing plays no part in it.
 
-A pipe's own steps are ordered. A set comes before the wait that takes it, a put before its get, and what a
-scalar unit has waited for comes before all that it issues afterwards.
+A pipe's own steps are ordered. A set comes before the wait that takes it, a put before its get, a post to a
+signal word before the waits that it ends, and what a scalar unit has waited for comes before all that it issues
+afterwards.
 """
 
 from collections import defaultdict, deque
@@ -44,6 +45,7 @@ class Order:
         self._clocks: dict[Pipe, Clock] = {}
         # Stamps on their way: to a core by a signal, from a pipe by a send, or through a channel.
         self._stamps: dict[Any, deque[Array]] = defaultdict(deque)
+        self._posted: dict[Any, Array] = {}
         self._initial_taken: set[tuple[Core, Signal]] = set()
 
     def clock(self, pipe: Pipe) -> Clock:
@@ -103,4 +105,9 @@ class Order:
             self._stamps[request.channel].append(clock.stamp())
         elif request.kind == "get":
             clock.join(self._stamps[request.channel].popleft())
+            clock.last_issuer = None
+        elif request.kind == "post":
+            self._posted[request.item] = clock.stamp()
+        elif request.kind == "look" and request.item.seen:
+            clock.join(self._posted[request.item.seen])
             clock.last_issuer = None

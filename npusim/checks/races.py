@@ -59,7 +59,7 @@ class Races(Observer):
     """Its memory grows with the GM that can be written, and with the distinct tiles, but not with time."""
 
     def __init__(self, pipes: int, tally: Tally) -> None:
-        self._order = Order(pipes)
+        self.order = Order(pipes)
         self._tally = tally
         self._footprints = Footprints()
         # For each buffer of each core and each pipe, its footprints by their latest step, oldest first.
@@ -69,15 +69,15 @@ class Races(Observer):
         self._barriers: dict[Pipe, Barriers] = {}
 
     def delivered(self, signal: Signal, sends: Sequence[tuple[Pipe, int]], receivers: Sequence[Core]) -> None:
-        self._order.delivered(signal, sends, receivers)
+        self.order.delivered(signal, sends, receivers)
 
     def requested(self, pipe: Pipe, request: Request) -> None:
-        self._order.requested(pipe, request)
+        self.order.requested(pipe, request)
 
     def step(
         self, pipe: Pipe, step: Step, registers: Any, base: int, cause: Any, ready: int, start: int, done: int
     ) -> None:
-        clock = self._order.advance(pipe, step)
+        clock = self.order.advance(pipe, step)
         plan = step.accesses
         if plan is None:
             plan = step.accesses = self._plan(pipe, step)
@@ -187,6 +187,8 @@ def _remedy(first: Pipe, second: Pipe) -> str:
     if one is other:
         pair = f'"{first.name}_{second.name}"'
         return f"Use set_flag({pair}, id) after the first and wait_flag({pair}, id) before the second"
+    if one.rank != other.rank:
+        return f'Use barrier("ALL") and set a signal after the first, and wait for it on {other.name} before the second'
     mode = 0 if one.group != other.group else 1 if one.kind == other.kind else 2
     relay = ", passed on with mode 2," if mode == 0 and one.kind != other.kind else ""
     return f'Use cross_set(id, "{first.name}", mode={mode}) after the first{relay} and cross_wait(id) before the second'

@@ -3,14 +3,17 @@
 from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import count
 from typing import Any
 
 import simpy
 
+from npusim.engine.links import Fabric
 from npusim.engine.memory import MemorySystem
 from npusim.engine.ops import CoreSpec, Op, Route, Signal
 from npusim.engine.pipes import Core, Observer, Pipe
+from npusim.engine.words import Words
 from npusim.errors import fault
 
 _REPORT_EVERY_INSTRUCTIONS = 5000
@@ -22,7 +25,7 @@ class Machine:
     def __init__(
         self,
         specs: Iterable[CoreSpec],
-        memory: MemorySystem,
+        memory: MemorySystem | Fabric,
         start_tick: int = 0,
         observers: Sequence[Observer] = (),
         unfused: Callable[[CoreSpec], bool] = lambda spec: False,
@@ -30,6 +33,7 @@ class Machine:
     ) -> None:
         self.env = simpy.Environment(start_tick)
         self.memory = memory
+        self.words = Words(self.env)
         self.start_tick = start_tick
         self.tile_instructions = 0
         self.next_report = _REPORT_EVERY_INSTRUCTIONS
@@ -60,6 +64,10 @@ class Machine:
     def report_progress(self) -> None:
         self.next_report = self.tile_instructions + _REPORT_EVERY_INSTRUCTIONS
         self._progress(self.tile_instructions)
+
+    def mover(self, rank: int) -> Callable[..., tuple[int, int]]:
+        """What times the GM transfers of a rank's pipes."""
+        return partial(self.memory.move, rank) if isinstance(self.memory, Fabric) else self.memory.move
 
     def channel(self, key: Any) -> simpy.Store:
         return self._channels[key]

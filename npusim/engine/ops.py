@@ -74,9 +74,13 @@ Call = tuple[Recording, Sequence[Any]]
 
 
 class Request(NamedTuple):
-    """Makes a core catch up with the rest of the chip, and then perhaps put to or get from a channel."""
+    """Makes a core catch up with the rest of the chip, and then perhaps put to or get from a channel.
 
-    kind: Literal["catch_up", "put", "get"]
+    "post" and "look" have a signal word for their channel. "relaunch" ends a rank's launch, and takes the time
+    to start the next.
+    """
+
+    kind: Literal["catch_up", "put", "get", "post", "look", "relaunch"]
     op: Op
     channel: Any = None
     item: Any = None
@@ -102,6 +106,7 @@ class CoreSpec:
     pipes: tuple[str, ...]  # besides the scalar unit
     routes: Mapping[int, Route]
     program: Program
+    rank: int = 0  # groups count on from rank to rank: the first of this one is rank * cube_cores
 
     def owner(self, partner: int | None) -> str:
         """The core whose buffer a tile is in: this one, or one of those that it signals in mode 2."""

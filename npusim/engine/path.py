@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from npusim.engine.l2 import Server
+from npusim.engine.links import Fabric
 from npusim.engine.machine import Machine
 from npusim.engine.ops import SCALAR, Op, Request, Signal
 from npusim.engine.pipes import Core, Observer, Pipe
@@ -114,7 +115,8 @@ class PathFinder(Observer):
 
     def _transfer(self, pipe: Pipe, step: Step, began: Link) -> tuple[Link, Link]:
         assert step.transfer
-        memory = pipe.core.machine.memory
+        shared = pipe.core.machine.memory
+        memory = shared.touched if isinstance(shared, Fabric) else shared
         port_end, served, ready, latency = memory.latest
         server, cause = (memory.l2_writes, "l2_write") if step.transfer.write else (memory.l2_reads, "l2_read")
         l2 = self._reserved(server, cause, pipe, step, began)
@@ -126,6 +128,11 @@ class PathFinder(Observer):
             free = (ready, *hbm[1:])
         elif served > port_end:
             free = l2 if served == server.free else (served, began, pipe, step, cause)  # it overtook the queue
+        if isinstance(shared, Fabric) and shared.crossing:
+            ends = [self._reserved(server, "link", pipe, step, began) for server in shared.crossing.servers]
+            free = max(free, *ends, key=lambda link: link[0])
+            landed = free[0] + latency, free, pipe, step, "gm_latency"
+            return free, (landed[0] + shared.round_trip_ticks, landed, pipe, step, "link_latency")
         return free, (free[0] + latency, free, pipe, step, "gm_latency")
 
     def _reserved(self, server: Server, cause: str, pipe: Pipe, step: Step, began: Link) -> Link:
@@ -152,6 +159,13 @@ class PathFinder(Observer):
             self._posted[request.channel].append(track.free)
         elif request.kind == "get" and (posted := self._posted[request.channel].popleft())[0] > track.free[0]:
             track.free = track.done = posted
+        elif request.kind == "post":
+            arrival = int(pipe.env.now) + request.item.latency_ticks
+            self._posted[request.item].append((arrival, track.free, pipe, Step(ops=[request.op]), "signal"))
+        elif request.kind == "look" and request.item.seen:
+            track.free = track.done = max(track.free, self._posted[request.item.seen][0], key=lambda link: link[0])
+        elif request.kind == "relaunch":
+            track.free = track.done = int(pipe.env.now), track.free, pipe, Step(ops=[request.op]), "launch"
 
     def finish(self, machine: Machine) -> list[Stretch]:
         """The path of a run that finished, from tick 0 to its end, without a gap."""
@@ -187,6 +201,8 @@ def _blame(core_kind: str, step: Step, cause: str, issue_ticks: int) -> tuple[st
     """A stretch of issue covers many ops of a segment, and goes to the longest that fits in it."""
     if cause == "cross_core":
         return cause, step.sends[0]
+    if cause in ("signal", "launch"):
+        return cause, step.ops[0]
     if cause == "scalar":
         ops = [*step.runs, *step.ops, *(op for _, parts in step.parts for part in parts for op in part.ops)]
         longest = max(ops, key=lambda op: op.issue_ticks if op.issue_ticks <= issue_ticks else -1)

@@ -39,7 +39,7 @@ class Observer:
         """A cross-core signal arrives. `sends` holds the pipes that sent it, and when."""
 
     def requested(self, pipe: "Pipe", request: Request) -> None:
-        """A core has put to, or got from, a channel."""
+        """A core's request, made at `pipe.done`, has been served."""
 
 
 class _Wakeup(Event):
@@ -98,7 +98,7 @@ class Pipe:
         # The simulator's inner loop: comparisons stand in for max(), and lookups are hoisted, for speed.
         core, env, inbox, wakeup, alarm = self.core, self.env, self.inbox, self.wakeup, self.alarm
         signals, pipes, observers = core.signals, core.pipes, core.observers
-        move, schedule, send = core.machine.memory.move, env.schedule, core.machine.send
+        move, schedule, send = core.machine.mover(core.spec.rank), env.schedule, core.machine.send
         rank = EventPriority(2 + self.number)  # ties at a server go by pipe number, after all else
         free = done = idle = self.done
         while True:
@@ -224,6 +224,12 @@ class ScalarUnit(Pipe):
         reply = None
         if request.kind == "get":
             reply = yield self.core.machine.channel(request.channel).get()
+        elif request.kind == "post":
+            self.core.machine.words.post(request.channel, request.item)
+        elif request.kind == "look":
+            yield from self.core.machine.words.look(request.channel, request.item)
+        elif request.kind == "relaunch":
+            yield self.env.timeout(self.core.machine.start_tick)
         for observer in self.core.observers:
             observer.requested(self, request)
         if request.kind == "put":

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from npusim.engine.links import Fabric
 from npusim.engine.machine import Machine
 from npusim.engine.ops import SCALAR, Op, Request, Signal
 from npusim.engine.path import Stretch
@@ -19,12 +20,17 @@ SPAN = np.dtype([("lane", "<i4"), ("label", "<i4"), ("number", "<i4"), ("start",
 FLOW = np.dtype([("from_lane", "<i4"), ("to_lane", "<i4"), ("label", "<i4"), ("start", "<i8"), ("end", "<i8")])
 PATH = np.dtype([("lane", "<i4"), ("cause", "<i4"), ("start", "<i8"), ("end", "<i8")])
 
+_AWAITS = {"get": "channel", "look": "signal", "relaunch": "launch"}  # by the kind of a request that can take time
+
 
 class Lane(NamedTuple):
+    """A pipe. One direction between two ranks has kind "link", and the first traced group at one of its ends."""
+
     core: str
     kind: str
     group: int
     pipe: str
+    rank: int = 0
 
 
 class Label(NamedTuple):
@@ -35,7 +41,7 @@ class Label(NamedTuple):
     stage: str
     file: str
     line: int
-    awaits: str = ""  # of a wait: the pipe that ends it, cross_core or channel
+    awaits: str = ""  # of a wait: the pipe that ends it, cross_core, channel, signal or launch
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,8 @@ class Tracer(Observer):
         self._rows: dict[Pipe, array[int]] = defaultdict(lambda: array("q"))
         self._done: dict[Pipe, int] = {}
         self._flows = array("q")
+        self._link_rows: dict[tuple[int, int], array[int]] = defaultdict(lambda: array("q"))  # by the ranks at its ends
+        self._posts: dict[Any, tuple[int, int]] = {}  # who made each post to a signal word, and when
         self._in_flight: dict[tuple[Core, Signal], deque[Sequence[tuple[Pipe, int]]]] = defaultdict(deque)
 
     def covers(self, group: int) -> bool:
@@ -96,6 +104,9 @@ class Tracer(Observer):
         start: int,
         done: int,
     ) -> None:
+        if step.transfer and isinstance(fabric := pipe.core.machine.memory, Fabric) and (crossing := fabric.crossing):
+            label = self._label("run", "put" if step.transfer.write else "get", step.runs[0])
+            self._link_rows[crossing.source, crossing.destination].extend((label, -1, crossing.start, crossing.end))
         if not self.covers(pipe.core.spec.group):
             return
         rows = self._rows[pipe]
@@ -124,9 +135,20 @@ class Tracer(Observer):
 
     def requested(self, pipe: Pipe, request: Request) -> None:
         since, now = pipe.done, int(pipe.env.now)
-        if request.kind == "get" and now > since and self.covers(pipe.core.spec.group):
-            self._rows[pipe].extend((self._label("wait", request.channel.name, request.op, "channel"), -1, since, now))
+        if not self.covers(pipe.core.spec.group):
+            return
+        if request.kind in _AWAITS and now > since:
+            self._rows[pipe].extend((self._request_label("wait", request), -1, since, now))
             self._done[pipe] = now
+        if request.kind == "post":
+            self._posts[request.item] = pipe.number, now
+        elif request.kind == "look" and request.item.seen in self._posts:
+            sender, tick = self._posts[request.item.seen]
+            self._flows.extend((sender, pipe.number, self._request_label("wait", request), tick, now))
+
+    def _request_label(self, kind: str, request: Request) -> int:
+        name = f"signal {request.channel.name}" if request.kind == "look" else request.channel.name
+        return self._label(kind, name, request.op, _AWAITS[request.kind])
 
     def finish(self, machine: Machine, ticks_per_us: float, path: Sequence[Stretch] = ()) -> Trace:
         cores = [core for core in machine.cores.values() if self.covers(core.spec.group)]
@@ -139,8 +161,15 @@ class Tracer(Observer):
             rows = self._rows.pop(pipe, array("q"))
             if pipe.stuck and pipe.stuck[1].kind != "look_ahead":
                 rows.extend((self._wait_label("stuck", *pipe.stuck), -1, pipe.done, end_tick))
-            columns = np.frombuffer(rows, np.int64).reshape(-1, 4).T
-            spans.append(_records(SPAN, np.full(columns.shape[1], lane), *columns))
+            elif pipe.name == SCALAR and (request := pipe.core.scalar.request) and request.kind == "look":
+                rows.extend((self._request_label("stuck", request), -1, pipe.done, end_tick))
+            spans.append(_spans(lane, rows))
+        specs = [pipe.core.spec for pipe in pipes]
+        lanes = [Lane(at.name, at.kind, at.group, pipe.name, at.rank) for at, pipe in zip(specs, pipes, strict=True)]
+        for (source, destination), rows in sorted(self._link_rows.items()):
+            if end := next((at for rank in (source, destination) for at in specs if at.rank == rank), None):
+                spans.append(_spans(len(lanes), rows))
+                lanes.append(Lane(f"rank{source}.link", "link", end.group, f"to rank{destination}", end.rank))
         lane_of = np.zeros(machine.number_pipe(), np.int32)
         lane_of[[pipe.number for pipe in pipes]] = range(len(pipes))
         sender, receiver, *rest = np.frombuffer(self._flows, np.int64).reshape(-1, 5).T
@@ -149,7 +178,7 @@ class Tracer(Observer):
         return Trace(
             ticks_per_us,
             end_tick,
-            [Lane(pipe.core.name, pipe.core.spec.kind, pipe.core.spec.group, pipe.name) for pipe in pipes],
+            lanes,
             list(self._labels),
             np.concatenate([np.empty(0, SPAN), *spans]),
             _records(FLOW, lane_of[sender], lane_of[receiver], *rest),
@@ -161,6 +190,11 @@ class Tracer(Observer):
 def waiting_op(step: Step, signal: Signal) -> Op:
     """The op of a step that waits on a signal: a wait, or an instruction held by the unit flag."""
     return next((op for op in step.ops if op.kind == "wait" and op.signal is signal), None) or step.runs[0]
+
+
+def _spans(lane: int, rows: "array[int]") -> Array:
+    columns = np.frombuffer(rows, np.int64).reshape(-1, 4).T
+    return _records(SPAN, np.full(columns.shape[1], lane), *columns)
 
 
 def _records(dtype: np.dtype[Any], *columns: Array) -> Array:

@@ -135,7 +135,7 @@ class Values(Observer):
             self.flush()
 
     def requested(self, pipe: Pipe, request: Request) -> None:
-        if request.kind == "put":
+        if request.kind in ("put", "post"):
             self._apply(self._deferred.get(pipe.core.spec.group, []))
 
     def flush(self) -> None:

@@ -1,6 +1,6 @@
 """The constants of an Ascend A2 or A3 chip. docs/hardware.md says how each one is used."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -59,6 +59,17 @@ class VectorCosts(Section):
     gather: VectorCost
 
 
+class Links(Section):
+    """How the chips of one machine reach each other's memory."""
+
+    topology: Literal["mesh", "switch"] = Field(description="A link for each pair, or one port for each rank")
+    ranks: Annotated[int, Field(ge=1, le=1024), Number] = Field(description="The most chips, or dies, that it joins")
+    package_ranks: Count = Field(description="Neighbours in one package have a link of their own, past the switch")
+    write_gb_per_s: Rate = Field(description="Of a link or a port, in one direction")
+    read_gb_per_s: Rate
+    round_trip_us: Cycles = Field(description="Added to a remote transfer's latency. A signal takes half of it")
+
+
 class Chip(Section):
     """An Ascend chip: cube cores with two vector cores each, sharing L2 and HBM."""
 
@@ -112,6 +123,8 @@ class Chip(Section):
     flag_issue_cycles: Cycles = Field(description="Scalar time to issue a set, a wait or a barrier")
     scalar_access_cycles: Cycles = Field(description="One scalar load or store")
     cross_core_cycles: Annotated[Cycles, Field(gt=0)] = Field(description="From a cross-core set to its arrival")
+
+    links: Links | None = Field(None, description="Needed only by a kernel that runs on several ranks")
 
     @property
     def buffer_bytes(self) -> dict[str, int]:

@@ -11,6 +11,7 @@ from npusim.lang.cube import CubeCore
 from npusim.lang.dispatch import Channel, TaskQueue
 from npusim.lang.kernel import Input, Kernel, Output, Table
 from npusim.lang.launch import Launch
+from npusim.lang.remote import Signals, SymmetricHeap
 from npusim.lang.ring import Ring
 from npusim.lang.stages import stage
 from npusim.lang.vector import VectorCore
@@ -36,6 +37,8 @@ __all__ = [
     "Ring",
     "Scalar",
     "Section",
+    "Signals",
+    "SymmetricHeap",
     "Table",
     "TaskQueue",
     "Tile",

@@ -25,6 +25,7 @@ class Core:
 
     _kind = "control"
     _cross_modes: tuple[int, ...] = ()
+    _rank = 0
 
     def __init__(self, chip: Chip, group: int, memos: Memos) -> None:
         self._chip = chip
@@ -39,6 +40,12 @@ class Core:
         """The number of the core group: a cube core and its two vector cores share it."""
         self._outside_stages("core.index")
         return self._group
+
+    @property
+    def rank(self) -> int:
+        """The number of the core's chip, in a launch with a `SymmetricHeap`."""
+        self._outside_stages("core.rank")
+        return self._rank
 
     def set_flag(self, pair: str, *ids: int) -> None:
         """Sets each flag, such as ("MTE2_MTE1", 0), once the first pipe's earlier work is done."""

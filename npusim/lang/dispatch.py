@@ -20,13 +20,13 @@ class TaskQueue(Generic[T]):
 
     def __init__(self, tasks: Iterable[T]) -> None:
         self._tasks = iter(tasks)
-        self._given: dict[int, list[T | None]] = defaultdict(list)
+        self._given: dict[tuple[int, int], list[T | None]] = defaultdict(list)
         self._asked: Counter[Core] = Counter()
 
     def next(self, core: Core) -> Generator[Any, Any, T | None]:
         """The core's next task, or None. It asks once its scalar unit has issued all earlier work."""
         yield _request(core, "catch_up")
-        given = self._given[core.index]
+        given = self._given[core.rank, core.index]
         if len(given) == self._asked[core]:
             given.append(next(self._tasks, None))
         self._asked[core] += 1

@@ -1,5 +1,6 @@
 """What a kernel's host code works with: the chip, its tensors, and the programs to start."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from math import prod
 from typing import Any
@@ -30,6 +31,9 @@ class Launch:
         self._buffers = Buffers(chip.buffer_bytes)
         self._constants: dict[str, Callable[[], Array]] = {}
         self._specs: list[CoreSpec] = []
+        self._cores: dict[int, list[Core]] = defaultdict(list)  # by rank
+        self._ranks = 1
+        self._symmetric: frozenset[str] | None = None  # the tensors of its SymmetricHeap, if it has one
         self._tasks = 0
         self._flops: int | None = None
         for name, tensor in declared.items():
@@ -88,26 +92,38 @@ class Launch:
         count = self.chip.cube_cores if groups is None else groups
         if count not in range(1, self.chip.cube_cores + 1) or not (cube or vector):
             raise fault("illegal", f"start needs a program, and 1 to {self.chip.cube_cores} groups; got {count!r}")
+        for name, tile in self.tensors.items():
+            if self._symmetric is not None and name not in self._symmetric and not tile.region.read_only:
+                raise fault("illegal", f"{tile} can be written, so give it an axis of ranks and name it in the heap")
         self._tasks = tasks
+        memos = Memos(), Memos()
+        for rank in range(self._ranks):
+            self._start_rank(rank, count, cube, vector, control, *memos)
+
+    def _start_rank(
+        self, rank: int, groups: int, cube: Any, vector: Any, control: Any, cube_memos: Memos, vector_memos: Memos
+    ) -> None:
+        def add(name: str, core: Core, program: Callable[[Any], Any], routes: Mapping[int, Route]) -> None:
+            core._rank, group = rank, rank * self.chip.cube_cores + core._group
+            self._cores[rank].append(core)
+            self._specs.append(CoreSpec(name, core._kind, group, core._pipes, routes, drive(name, core, program), rank))
+
         latency = max(1, ticks(self.chip.cross_core_cycles))
-        cubes = tuple(f"cube{group}" for group in range(count))
-        pairs = [(f"vector{group}.0", f"vector{group}.1") for group in range(count)]
+        prefix = "" if self._symmetric is None else f"rank{rank}."
+        cubes = tuple(f"{prefix}cube{group}" for group in range(groups))
+        pairs = [(f"{prefix}vector{group}.0", f"{prefix}vector{group}.1") for group in range(groups)]
         vectors = tuple(name for pair in pairs for name in pair)
         all_cubes, all_vectors = Route(cubes, cubes, latency), Route(vectors, vectors, latency)
-        cube_memos, vector_memos = Memos(), Memos()
         for group, (name, pair) in enumerate(zip(cubes, pairs, strict=True)):
             if cube:
                 routes = {0: all_cubes, 2: Route((name,), pair, latency)}
-                self._add(name, CubeCore(self.chip, group, cube_memos), cube, routes)
+                add(name, CubeCore(self.chip, group, cube_memos), cube, routes)
             if vector:
                 routes = {0: all_vectors, 1: Route(pair, pair, latency), 2: Route(pair, (name,), latency)}
                 for sub_index, sub_name in enumerate(pair):
-                    self._add(sub_name, VectorCore(self.chip, group, vector_memos, sub_index), vector, routes)
+                    add(sub_name, VectorCore(self.chip, group, vector_memos, sub_index), vector, routes)
         for index, program in enumerate(control):
-            self._add(f"aicpu{index}", Core(self.chip, index, Memos()), program, {})
-
-    def _add(self, name: str, core: Core, program: Callable[[Any], Any], routes: Mapping[int, Route]) -> None:
-        self._specs.append(CoreSpec(name, core._kind, core._group, core._pipes, routes, drive(name, core, program)))
+            add(f"{prefix}aicpu{index}", Core(self.chip, index, Memos()), program, {})
 
     def _before_start(self, what: str) -> None:
         if self._specs:

@@ -23,7 +23,8 @@ def _events(trace: Trace) -> Iterator[str]:
         """Both ends of a span are rounded alike, so that neighbours never overlap."""
         return list(np.rint(ticks * (1000 / trace.ticks_per_us)).astype(np.int64).tolist())
 
-    pids = {core: pid for pid, core in enumerate(dict.fromkeys(lane.core for lane in trace.lanes), 1)}
+    by_rank = sorted(trace.lanes, key=lambda lane: lane.rank)
+    pids = {core: pid for pid, core in enumerate(dict.fromkeys(lane.core for lane in by_rank), 1)}
     tracks = [f'"pid":{pids[lane.core]},"tid":{tid}' for tid, lane in enumerate(trace.lanes, len(pids) + 1)]
     for core, pid in pids.items():
         yield from _naming("process", f'"pid":{pid}', core, pid)

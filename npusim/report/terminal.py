@@ -89,6 +89,8 @@ def _print_findings(console: Console, summary: dict[str, Any]) -> None:
 def problem(kernel: dict[str, Any]) -> str:
     shown = {key: value for key, value in kernel.items() if key not in ("type", "schedule") and value}
     words = {key: f"{value:.4g}" if isinstance(value, float) else value for key, value in shown.items()}
+    # A list of mappings is too long for a heading, so it is counted.
+    words |= {key: len(value) for key, value in shown.items() if isinstance(value, list) and isinstance(value[0], dict)}
     return " ".join(
         f"{key}={reprlib.repr(value).replace(' ', '') if isinstance(value, list) else value}"
         for key, value in words.items()
@@ -125,6 +127,10 @@ def summary_rows(summary: dict[str, Any], ascii_only: bool) -> Iterator[tuple[st
             f"{memory['l2_hit_ratio']:.1%} of reads hit ({summary['config']['simulation']['l2']} start)"
         ),
     )
+    if links := memory.get("links"):
+        rates = ((each, each["bytes"] / summary["time_us"] / 1e3) for each in links)
+        lines = (f"rank {each['from']} to {each['to']}: {size(each['bytes'])}, {rate:.1f} GB/s" for each, rate in rates)
+        yield "Links", "\n".join(lines)
     use = [
         (space, each["peak_bytes"] / 1024, each["capacity_bytes"] // 1024) for space, each in memory["buffers"].items()
     ]

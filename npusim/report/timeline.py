@@ -48,6 +48,8 @@ def plot_timeline(
     if from_us is None and to_us is None and len(groups) == 1 and (close_up := _close_up(activity, lanes)):
         windows.append(close_up)
     heights = [2.3, *[_LANE_INCHES * (len(lanes) + 1.5 * len(groups)) + 0.4] * len(windows)]
+    if links := [i for i, lane in enumerate(trace.lanes) if lane.kind == "link"]:
+        heights.insert(1, _LANE_INCHES * 1.6 * len(links) + 0.3)
     heights = [_STRIP_INCHES] * critical_path + heights
     figure = Figure((_WIDTH_INCHES, sum(heights) + 1.3), dpi=min(_DPI, 30000 / sum(heights)), layout="constrained")
     overview, *panels = figure.subplots(len(heights), height_ratios=heights)
@@ -57,6 +59,9 @@ def plot_timeline(
     painter = _Painter(activity, critical_path)
     painter.overview(overview)
     name = f"Core group{'s' * (len(groups) > 1)} {', '.join(map(str, groups))}"
+    if links:
+        painter.pipes(link_axes := panels.pop(0), links, activity.whole)
+        link_axes.set_title("Links", loc="left", fontsize=10)
     for above, axes, window in zip([overview, *panels], panels, windows, strict=False):
         painter.pipes(axes, lanes, window)
         axes.set_title(f"{name}, close-up" if above is not overview else name, loc="left", fontsize=10)
@@ -105,7 +110,18 @@ def _groups(trace: Trace, cores: Sequence[int] | None) -> list[int]:
     if cores is not None and not (isinstance(cores, Sequence) and cores and all(core in traced for core in cores)):
         known = f"0 to {traced[-1]}" if traced[-1] == len(traced) - 1 else ", ".join(map(str, traced))
         raise ConfigError(f"must list core groups that were traced: {known}", key=("cores",), value=cores)
-    return list(dict.fromkeys(cores or traced[:1]))
+    return list(dict.fromkeys(cores or _ends_of_busiest_link(trace) or traced[:1]))
+
+
+def _ends_of_busiest_link(trace: Trace) -> list[int]:
+    """The first traced group of each."""
+    spans = trace.spans
+    busy = np.bincount(spans["lane"], spans["end"] - spans["start"], len(trace.lanes))
+    links = [i for i, lane in enumerate(trace.lanes) if lane.kind == "link"]
+    if not links:
+        return []
+    link = trace.lanes[max(links, key=lambda i: busy[i])]
+    return [link.group, *[lane.group for lane in trace.lanes if link.pipe == f"to rank{lane.rank}"][:1]]
 
 
 def _window(whole: Window, from_us: float | None, to_us: float | None) -> Window:
@@ -140,15 +156,19 @@ class _Painter:
     def overview(self, axes: Axes) -> None:
         """A row for the main pipe of each core, paler where it is less busy."""
         groups = sorted({lane.group for lane in self.trace.lanes})
-        main = [(i, lane.group) for i, lane in enumerate(self.trace.lanes) if lane.pipe in MAIN_PIPES]
+        # Of several ranks, what matters as much is when they move data.
+        last_of_rank = {lane.rank: groups.index(lane.group) for lane in self.trace.lanes if lane.kind != "link"}
+        pipes = (*MAIN_PIPES, "MTE2", "MTE3") if len(last_of_rank) > 1 else MAIN_PIPES
+        main = [(i, lane.group) for i, lane in enumerate(self.trace.lanes) if lane.pipe in pipes]
         image = np.ones((max(1, len(main)), _PIXELS, 3))
         for row, (lane, _) in zip(image, main, strict=False):
             for kind, share in self.activity.shares(lane, self.activity.whole, _PIXELS).items():
                 if kind != WAIT:
                     row -= share[:, None] * (1 - np.array(to_rgb(self.colours[kind])))
                     self.drawn.add(kind)
+        blending = "antialiased" if len(last_of_rank) > 1 else "nearest"  # they have more rows than pixels
         extent = (*self.activity.whole, len(groups) - 0.5, -0.5)
-        axes.imshow(image.clip(0, 1), aspect="auto", extent=extent, interpolation="nearest")
+        axes.imshow(image.clip(0, 1), aspect="auto", extent=extent, interpolation=blending)
         if self.marks_path:
             rows = {i: groups.index(lane.group) for i, lane in enumerate(self.trace.lanes)}
             draw_marks(axes, self.trace, rows, self.activity.whole, width=2)
@@ -158,6 +178,12 @@ class _Painter:
         axes.set_yticks(ticks, [str(groups[tick]) for tick in ticks])
         axes.set_ylabel("core group")
         axes.set_title("Whole chip: the M and V pipes of each core", loc="left", fontsize=10)
+        if len(last_of_rank) > 1:
+            edges = np.array([-1, *last_of_rank.values()]) + 0.5
+            axes.hlines(edges[1:-1], *self.activity.whole, color="0.6", linewidth=0.6)
+            axes.set_yticks((edges[:-1] + edges[1:]) / 2, [f"rank{rank}" for rank in last_of_rank])
+            axes.set_ylabel("")
+            axes.set_title("All ranks: the M, V, MTE2 and MTE3 pipes of each core", loc="left", fontsize=10)
         axes.tick_params(labelsize=8)
 
     def pipes(self, axes: Axes, lanes: list[int], window: Window) -> None:
@@ -244,7 +270,10 @@ class _Painter:
         if self.marks_path:
             entries[Line2D([], [], color=MARK_COLOUR, linewidth=3)] = "critical path"
         if self.has_arrows:
-            entries[Line2D([], [], color="0.15", linewidth=0.8, marker="4")] = "cross-core flag, from set to wait"
+            signals = " or signal" * any(label.awaits == "signal" for label in self.trace.labels)
+            entries[Line2D([], [], color="0.15", linewidth=0.8, marker="4")] = (
+                f"cross-core flag{signals}, from set to wait"
+            )
         legend = figure.legend(list(entries), [""] * len(entries), loc="outside lower center", ncols=7, frameon=False)
         for text, name in zip(legend.get_texts(), entries.values(), strict=True):
             text.set(text=name, parse_math=False, fontsize=9)  # set late: a leading underscore would hide an entry

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from math import prod
 from pathlib import Path
@@ -16,6 +16,7 @@ from npusim.run.config import Config
 # a table as it is drawn and as the Python numbers that programs read.
 _TRACE_BYTES_AN_INSTRUCTION = 110
 _CHECK_BYTES_AN_ELEMENT = 56
+_IN_PLACE_CHECK_BYTES_AN_ELEMENT = 24  # only what changes is compared in float64
 _TABLE_BYTES_AN_ELEMENT = 64
 
 
@@ -43,7 +44,7 @@ def require_memory(needed_bytes: int, advice: str, key: Key = ()) -> None:
 def require_room(
     config: Config,
     inputs: Mapping[str, Input],
-    outputs: Iterable[Output],
+    outputs: Mapping[str, Output],
     instructions: int,
     scratch_bytes: int = 0,
 ) -> None:
@@ -55,7 +56,9 @@ def require_room(
     if simulation.numerics:
         values = scratch_bytes + sum(prod(each.shape) * ITEM_BYTES[each.dtype] for each in inputs.values())
         checked = simulation.check or config.inputs.expected
-        values += sum(prod(each.shape) for each in outputs) * (_CHECK_BYTES_AN_ELEMENT if checked else 12)
+        for name, each in outputs.items():
+            check_bytes = _IN_PLACE_CHECK_BYTES_AN_ELEMENT if name in inputs else _CHECK_BYTES_AN_ELEMENT
+            values += prod(each.shape) * (check_bytes if checked else 12)
     if simulation.trace:
         share = 1 if simulation.trace is True else len(simulation.trace.cores) / config.hardware.cube_cores
         trace = int(instructions * share * _TRACE_BYTES_AN_INSTRUCTION)

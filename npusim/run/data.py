@@ -48,7 +48,7 @@ def scratch_bytes(binding: Binding, launch: Launch) -> int:
     """What the values take besides the inputs and outputs."""
     declared = {*binding.inputs, *binding.outputs}
     workspace = sum(tile.region.nbytes for name, tile in launch.tensors.items() if name not in declared)
-    return workspace + 2 * launch.chip.cube_cores * sum(launch._buffers.peaks().values())
+    return workspace + 2 * launch.chip.cube_cores * launch._ranks * sum(launch._buffers.peaks().values())
 
 
 class Data:
@@ -107,7 +107,8 @@ class Data:
                     wanted = golden[name]
                     numerics[key][name], more = compare(name, values, wanted, before, tolerance, against)
                     mismatches += more
-            wrong = not_finite(values, before, wanted)
+            moved = before is not None and not tolerance and wanted is not None and not mismatches
+            wrong = None if moved else not_finite(values, before, wanted)
             # Unwritten bytes read as -1 in an integer type, but a cast makes them 0.
             doubtful = values.dtype.kind in "ib" and (mismatches or wanted is None) and (check or (values == -1).any())
             causes = trace_back().findings(self._launch.tensors[name], wrong) if wrong is not None or doubtful else []

@@ -12,10 +12,12 @@ import numpy as np
 from npusim.analysis.critical_path import critical_path
 from npusim.checks.coverage import Coverage
 from npusim.checks.deadlock import deadlocks
+from npusim.checks.exits import Exits
 from npusim.checks.flags import Flags
 from npusim.checks.provenance import Provenance
 from npusim.checks.races import Races
 from npusim.checks.tally import Tally
+from npusim.engine.links import Fabric
 from npusim.engine.machine import Machine
 from npusim.engine.memory import MemorySystem
 from npusim.engine.ops import CoreSpec
@@ -83,6 +85,11 @@ def prepare(binding: Binding, tables: Mapping[str, Array]) -> Launch:
     return launch
 
 
+def memory_of(launch: Launch) -> MemorySystem | Fabric:
+    chip = launch.chip
+    return MemorySystem(chip) if launch._symmetric is None else Fabric(chip, launch._ranks, launch._symmetric)
+
+
 class Execution:
     """Holds what a run has produced so far, so that a fault still leaves a summary."""
 
@@ -106,17 +113,16 @@ class Execution:
             self.facts = {"flops": answer(kernel.flops), "validation": kernel.validation(config.hardware)}
             self.instructions = answer(kernel.instruction_estimate)
         self.facts["generated_inputs"] = binding.generated
-        require_room(config, binding.inputs, binding.outputs.values(), self.instructions)
+        require_room(config, binding.inputs, binding.outputs, self.instructions)
         self.tables = binding.tables()
         self.launch = launch = prepare(binding, self.tables)
         if launch._flops is not None:
             self.facts["flops"] = launch._flops, self.facts["flops"][1]
+        _check_traced_groups(config, launch._ranks)
         if overflows := launch._buffers.overflows():
             raise KernelFault(overflows)
-        require_room(
-            config, binding.inputs, binding.outputs.values(), self.instructions, scratch_bytes(binding, launch)
-        )
-        memory = self._memory(binding)
+        require_room(config, binding.inputs, binding.outputs, self.instructions, scratch_bytes(binding, launch))
+        memory = self._memory(binding, launch)
         if not config.simulation.numerics:
             self.findings += self._simulate(binding, launch, memory, []).values()
             return
@@ -129,22 +135,25 @@ class Execution:
             )
         self.findings += findings
 
-    def _memory(self, binding: Binding) -> MemorySystem:
-        memory = MemorySystem(self.config.hardware)
+    def _memory(self, binding: Binding, launch: Launch) -> MemorySystem | Fabric:
+        memory = memory_of(launch)
         if self.config.simulation.l2 == "warm":
             self._machine(prepare(binding, self.tables)._specs, memory, "warming L2").run()
             memory.settle()
         return memory
 
     def _simulate(
-        self, binding: Binding, launch: Launch, memory: MemorySystem, observers: list[Observer]
+        self, binding: Binding, launch: Launch, memory: MemorySystem | Fabric, observers: list[Observer]
     ) -> dict[str, Finding]:
         """Runs the launch with its checks. Returns the outputs that are not wholly written."""
         simulation, tally, tracer = self.config.simulation, self.tally, self.tracer
         flags = Flags(tally)
         coverage = _coverage(binding, launch)
+        exits = None
         if simulation.hazards:
-            observers.append(Races(sum(len(spec.pipes) + 1 for spec in launch._specs), tally))
+            observers.append(races := Races(sum(len(spec.pipes) + 1 for spec in launch._specs), tally))
+            if isinstance(memory, Fabric):
+                observers.append(exits := Exits(races.order, memory, binding.outputs, tally))
         # An unwritten float gives itself away as NaN, and is then traced back. An integer does not.
         integers = simulation.numerics and any(output.dtype not in FLOATS for output in binding.outputs.values())
         if covered := simulation.hazards or integers:
@@ -157,6 +166,8 @@ class Execution:
         if not self.machine.finished:
             raise KernelFault(deadlocks(self.machine, flags))
         flags.check_exit(self.machine)
+        if exits:
+            exits.check(self.machine)
         return coverage.findings() if covered else {}
 
     def _trace_back(self, binding: Binding, gaps: dict[str, Finding]) -> Provenance:
@@ -167,7 +178,7 @@ class Execution:
         values, coverage = Values(provenance), _coverage(binding, launch)
         # With the same L2 and trace settings, so that even a race comes out the same way.
         self._machine(
-            launch._specs, self._memory(binding), "tracing bad values", [values, coverage], _tracer(self.config)
+            launch._specs, self._memory(binding, launch), "tracing bad values", [values, coverage], _tracer(self.config)
         ).run()
         values.finish()
         gaps.update(coverage.findings())
@@ -176,7 +187,7 @@ class Execution:
     def _machine(
         self,
         specs: Iterable[CoreSpec],
-        memory: MemorySystem,
+        memory: MemorySystem | Fabric,
         doing: str,
         observers: Sequence[Observer] = (),
         tracer: Tracer | None = None,
@@ -185,7 +196,7 @@ class Execution:
             self.progress(doing, min(issued / self.instructions, 0.99) if self.instructions else None)
 
         chip, specs = self.config.hardware, list(specs)
-        launch_us = chip.launch_us + chip.dispatch_us * max(spec.group for spec in specs)
+        launch_us = chip.launch_us + chip.dispatch_us * max(spec.group for spec in specs if spec.rank == 0)
         if {"cube", "vector"} <= {spec.kind for spec in specs}:
             launch_us += chip.mixed_launch_us
         start_tick = round(launch_us * chip.clock_mhz) * TICKS_PER_CYCLE
@@ -213,10 +224,14 @@ def _coverage(binding: Binding, launch: Launch) -> Coverage:
 
 
 def _tracer(config: Config) -> Tracer | None:
-    traced, groups = config.simulation.trace, config.hardware.cube_cores
+    traced = config.simulation.trace
     if isinstance(traced, bool):
         return Tracer(None) if traced else None
-    if max(traced.cores) >= groups:
-        key = ("simulation", "trace", "cores")
-        raise ConfigError(f"the chip's core groups are 0 to {groups - 1}", key=key, value=traced.cores)
     return Tracer(traced.cores)
+
+
+def _check_traced_groups(config: Config, ranks: int) -> None:
+    traced, groups = config.simulation.trace, ranks * config.hardware.cube_cores
+    if not isinstance(traced, bool) and max(traced.cores) >= groups:
+        whose, key = "the chip's" if ranks == 1 else f"the {ranks} ranks'", ("simulation", "trace", "cores")
+        raise ConfigError(f"{whose} core groups are 0 to {groups - 1}", key=key, value=traced.cores)
