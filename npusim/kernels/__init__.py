@@ -8,4 +8,5 @@ BUILT_IN = {
     "add": "npusim.kernels.microbenchmarks:Add",
     "mla_prolog": "npusim.kernels.mla_prolog:MlaProlog",
     "mla_decode": "npusim.kernels.mla_decode:MlaDecode",
+    "kv_shuffle": "npusim.kernels.kv_shuffle:KvShuffle",
 }
