@@ -1,12 +1,14 @@
 """The KV-cache shuffle."""
 
 import json
+import re
+import runpy
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import command, fault_of, refusal
+from support import ROOT, command, fault_of, refusal
 from test_engine_oracle import assert_equal_to_oracle
 
 import npusim
@@ -191,3 +193,12 @@ def test_the_trace_groups_lanes_by_rank_and_has_links_and_signals(tmp_path):
     )
     assert overview == ["rank0", "rank1", "rank2", "rank3"] and links == ["rank2.link  to rank1"]
     assert list(dict.fromkeys(label[:5] for label in pipes)) == ["rank2", "rank1"]
+
+
+def test_the_rebalancing_example(capsys):
+    example = runpy.run_path(str(ROOT / "examples" / "rebalance.py"))
+    assert example["main"]() == 0
+    out = capsys.readouterr().out
+    before, after = (json.loads(each) for each in re.findall(r"rank: (\[.*?\])", out))
+    assert out.count("attention is the same") >= 2
+    assert sum(after) == sum(before) and np.ptp(after) < np.ptp(before) / 2
