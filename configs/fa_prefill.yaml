@@ -10,7 +10,7 @@ kernel:
   heads: 32
   kv_heads: 8
   head_dim: 128
-  mask: causal           # none or causal
+  mask: causal           # or none, sliding_window, chunked_local, tree, custom
   schedule:              # how it is computed; these are the defaults
     tile_q: 128          # query rows a task
     tile_kv: 512         # keys a softmax step

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from npusim.kernels import BUILT_IN
+from npusim.kernels.models import bundled_models
 from npusim.report.text import printable
 from npusim.run import bundled
 from npusim.run.chips import preset_named
@@ -15,10 +16,13 @@ from npusim.run.schema import config_schema, kernel_schema
 
 
 def list_bundled() -> None:
-    """List the bundled configs, chips and kernels."""
+    """List the bundled configs, chips, models and kernels."""
     sections = {
         "Configs (npusim run NAME)": {name: bundled.headline(path) for name, path in bundled.configs().items()},
         "Chips (hardware: NAME)": {name: bundled.headline(path) for name, path in bundled.chips().items()},
+        "Models (model: NAME)": {
+            name: json.loads(path.read_bytes())["_headline"] for name, path in bundled_models().items()
+        },
         "Kernels (npusim schema NAME)": {
             name: (kernel_class(name)[1].__doc__ or "").partition("\n")[0].rstrip(".") for name in BUILT_IN
         },

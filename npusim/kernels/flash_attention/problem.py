@@ -1,14 +1,16 @@
 """The keys of a flash_attention block, and what follows from them."""
 
 import re
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import accumulate
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from npusim.lang import ConfigError, Count, Kernel, Lengths, LengthsOrZero, Positive
+from npusim.lang import ConfigError, Count, Lengths, LengthsOrZero, Positive
 
+from ..models import Model, ModelKernel
 from ..paging import PAGE_KEYS, per_sequence
 from .schedules import CatlassSchedule, Schedule, of_its_style
 
@@ -43,7 +45,7 @@ def _trees(value: Any) -> Any:
     return value
 
 
-class Problem(Kernel):
+class Problem(ModelKernel):
     dtype: Literal["fp16", "bf16"] = "fp16"
     kv_dtype: Literal["fp16", "bf16", "int8", "fp8"] | None = Field(None, description="dtype (default), int8 or fp8")
     out_dtype: Literal["fp16", "bf16", "fp32"] | None = Field(None, description="By default dtype")
@@ -76,6 +78,26 @@ class Problem(Kernel):
     page_size: Annotated[Count, Field(ge=16, le=512)] = PAGE_KEYS
     page_layout: Literal["nhd", "hnd"] = Field("nhd", description="A page is [keys, heads, d] or [heads, keys, d]")
     schedule: Annotated[Schedule, BeforeValidator(of_its_style)] = Field(default_factory=CatlassSchedule)
+
+    @classmethod
+    def keys_of(cls, model: Model, layer: int, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Latent attention is taken in its prefill form, where each head has its own K and V."""
+        if not (model.query_dim or "head_dim" in given):
+            raise ConfigError("has neither head_dim nor hidden_size; give head_dim", key=("model",))
+        implied = [mask for key, mask in _MASK_KEYS.items() if given.get(key) is not None]
+        mask = given.get("mask", implied[0] if implied else model.mask(layer))
+        return {
+            "heads": model.num_attention_heads,
+            "kv_heads": None if model.kv_lora_rank else model.num_key_value_heads,
+            "head_dim": model.query_dim,
+            "head_dim_v": model.v_head_dim,
+            "scale": model.scale,
+            "softcap": model.attn_logit_softcapping,
+            "sinks": model.model_type == "gpt_oss",
+            "mask": mask,
+            "window": (model.sliding_window or None) if str(mask).lower().startswith("sliding") else None,
+            "chunk": model.attention_chunk_size if str(mask).lower().startswith("chunked") else None,
+        }
 
     @field_validator("dtype", "kv_dtype", "out_dtype", mode="before")
     @classmethod

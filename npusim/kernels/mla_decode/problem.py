@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from npusim.lang import Array, ConfigError, Count, Input, Kernel, Lengths, LengthsOrZero, Output, Positive, Section
+from npusim.lang import Array, ConfigError, Count, Input, Lengths, LengthsOrZero, Output, Positive, Section
 
 from ..combine import KvSplits
+from ..models import Model, ModelKernel
 from ..paging import PAGE_KEYS, Shapes, block_table, check_block_table, per_sequence, pool_pages
 
 LATENT, ROPE = 512, 64  # the two parts of a key. The latent part is the value as well
@@ -22,7 +23,7 @@ class Schedule(Section):
     )
 
 
-class Problem(Kernel):
+class Problem(ModelKernel):
     dtype: Literal["fp16", "bf16"] = "fp16"
     batch: Annotated[Count, Field(le=65536)] | None = Field(None, description="By default 1, or the lists' length")
     q_len: Lengths = Field(1, description="Query tokens, 1 to 4: one number, or one a sequence")
@@ -33,6 +34,11 @@ class Problem(Kernel):
     cache_mode: Literal["pa_bsnd", "pa_nz"] = Field("pa_bsnd", description="How a page lies in GM: row-major or NZ")
     page_size: Annotated[Count, Field(ge=PAGE_KEYS, le=PAGE_KEYS)] = PAGE_KEYS
     schedule: Schedule = Field(default_factory=Schedule)
+
+    @classmethod
+    def keys_of(cls, model: Model, layer: int, given: Mapping[str, Any]) -> dict[str, Any]:
+        model.require("mla_decode", kv_lora_rank=LATENT, qk_rope_head_dim=ROPE)
+        return {"heads": model.num_attention_heads, "scale": model.scale, "mask": model.mask(layer)}
 
     @model_validator(mode="after")
     def _resolve(self) -> Self:

@@ -1,12 +1,14 @@
 """The keys of an mla_prolog block, and the tensors that follow from them."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from npusim.lang import Array, ConfigError, Count, Input, Kernel, Output, Positive, Section, Table, ceil_div, round_up
+from npusim.lang import Array, ConfigError, Count, Input, Output, Positive, Section, Table, ceil_div, round_up
+
+from ..models import Model, ModelKernel
 
 KV_RANK, NOPE_DIM, ROPE_DIM = 512, 128, 64
 HEAD_DIM = NOPE_DIM + ROPE_DIM
@@ -28,7 +30,7 @@ class Schedule(Section):
     split_k: bool = Field(False, description="Cuts the two products of x into slices that vector cores add")
 
 
-class Problem(Kernel):
+class Problem(ModelKernel):
     dtype: Literal["fp16", "bf16"] = "fp16"
     batch: Annotated[Count, Field(le=65536)] = 1
     q_len: Count = Field(1, description="New tokens a sequence")
@@ -44,6 +46,14 @@ class Problem(Kernel):
     quant: Literal["none", "up", "all"] = Field("none", description="int8 for w_uq_qr, or for w_dq and w_dkv_kr too")
     smooth: bool = Field(False, description="Multiplies by smooth_cq before quantising for w_uq_qr")
     schedule: Schedule = Field(default_factory=Schedule)
+
+    @classmethod
+    def keys_of(cls, model: Model, layer: int, given: Mapping[str, Any]) -> dict[str, Any]:
+        model.require("mla_prolog", kv_lora_rank=KV_RANK, qk_nope_head_dim=NOPE_DIM, qk_rope_head_dim=ROPE_DIM)
+        for key, field in (("hidden", "hidden_size"), ("q_rank", "q_lora_rank")):
+            if getattr(model, field) is None and key not in given:
+                raise ConfigError(f"has no {field}, which mla_prolog needs; give {key}", key=("model",))
+        return {"heads": model.num_attention_heads, "hidden": model.hidden_size, "q_rank": model.q_lora_rank}
 
     @model_validator(mode="after")
     def _resolve(self) -> Self:
