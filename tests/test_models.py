@@ -7,6 +7,7 @@ from support import command, config, refusal
 
 import npusim
 from npusim.kernels.models import bundled_models
+from npusim.run.config import load_config
 
 SIZES = {"flash_attention": {"q_len": 2, "kv_len": 130}, "mla_decode": {"kv_len": 130}, "mla_prolog": {}}
 
@@ -106,6 +107,15 @@ def test_a_path_counts_from_its_config_and_the_resolved_config_stands_alone(writ
     assert first.outputs["o"].shape == (2, 4, 64)
     model.unlink()
     assert npusim.simulate(first.summary["config"]).summary == first.summary
+
+
+def test_a_copy_of_the_kernel_finds_both_kinds_of_model(written, tmp_path):
+    assert command("init", "flash_attention", "-o", tmp_path / "mine.yaml").status == 0
+    copy = load_config(tmp_path / "mine.yaml")[0].kernel.type
+    written(BASE)
+    for model, heads in (("llama-3-70b", 64), (".", 8)):
+        (tmp_path / "run.yaml").write_text(json.dumps(run_of(model=model, type=copy)))
+        assert load_config(tmp_path / "run.yaml")[0].kernel.heads == heads
 
 
 @pytest.mark.parametrize(

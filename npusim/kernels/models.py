@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from importlib.resources import files
 from math import log
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from npusim.lang import ConfigError, Count, Kernel, Positive, Section, Whole
 
-_PACKAGE = Path(__file__).parent.parent
+_PACKAGE = Path(str(files("npusim")))  # not from __file__, since `npusim init` copies this module
 # A wheel has the folder inside the package; a checkout has it beside.
 _FOLDER = (_PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent) / "configs" / "models"
 _LARGEST_FILE_BYTES = 2**24  # more than any config, and less than the weights that lie beside one
@@ -134,8 +135,16 @@ class _Choice(Section):
     kv_heads: Count | None = None
 
 
+def _heads_or_model(schema: dict[str, Any]) -> None:
+    if "heads" in schema.get("required", ()):
+        schema["required"].remove("heads")
+        schema["anyOf"] = [{"required": ["heads"]}, {"required": ["model"]}]
+
+
 class ModelKernel(Kernel):
     """The three keys below are spent when the config is read: a resolved one has one rank's sizes in their place."""
+
+    model_config = ConfigDict(json_schema_extra=_heads_or_model)
 
     model: str | None = Field(None, description="A Hugging Face config.json or a bundled name; explicit keys win")
     layer: Whole = Field(0, description="The model's layer whose mask is used")

@@ -86,8 +86,12 @@ def _print_findings(console: Console, summary: dict[str, Any]) -> None:
         console.print(Text.assemble("\n", (f"{finding.severity}: ", colour), printable(finding)), soft_wrap=True)
 
 
+_NO_EFFECT = {"tensor_parallel": 1, "lse_base": "e", "page_layout": "nhd"} | {f"{name}_scale": 1 for name in "qkvo"}
+
+
 def problem(kernel: dict[str, Any]) -> str:
     shown = {key: value for key, value in kernel.items() if key not in ("type", "schedule") and value}
+    shown = {key: value for key, value in shown.items() if value != _NO_EFFECT.get(key)}
     words = {key: f"{value:.4g}" if isinstance(value, float) else value for key, value in shown.items()}
     # A list of mappings is too long for a heading, so it is counted.
     words |= {key: len(value) for key, value in shown.items() if isinstance(value, list) and isinstance(value[0], dict)}

@@ -11,7 +11,6 @@ from npusim.errors import ConfigError, choices
 from npusim.fields import ByShape, Count, Number, Section, Whole
 from npusim.hardware import Chip
 from npusim.kernels import BUILT_IN
-from npusim.kernels.models import bundled_models
 from npusim.lang import Kernel
 from npusim.run import bundled, chips, kernel_types
 from npusim.run.document import Document, parse, read_document
@@ -161,12 +160,16 @@ def anchor_paths(data: dict[str, Any], folder: Path) -> None:
         data["hardware"] = chips.anchored(data["hardware"], folder)
     if isinstance(kernel := data.get("kernel"), dict) and "type" in kernel:
         kernel["type"] = kernel_types.anchored(kernel["type"], folder)
-        # In a user's own kernel, a key of this name may mean anything.
-        if isinstance(model := kernel.get("model"), str) and ":" not in str(kernel["type"]):
-            path = bundled.absolute(model, folder)
-            kernel["model"] = model if model.lower() in bundled_models() and not os.path.isfile(path) else path
+        if isinstance(kernel.get("model"), str):
+            kernel["model"] = _anchored_model(kernel["model"], folder)
     if isinstance(inputs := data.get("inputs"), dict):
         inputs.update({key: anchored(inputs[key]) for key in ("files", "expected") if key in inputs})
+
+
+def _anchored_model(model: str, folder: Path) -> str:
+    """Any other word stays as it is: a bundled name, or whatever a user's kernel means by this key."""
+    path = bundled.absolute(model, folder)
+    return path if model.lower().endswith(".json") or os.path.isfile(os.path.join(path, "config.json")) else model
 
 
 def _apply(document: Document, setting: str) -> None:
