@@ -98,6 +98,33 @@ def test_the_limit_is_named_and_what_if_agrees(by, named):
     assert saved == pytest.approx(causes[by] / summary["cycles"] * (1 - 1 / 1.2), rel=0.05)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["kv_shuffle"], "link"),
+        (["fa_decode", "--set", "hardware.launch_us=900"], "launch"),
+        (["fa_pto", "--set", "hardware.issue_cycles=400"], "scalar"),
+        (["fa_chunked_prefill", "--set", "hardware.l2_write_bytes_per_cycle=100"], "l2_write"),
+        (
+            [
+                "fa_decode",
+                "--set",
+                "hardware.cube_vector_bytes_per_cycle=0.1",
+                "--set",
+                "kernel.schedule.handoff=direct",
+            ],
+            "direct",
+        ),
+    ],
+)
+def test_real_kernels_with_one_slow_part(arguments, cause):
+    summary = json.loads(command("explain", *arguments, "--set", "simulation.hazards=false", "--what-if", "--json").out)
+    causes, times = summary["critical_path"]["cycles_by_cause"], summary["what_if"]["time_us_by_cause"]
+    assert next(iter(causes)) == next(iter(times)) == cause
+    assert 1 - times[cause] / summary["time_us"] == pytest.approx(causes[cause] / summary["cycles"] / 6, rel=0.1)
+
+
 def test_a_faster_resource_leaves_the_others_alone():
     chip = preset("ascend-910b2").model_dump()
     port = faster(chip, "gm_to_ub")

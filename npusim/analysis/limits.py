@@ -29,11 +29,12 @@ def roofline(summary: dict[str, Any]) -> Roofline:
     memory, tflops = summary["memory"], summary["tflops"]
     hbm_gb_per_s = (memory["hbm_read_bytes"] + memory["hbm_write_bytes"]) / summary["time_us"] / 1e3
     peak_tflops = tflops / summary["peak_fraction"] if tflops else 0.0
-    return Roofline(tflops, peak_tflops, hbm_gb_per_s, summary["config"]["hardware"]["hbm_gb_per_s"])
+    peak_hbm_gb_per_s = summary["config"]["hardware"]["hbm_gb_per_s"] * memory.get("ranks", 1)
+    return Roofline(tflops, peak_tflops, hbm_gb_per_s, peak_hbm_gb_per_s)
 
 
 class Spread(NamedTuple):
-    """Over all the chip's cores of one kind, in cycles. One that was not started counts as 0."""
+    """Over the cores of one kind, in cycles. One that was not started counts as 0, unless there are ranks."""
 
     kind: str
     pipe: str  # the one that computes
@@ -55,6 +56,7 @@ def spreads(summary: dict[str, Any]) -> list[Spread]:
     found = []
     for kind, pipe, in_a_group in (("cube", "M", 1), ("vector", "V", 2)):
         if any((cores := summary["cores"].get(kind, {})).get("total", ())):
-            unused = [0] * (in_a_group * summary["config"]["hardware"]["cube_cores"] - len(cores["total"]))
+            on_the_chip = in_a_group * summary["config"]["hardware"]["cube_cores"]
+            unused = [] if "ranks" in summary["memory"] else [0] * (on_the_chip - len(cores["total"]))
             found.append(Spread(kind, pipe, cores["total"] + unused, cores[pipe] + unused))
     return found

@@ -91,4 +91,4 @@ class Fabric:
         totals = {key: sum(traffic[key] for traffic in each) for key in each[0]}
         hit_bytes = sum(traffic["l2_hit_ratio"] * traffic["gm_read_bytes"] for traffic in each)
         links = [{"from": a, "to": b, "bytes": nbytes} for (a, b), nbytes in sorted(self._bytes.items())]
-        return totals | {"l2_hit_ratio": hit_bytes / (totals["gm_read_bytes"] or 1), "links": links}
+        return totals | {"l2_hit_ratio": hit_bytes / (totals["gm_read_bytes"] or 1), "ranks": len(each), "links": links}

@@ -21,6 +21,7 @@ from npusim.engine.steps import Step
 Link = tuple[int, Any, Any, Any, str]
 
 _UNITS = {"M": "cube", "V": "vector"}
+_DIRECT_ROUTES = ("l0c_to_ub", "ub_to_l1")
 
 
 class Stretch(NamedTuple):
@@ -209,4 +210,5 @@ def _blame(core_kind: str, step: Step, cause: str, issue_ticks: int) -> tuple[st
         return "ai_cpu" if core_kind == "control" else cause, longest
     op = step.runs[0]
     assert op.instruction
-    return cause or _UNITS.get(op.pipe) or op.instruction.name.split()[0].lower().replace(">", "_to_"), op
+    route = op.instruction.name.split()[0].lower().replace(">", "_to_")
+    return cause or _UNITS.get(op.pipe) or ("direct" if route in _DIRECT_ROUTES else route), op

@@ -54,6 +54,8 @@ def _launches(records: list[Record], path: Path, operator: str | None) -> list[R
     for column in ("op_name", "op_type"):
         if chosen := [record for record in records if record.cells.get(column) == operator]:
             return chosen
+    if not any(names):
+        raise ConfigError(f"{path} names no operators; leave this option out", value=operator, place="--op")
     problem = f"{path} has no such Op Name or OP Type; {choices(operator, names[:_NAMES_SHOWN])}"
     raise ConfigError(problem, value=operator, place="--op")
 

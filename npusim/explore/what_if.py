@@ -22,9 +22,12 @@ _CONSTANTS = {
     "hbm": ("hbm_gb_per_s", "same_address_cycles"),
     "cross_core": ("cross_core_cycles",),
     "scalar": ("issue_cycles", "flag_issue_cycles", "scalar_access_cycles"),
-    "launch": ("launch_us", "dispatch_us"),
+    "launch": ("*launch_us", "dispatch_us"),
+    "direct": ("cube_vector_bytes_per_cycle",),
+    "link": ("links.*_gb_per_s",),
+    "link_latency": ("links.round_trip_us",),  # a signal takes half of it
 }
-_TIMING_ONLY = {"numerics": False, "hazards": False, "trace": False, "estimate": False}
+_TIMING_ONLY = {"numerics": False, "hazards": False, "trace": False}
 
 
 def what_if(result: api.Result, progress: Progress = lambda doing, share: None) -> dict[str, Any]:

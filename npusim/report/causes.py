@@ -10,9 +10,7 @@ class Cause(NamedTuple):
 
     @property
     def in_a_sentence(self) -> str:
-        return (
-            f"the {self.name}" if self.name.startswith(("cube unit", "vector unit", "AI CPU", "launch")) else self.name
-        )
+        return "the " * self.name.startswith(("cube unit", "vector unit", "AI CPU", "launch", "direct")) + self.name
 
 
 _FEWER_BYTES = "Larger tiles with longer rows move the same data in less time."
@@ -28,6 +26,7 @@ _CAUSES = {
     "ub_to_gm": Cause("UB to GM (MTE3)", "#A6D854", _FEWER_BYTES),
     "l0c_to_gm": Cause("L0C to GM (FIX)", "#4D7C0F", _FEWER_BYTES),
     "l0c_to_l1": Cause("L0C to L1 (FIX)", "#8C8C3A", ""),
+    "direct": Cause("direct cube-vector path", "#999933", "Hand over narrower types."),
     "l1_to_l0a": Cause("L1 to L0A (MTE1)", "#B8C4EE", _LARGER_L0),
     "l1_to_l0b": Cause("L1 to L0B (MTE1)", "#7788CC", _LARGER_L0),
     "l2_read": Cause("L2 read bandwidth", "#C98BB0", "Reuse more of what is in L1 or UB already."),

@@ -10,7 +10,7 @@ from npusim.report.sections import Cell, Section
 
 NO_PATH = "There is no critical path, because the whole chip was not traced. Run it with simulation.trace: true."
 _LIMITING_SHARE = 0.4  # of the path; below it, no one cause is named
-_NOTABLE_SHARE = 0.02
+_NOTABLE_SHARE, _UNEVEN_SHARE = 0.02, 0.1
 _ROWS_SHOWN = 8
 _REASONS = {"S": "issue", "cross_core": "cross-core flag", "finished": "no work left"}
 
@@ -64,7 +64,12 @@ def _imbalance(summary: Summary) -> Iterator[str]:
     cores, share = len(spread.ran), spread.tail_cycles / summary["cycles"]
     lost = f"the average {spread.kind} core has nothing to do for the last {_us(summary, spread.tail_cycles)} us"
     if share < _NOTABLE_SHARE:
-        yield f"The {spread.kind} cores finish together: {lost}."
+        yield f"The {spread.kind} cores finish together."
+        least, most = min(spread.computed), max(spread.computed)
+        if most - least >= _UNEVEN_SHARE * summary["cycles"]:
+            yield f"But their {spread.pipe} pipes work for {_us(summary, least)} to {_us(summary, most)} us each."
+    elif "ranks" in summary["memory"]:
+        yield f"Over all ranks, {lost} ({share:.0%} of the time)."
     elif spread.working < cores or 0 < tasks < cores:
         count = min(spread.working, tasks or cores)
         yield f"There is work for only {count} of the {cores} {spread.kind} cores, so {lost} ({share:.0%} of the time)."
@@ -81,7 +86,7 @@ def _roofline(summary: Summary) -> Iterator[str]:
     roof = roofline(summary)
     hbm = f"HBM runs at {roof.hbm_gb_per_s:,.0f} of {roof.peak_hbm_gb_per_s:,.0f} GB/s"
     if not roof.tflops:
-        yield f"The cube does no useful work, so HBM is the only roof. {hbm}."
+        yield f"The cube does no useful work, so the kernel has no place on the roofline. {hbm}."
         return
     side = "HBM" if roof.flops_per_byte < roof.ridge_flops_per_byte else "the cube"
     where = "With no traffic to HBM"
@@ -105,9 +110,8 @@ def _what_if(summary: Summary) -> Section:
     notes = [f"Each row is a new simulation, against {base_us:,.2f} us. Changes under 0.05% are left out."]
     if base_us != summary["time_us"]:
         notes.append("That is not the saved run's time: the kernel, its inputs or the simulator have changed since.")
-    for key in (summary["critical_path"] or {}).get("cycles_by_cause", ()):
-        if key not in saved:
-            notes.append(f"Not tried, because no constant of the chip sets it: {cause(key).in_a_sentence}.")
+    if "ai_cpu" in (summary["critical_path"] or {}).get("cycles_by_cause", ()):
+        notes.append("The AI CPU is not tried, because the kernel sets its costs and not the chip.")
     if min(saved.values(), default=0) <= -0.0005:
         notes.append("A faster part can cost time, when it changes the order of transfers or tasks.")
     return Section(f"What if one resource were {faster}", notes, ("Resource", "us", "Saves"), "<>>", rows)
@@ -140,7 +144,7 @@ def _by_source(summary: Summary) -> Iterator[Section]:
 
 def _idle(summary: Summary) -> Section:
     path = summary["critical_path"]
-    whole = max(1, summary["cycles"] - path["cycles_by_cause"].get("launch", 0))
+    whole = max(1, sum(line["cycles"] for line in path["lines"] if line["file"] or line["cause"] != "launch"))
     rows: list[list[Cell]] = []
     for kind, pipes in path["idle_cycles"].items():
         for pipe, idle in pipes.items():
