@@ -202,3 +202,12 @@ def test_the_rebalancing_example(capsys):
     before, after = (json.loads(each) for each in re.findall(r"rank: (\[.*?\])", out))
     assert out.count("attention is the same") >= 2
     assert sum(after) == sum(before) and np.ptp(after) < np.ptp(before) / 2
+
+
+def test_explain_blames_the_link_and_tries_a_faster_one():
+    small = ["--set", "kernel.schedule.vector_cores=2", "--set", "kernel.calls=2"]
+    status, out, _ = command("explain", "kv_shuffle", *small, "--what-if", "--json")
+    summary = json.loads(out)
+    causes, what_if = summary["critical_path"]["cycles_by_cause"], summary["what_if"]
+    assert status == 0 and sum(causes.values()) == summary["cycles"]
+    assert next(iter(causes)) == next(iter(what_if["time_us_by_cause"])) == "link"

@@ -120,4 +120,4 @@ links:
   package_ranks: {value: 1, grade: spec, source: LINK}
   write_gb_per_s: {value: 20.284, grade: measured, source: "HIXL: 2 MiB blocks on A2, by DMA"}
   read_gb_per_s: {value: 26.814, grade: measured, source: "HIXL: 2 MiB blocks on A2, by DMA"}
-  round_trip_us: {value: 0.36, grade: fitted, source: "TGET: reads through UB; taken to hold for writes and signals"}
+  round_trip_us: {value: 0.31, grade: fitted, source: "TGET: reads through UB; taken to hold for writes and signals"}

@@ -11,4 +11,4 @@ links:
   package_ranks: {value: 2, grade: spec, source: LINK}
   write_gb_per_s: {value: 164.6, grade: measured, source: "HIXL: 2 MiB blocks on A3, by DMA, between unnamed dies"}
   read_gb_per_s: {value: 165.3, grade: measured, source: "HIXL: 2 MiB blocks on A3, by DMA, between unnamed dies"}
-  round_trip_us: {value: 0.36, grade: guess, source: as the 910B2}
+  round_trip_us: {value: 0.31, grade: guess, source: as the 910B2}

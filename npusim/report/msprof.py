@@ -42,7 +42,8 @@ def write_op_summary(summary: dict[str, Any], path: Path) -> None:
             ratio = summary["ratios"][f"{prefix}_{pipe}_ratio"]
             row |= {f"{prefix}_{pipe}_time(us)": ratio * mean_us, f"{prefix}_{pipe}_ratio": ratio}
         row[f"{prefix}_icache_miss_rate"] = NOT_MODELLED
-    row["cube_utilization(%)"] = 100 * _share(sum(cube.get("total", ())), chip["cube_cores"] * summary["cycles"])
+    cube_cycles = summary["memory"].get("ranks", 1) * chip["cube_cores"] * summary["cycles"]
+    row["cube_utilization(%)"] = 100 * _share(sum(cube.get("total", ())), cube_cycles)
     _write(path, [row])
 
 

@@ -30,13 +30,13 @@ def summarise(
     numerics: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     """A run that did not finish has no time, and nothing that is derived from one."""
-    chip = config.hardware
+    chip, ranks = config.hardware, launch._ranks if launch else 1
     cycles = time_us = tflops = peak_fraction = ratios = cores = None
     if machine and machine.finished:
         cycles = ceil_div(machine.end_tick, TICKS_PER_CYCLE)
         time_us = cycles / chip.clock_mhz
         tflops = flops[0] / time_us / 1e6 if time_us else 0.0
-        peak_fraction = tflops / chip.peak_tflops(flops[1])
+        peak_fraction = tflops / chip.peak_tflops(flops[1]) / ranks
         ratios, cores = pipe_ratios(machine), core_cycles(machine)
     peaks = launch._buffers.peaks() if launch else {}
     buffers = {
