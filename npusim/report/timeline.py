@@ -114,12 +114,12 @@ def _groups(trace: Trace, cores: Sequence[int] | None) -> list[int]:
 
 
 def _ends_of_busiest_link(trace: Trace) -> list[int]:
-    """The first traced group of each."""
+    """The first traced group of each. Where no link was used, those of the first two ranks."""
     spans = trace.spans
     busy = np.bincount(spans["lane"], spans["end"] - spans["start"], len(trace.lanes))
     links = [i for i, lane in enumerate(trace.lanes) if lane.kind == "link"]
     if not links:
-        return []
+        return sorted({lane.rank: lane.group for lane in reversed(trace.lanes) if lane.pipe == "MTE2"}.values())[:2]
     link = trace.lanes[max(links, key=lambda i: busy[i])]
     return [link.group, *[lane.group for lane in trace.lanes if link.pipe == f"to rank{lane.rank}"][:1]]
 
