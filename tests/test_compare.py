@@ -58,6 +58,12 @@ def test_a_profile_gives_the_median_of_one_operator(operator):
     assert "A is the median of 3 launches" in command("compare", "op_summary.csv", "a.json", "--op", operator).out
 
 
+@pytest.mark.parametrize("unit", ["\uff08us\uff09", " (\u00b5s)"])
+def test_a_heading_may_be_retyped(unit):
+    Path("op_summary.csv").write_text(PROFILE.replace("(us)", unit), encoding="utf-8")
+    assert compared("op_summary.csv", "op_summary.csv", "--op", "Add")["time_us"] == [4.5, 4.5]
+
+
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [

@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +21,8 @@ _UNCLEAR = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234 is a thousand to some, 
 
 def heading(text: str) -> str:
     """A column's name without case, and with one spelling of what parts its words."""
-    return re.sub(r"[\s_()-]+", "_", text.lower().replace("µ", "u").replace("\u03bc", "u")).strip("_")
+    plain = unicodedata.normalize("NFKC", text).lower().replace("\u03bc", "u")  # full-width brackets, and both mus
+    return re.sub(r"[\s_()-]+", "_", plain).strip("_")
 
 
 @dataclass
