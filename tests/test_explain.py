@@ -194,3 +194,9 @@ def test_the_timeline_marks_the_whole_path():
     assert sum(end[0] - start[0] for start, end in marks) == pytest.approx(result.time_us * (1 - launch), rel=0.02)
     with pytest.raises(npusim.ConfigError, match="no critical path"):
         npusim.simulate(config(DECODE, numerics=False, trace={"cores": [0]})).plot_timeline(critical_path=True)
+
+
+def test_a_run_saved_in_format_1_is_still_explained():
+    sample = Path(__file__).parent / "samples" / "run-format-1"
+    assert "The costliest line is kernel.py:6, in stage load" in command("explain", sample).out
+    assert npusim.load(sample).plot_timeline(critical_path=True).axes[0].get_legend().get_texts()
