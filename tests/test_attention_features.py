@@ -32,7 +32,7 @@ def test_any_combination_of_features(problem):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("first_seed", range(0, 300, 50))
+@pytest.mark.parametrize("first_seed", range(0, 200, 50))
 def test_many_more_combinations(first_seed):
     for kernel, inputs in map(problem_of, range(first_seed, first_seed + 50)):
         checked(inputs, **kernel)

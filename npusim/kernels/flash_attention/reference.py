@@ -28,10 +28,10 @@ def attention(problem: Problem, inputs: Mapping[str, Array]) -> dict[str, Array]
                 rows, visible = (first + queries, heads), _visible(problem, inputs, sequence, queries)
                 seen = np.flatnonzero(visible.any(axis=0))
                 keys = slice(seen[0], seen[-1] + 1) if seen.size else slice(0)
-                scores = np.tensordot(q[rows].astype(np.float64), k[keys].T, 1) * problem.score_gain
+                scores = np.tensordot(q[rows].astype(np.float64) * problem.score_gain, k[keys].T, 1)
                 if problem.softcap:
                     scores = problem.softcap * np.tanh(scores / problem.softcap)
-                scores = np.where(visible[:, None, keys], scores, -np.inf)
+                np.copyto(scores, -np.inf, where=~visible[:, None, keys])
                 weights, top[rows], total[rows] = _softmax(scores, sinks[heads])
                 out[rows] = np.tensordot(weights, v[keys], 1)
     outputs = {"o": out * problem.out_gain / np.where(total == 0, 1, total)[..., None]}
@@ -43,11 +43,11 @@ def attention(problem: Problem, inputs: Mapping[str, Array]) -> dict[str, Array]
 
 
 def _softmax(scores: Array, sinks: Array) -> tuple[Array, Array, Array]:
-    """The weights before division, each row's maximum, and its sum with the sink."""
+    """The weights before division, in place of the scores; each row's maximum, and its sum with the sink."""
     top = scores.max(axis=-1, initial=-np.inf)
     top = np.where(top == -np.inf, sinks, np.maximum(top, sinks - SINK_LEAD))
     shift = np.where(top == -np.inf, 0, top)
-    weights = np.exp(scores - shift[..., None])
+    weights = np.exp(np.subtract(scores, shift[..., None], out=scores), out=scores)
     return weights, top, weights.sum(axis=-1) + np.exp(sinks - shift)
 
 
