@@ -9,6 +9,7 @@ from npusim.errors import ConfigError, Finding, KernelFault
 from npusim.isa.dtypes import Array
 from npusim.run import store
 from npusim.run.config import Source, load_config
+from npusim.run.estimate import estimate
 from npusim.run.execution import Progress, Run, execute
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class Result:
         from npusim.report.timeline import plot_timeline
 
         if self._run.trace is None:
-            raise ConfigError("this run has no trace; run it with simulation.trace: true")
+            raise ConfigError("this run has no trace; run it with simulation.trace: true, and with no estimate")
         return plot_timeline(self._run.trace, self.summary, cores, from_us, to_us, critical_path)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -90,6 +91,7 @@ class Result:
 
     def __repr__(self) -> str:
         time = "did not finish" if self.time_us is None else f"{self.time_us:.2f} us"
+        time += ", estimated" * self.summary.get("estimated", False)
         return f"<Result {self.summary['config']['kernel']['type']}: {self.summary['status']}, {time}>"
 
 
@@ -117,7 +119,7 @@ def run_config(
     if inputs is not None and not isinstance(inputs, Mapping):
         raise ConfigError("must be a mapping of tensor names to arrays", key=("inputs",), value=type(inputs))
     try:
-        return Result(execute(config, inputs or {}, progress))
+        return Result((estimate if config.simulation.estimate else execute)(config, inputs or {}, progress))
     except ConfigError as error:
         raise document.locate(error) from None
 

@@ -95,7 +95,7 @@ def _table(rows: "Sequence[Row]") -> str:
     lines = [[*keys, "status", "time_us", ""]]
     for values, (status, reason, figures) in rows[:_ROWS_SHOWN]:
         time_us = f"{figures['time_us']:,.2f}" if figures.get("time_us") is not None else ""
-        remark = reason.partition("\n")[0] or "estimated" * figures["estimated"]
+        remark = "estimated" if figures.get("estimated") else reason.partition("\n")[0]
         lines.append([*(brief(shown(values.get(key))) for key in keys), status, time_us, remark])
     more = f"\nand {len(rows) - _ROWS_SHOWN} more" if len(rows) > _ROWS_SHOWN else ""
     return columns("<" * len(keys) + "<><", lines) + more

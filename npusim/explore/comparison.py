@@ -119,6 +119,8 @@ def _sentences(a: Side, b: Side, comparison: dict[str, Any]) -> list[str]:
     change = f" ({b_us / a_us - 1:+z.1%})" if a_us else ""
     sentences = [f"A takes {a_us:,.2f} us and B {b_us:,.2f} us{change}."]
     for letter, side, other in (("A", a, b), ("B", b, a)):
+        if side.get("estimated"):
+            sentences.append(f"{letter}'s time is an estimate.")
         if "launches" in side:
             launches = f"the median of {side['launches']} launches" if side["launches"] > 1 else "one launch"
             sentences.append(f"{letter} is {launches} in a profile.")

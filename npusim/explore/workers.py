@@ -53,7 +53,7 @@ def outcome_of(config: Plain) -> Outcome:
         figures |= {name: summary["memory"][name] for name in _TRAFFIC}
     figures["numerics_passed"] = (summary["numerics"] or {}).get("passed")
     errors = (f"{finding.kind}: {finding.message}" for finding in result.findings if finding.severity == "error")
-    return Outcome(summary["status"], next(errors, ""), figures)
+    return Outcome(summary["status"], next(errors, summary["sampling"] or ""), figures)
 
 
 class Worker:

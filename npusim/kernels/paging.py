@@ -58,6 +58,11 @@ def check_block_table(
         raise ConfigError(problem, key=(name, sequence, page), value=int(table[sequence, page]))
 
 
+def pages_shared(table: Array, kv_lens: Sequence[int], page_keys: int = PAGE_KEYS) -> bool:
+    used = table[_in_use(_pages(kv_lens, page_keys), table.shape[1])]
+    return len(set(used.tolist())) < len(used)
+
+
 def cached_rows(pool: Array, pages: Array, kv_len: int) -> Array:
     """One sequence's rows of a pool [pages, keys, width], in order and in float64, for a reference."""
     rows = pool[pages[: ceil_div(kv_len, pool.shape[1])]]

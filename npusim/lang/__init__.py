@@ -8,6 +8,7 @@ from npusim.isa.register import Index, Scalar
 from npusim.isa.tile import Tile, ceil_div, round_up
 from npusim.lang.core import Core, Program
 from npusim.lang.cube import CubeCore
+from npusim.lang.deal import Deal
 from npusim.lang.dispatch import Channel, TaskQueue
 from npusim.lang.kernel import Input, Kernel, Output, Table
 from npusim.lang.launch import Launch
@@ -25,6 +26,7 @@ __all__ = [
     "Core",
     "Count",
     "CubeCore",
+    "Deal",
     "Index",
     "Input",
     "Kernel",

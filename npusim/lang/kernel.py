@@ -1,8 +1,8 @@
 """The base class of kernels, and the tensors that they declare."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from npusim.errors import ConfigError
 from npusim.fields import Section
@@ -97,6 +97,10 @@ class Kernel(Section):
     def instruction_estimate(self) -> int:
         """About how many tile instructions a run takes, for the progress bar and the memory check."""
         return 0
+
+    def schedule_space(self, chip: Chip) -> Mapping[str, Sequence[Any]]:
+        """For `tune`: the values to try for keys of `schedule`. Combinations that are refused are dropped."""
+        return {}
 
     def validation(self, chip: Chip) -> str:
         """How far this kernel and schedule have been compared with silicon."""

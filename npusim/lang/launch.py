@@ -14,6 +14,7 @@ from npusim.isa.tile import Region, Tile, dense_strides
 from npusim.lang.buffers import Buffers, check_shape
 from npusim.lang.core import Core, Program
 from npusim.lang.cube import CubeCore
+from npusim.lang.deal import Deal, Work
 from npusim.lang.driver import drive
 from npusim.lang.kernel import Input, Output
 from npusim.lang.layout import gm_shape
@@ -35,6 +36,7 @@ class Launch:
         self._ranks = 1
         self._symmetric: frozenset[str] | None = None  # the tensors of its SymmetricHeap, if it has one
         self._tasks = 0
+        self._deal: Deal | None = None
         self._flops: int | None = None
         for name, tensor in declared.items():
             self._tensor(name, gm_shape(name, tensor), tensor.dtype, tensor.bypass_l2, isinstance(tensor, Input))
@@ -72,6 +74,18 @@ class Launch:
     def count_flops(self, flops: int) -> None:
         """Corrects `Kernel.flops` where the useful work depends on a Table, such as a mask."""
         self._flops = flops
+
+    def deal(self, count: int, work: Work, *, rereads: bool = True) -> Deal:
+        """Deals `count` tasks to all groups in turn, and lets `simulation.estimate` leave out whole rounds of them.
+
+        So the programs must do nothing long besides these tasks, and no task may wait for another. `work` gives,
+        for a task's number, a few amounts in which its time is about linear, such as its blocks and its keys.
+        `rereads` says whether tasks of different rounds may read the same data.
+        """
+        if self._deal:
+            raise fault("illegal", "a launch has one deal")
+        self._deal = Deal(count, self.chip.cube_cores, work, rereads)
+        return self._deal
 
     def start(
         self,

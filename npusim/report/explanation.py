@@ -21,6 +21,8 @@ def explanation(summary: Summary) -> list[Section]:
     """Empty for a run that has no time to explain."""
     if not summary["cycles"]:
         return []
+    if summary["estimated"]:
+        return [Section("Why it takes this long", ["The time is an estimate, and only an exact run can be explained."])]
     sections = [Section("Why it takes this long", [*_limit(summary), *_imbalance(summary), *_roofline(summary)])]
     if "what_if" in summary:
         sections.append(_what_if(summary))

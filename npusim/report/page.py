@@ -61,7 +61,7 @@ def _figures(summary: dict[str, Any], trace: Trace | None) -> Iterator[tuple[str
 
     if trace and trace.lanes:
         yield "Timeline", plot_timeline(trace, summary, None, None, None, critical_path=bool(len(trace.path)))
-    if summary["cycles"] and (roof := roofline(summary)).tflops and roof.hbm_gb_per_s:
+    if summary["cycles"] and not summary["estimated"] and (roof := roofline(summary)).tflops and roof.hbm_gb_per_s:
         yield "Roofline", _plot_roofline(roof)
 
 

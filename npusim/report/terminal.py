@@ -110,11 +110,27 @@ def summary_rows(summary: dict[str, Any], ascii_only: bool) -> Iterator[tuple[st
         "Time",
         Text.assemble((f"{summary['time_us']:,.2f} us", "bold"), f" ({summary['cycles']:,} cycles{estimated})"),
     )
+    if sampling := summary.get("sampling"):
+        yield "Sampling", sampling
     if summary["tflops"]:
         yield "Rate", f"{summary['tflops']:.1f} TFLOPS, {summary['peak_fraction']:.1%} of peak"
-    yield "Work", f"{summary['tasks']:,} tasks, {summary['tile_instructions']:,} tile instructions"
+    about = "about " * summary["estimated"]
+    yield "Work", f"{summary['tasks']:,} tasks, {about}{summary['tile_instructions']:,} tile instructions"
     yield "Values", _numerics(summary["numerics"])
     yield "Pipes busy", _pipes(summary["ratios"], ascii_only)
+    memory = summary["memory"]
+    if summary["estimated"]:
+        yield "GM", f"about {size(memory['gm_read_bytes'])} read, {size(memory['gm_write_bytes'])} written"
+    else:
+        yield from _traffic(summary)
+    use = [
+        (space, each["peak_bytes"] / 1024, each["capacity_bytes"] // 1024) for space, each in memory["buffers"].items()
+    ]
+    yield "Buffers, KiB", ", ".join(f"{space} {peak:.4g}/{capacity}" for space, peak, capacity in use)
+    yield "Accuracy", summary["validation"]
+
+
+def _traffic(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     memory = summary["memory"]
     hbm_bytes = memory["hbm_read_bytes"] + memory["hbm_write_bytes"]
     yield (
@@ -135,11 +151,6 @@ def summary_rows(summary: dict[str, Any], ascii_only: bool) -> Iterator[tuple[st
         rates = ((each, each["bytes"] / summary["time_us"] / 1e3) for each in links)
         lines = (f"rank {each['from']} to {each['to']}: {size(each['bytes'])}, {rate:.1f} GB/s" for each, rate in rates)
         yield "Links", "\n".join(lines)
-    use = [
-        (space, each["peak_bytes"] / 1024, each["capacity_bytes"] // 1024) for space, each in memory["buffers"].items()
-    ]
-    yield "Buffers, KiB", ", ".join(f"{space} {peak:.4g}/{capacity}" for space, peak, capacity in use)
-    yield "Accuracy", summary["validation"]
 
 
 def _bar(share: float, cells: int, ascii_only: bool) -> Text:

@@ -57,7 +57,7 @@ class Simulation(Section):
     hazards: bool = Field(True, description="Check for races")
     trace: Traced = Field(True, description="Record a timeline, of all core groups or of those listed")
     l2: Literal["cold", "warm"] = Field("cold", description="warm: as a repeated launch finds it")
-    estimate: bool = Field(False, description="Allow sampling. No kernel is sampled yet, so runs stay exact")
+    estimate: bool = Field(False, description="Sample a long timing-only run, where that is safe")
 
 
 class Config(Section):

@@ -51,17 +51,7 @@ class Run:
 
 def execute(config: Config, arrays: Mapping[str, Any], progress: Progress = lambda doing, share: None) -> Run:
     """Bad input raises ConfigError. A faulty kernel gives a run whose summary has the findings."""
-    execution = Execution(config, progress)
-    with np.errstate(all="ignore"), _rare_collections():  # kernels compute on junk and mask it later
-        try:
-            execution.run(arrays)
-        except KernelFault as error:
-            execution.findings += error.findings
-        except ConfigError as error:
-            if error.key[:1] not in (("inputs",), ("kernel",), ("simulation",)):
-                error.key = ("kernel", *error.key)  # a kernel names its own keys
-            raise
-        return execution.result()
+    return Execution(config, progress).complete(arrays)
 
 
 @contextmanager
@@ -105,6 +95,18 @@ class Execution:
         self.machine: Machine | None = None
         self.tracer = _tracer(config)
         self.path_finder: PathFinder | None = None
+
+    def complete(self, arrays: Mapping[str, Any]) -> Run:
+        with np.errstate(all="ignore"), _rare_collections():  # kernels compute on junk and mask it later
+            try:
+                self.run(arrays)
+            except KernelFault as error:
+                self.findings += error.findings
+            except ConfigError as error:
+                if error.key[:1] not in (("inputs",), ("kernel",), ("simulation",)):
+                    error.key = ("kernel", *error.key)  # a kernel names its own keys
+                raise
+            return self.result()
 
     def run(self, arrays: Mapping[str, Any]) -> None:
         config, kernel = self.config, self.config.kernel

@@ -50,6 +50,7 @@ def summarise(
         "time_us": time_us,
         "cycles": cycles,
         "estimated": False,
+        "sampling": None,
         "tflops": tflops,
         "peak_fraction": peak_fraction,
         "validation": validation,

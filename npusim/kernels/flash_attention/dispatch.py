@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import pairwise
+from math import gcd
 from typing import TypeVar
 
-from npusim.lang import Chip, CubeCore, Program, TaskQueue, VectorCore, ceil_div, round_up
+from npusim.lang import ITEM_BYTES, Chip, CubeCore, Launch, Program, TaskQueue, VectorCore, ceil_div, round_up
 
 from ..combine import MOST_PARTS, UNIT_HEADS
-from ..paging import PAGE_KEYS
+from ..paging import PAGE_KEYS, pages_shared
 from .masks import Run, Runs, joined
 from .tiling import TASK_TAKEN, Task, Tiling
+
+_L2_LINE_BYTES = 512
 
 C = TypeVar("C", CubeCore, VectorCore)
 
@@ -61,6 +64,34 @@ class Dispatch:
             yield from work(core, task)
 
 
+class Rounds(Dispatch):
+    """The same, for tasks that are not split. These need nothing of each other, so an estimate may skip some."""
+
+    def __init__(self, tiling: Tiling, launch: Launch) -> None:
+        super().__init__(tiling, launch.chip)
+        self.deal = launch.deal(tiling.task_count, self.work, rereads=self.rereads(launch))
+
+    def rereads(self, launch: Launch) -> bool:
+        """Whether two rounds can read one line of the cache: for the same head, a shared page, or adjacent heads."""
+        problem, heads = self.tiling.problem, self.tiling.problem.num_kv_heads
+        together = gcd(self.groups, heads)  # heads that no round's end separates
+        item_bytes = ITEM_BYTES[problem.kv_dtype or problem.dtype]
+        widths = (together * dim * item_bytes for dim in (problem.head_dim, problem.value_dim))
+        tables = (table for name, table in launch.tables.items() if name.endswith("block_table"))
+        return (
+            max(map(self.tiling.tasks_of_sequence, problem.q_lens)) > heads
+            or (together < heads and any(width % _L2_LINE_BYTES for width in widths))
+            or any(pages_shared(table, problem.kv_lens, problem.page_keys) for table in tables)
+        )
+
+    def work(self, number: int) -> tuple[int, ...]:
+        task = self.tiling.task(number)
+        return len(task.blocks), task.keys, task.keys * task.tokens * task.heads
+
+    def dealt(self, group: int, groups: int) -> Iterable[Task]:
+        return map(self.tiling.task, self.deal.tasks_of(group))
+
+
 class Persistent(Dispatch):
     """A cube core takes the longest task left once it has issued its last P V, and tells its vector cores."""
 
@@ -88,3 +119,9 @@ class Persistent(Dispatch):
             if task is None:
                 return
             yield from work(core, task)
+
+
+def dispatch_of(tiling: Tiling, launch: Launch) -> Dispatch:
+    if tiling.schedule.scheduler == "persistent":
+        return Persistent(tiling, launch.chip)
+    return Rounds(tiling, launch) if tiling.schedule.kv_splits == 1 else Dispatch(tiling, launch.chip)

@@ -1,7 +1,7 @@
 """Puts the problem, its tensors, its tiling and the two programs together."""
 
-from collections.abc import Mapping
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 from pydantic import model_validator
 
@@ -12,7 +12,7 @@ from . import pto
 from .buffers import CubeBuffers, VectorBuffers, fitting_schedule
 from .cube import Cube
 from .direct import DirectCube, DirectVector
-from .dispatch import Dispatch, Persistent
+from .dispatch import dispatch_of
 from .finish import Finish
 from .layouts import layout_of
 from .masks import Mask, mask_of
@@ -82,7 +82,7 @@ class FlashAttention(Problem):
             return
         tiling, layout, workspace = Tiling(self, launch.tables), layout_of(self), Workspace.allocate(self, launch)
         layout.bind(launch)
-        dispatch = (Persistent if schedule.scheduler == "persistent" else Dispatch)(tiling, launch.chip)
+        dispatch = dispatch_of(tiling, launch)
         cube_buffers, ub = CubeBuffers(self, schedule, launch), VectorBuffers(self, schedule, launch)
         widener = Widener(tiling, launch, layout, ub) if self.quantised else None
         merge = Merge(self, launch, dispatch.token_parts) if any(dispatch.token_parts) else None
@@ -96,6 +96,22 @@ class FlashAttention(Problem):
         launch.require_fit(head_dim=self.head_dim, head_dim_v=self.value_dim, **sizes)
         launch.count_flops(self._flops(tiling.mask))
         launch.start(cube=cube.program, vector=vector.program, tasks=dispatch.task_count)
+
+    def schedule_space(self, chip: Chip) -> Mapping[str, Sequence[Any]]:
+        """Within the config's style."""
+        if isinstance(self.schedule, PtoSchedule):
+            tiles = {"tile_q": (128, 64, 256), "tile_kv": (256, 128, 512, 1024), "cube_kv": (128, 64, 256)}
+            return tiles | {"prelaunch": (4, 1, 2, 6), "fifo_depth": (8, 4, 12), "sync_period": (1, 2, 4)}
+        # Each part's output goes through GM, which only pays for few query rows.
+        splits = (1, "auto", 2, 3, 4, 6, 8, 12, 24) if sum(self.q_lens) <= 128 * chip.cube_cores // 8 else (1, "auto")
+        return {
+            "kv_splits": splits,
+            "tile_kv": (512, 128, 256, 1024, 2048),
+            "tile_q": (128, *(rows for rows in (16, 32, 64, 96) if rows < max(self.q_lens) * self.group_heads)),
+            "prelaunch": (2, 0, 1, 3, 4),
+            "softmax_rows": (None, 8, 16, 32, 64),
+            "scheduler": ("static", "persistent"),
+        } | ({"handoff": ("gm", "direct")} if chip.cube_vector_bytes_per_cycle else {})
 
     def reference(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
         return attention(self, inputs)

@@ -1,6 +1,7 @@
 """Puts the problem, its tiling and the two programs together."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from npusim.lang import Array, Chip, Launch, ceil_div
 
@@ -24,11 +25,16 @@ class MlaDecode(Problem):
         workspace, combine = Workspace(tiling, launch), None
         if parts := tiling.parts_of_split_tokens():
             combine = Combine(launch, launch.tensors["o"][tiling.first_split_token :], parts)
+        else:
+            tiling.deal_in_rounds(launch)
         wide = isinstance(tiling, Tiling128)
         cube = (Cube128 if wide else GeneralCube)(tiling, launch, workspace)
         vector = (Vector128 if wide else GeneralVector)(tiling, launch, workspace, combine)
         launch.require_fit(heads=self.heads)
         launch.start(cube=cube.program, vector=vector.program, tasks=sum(1 for _ in tiling.all_tasks()))
+
+    def schedule_space(self, chip: Chip) -> Mapping[str, Sequence[Any]]:
+        return {"kv_splits": ("auto", *range(1, 9), 10, 12, 16, 20, 24, 32, 48)}
 
     def reference(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
         return {"o": attention(self, inputs)}

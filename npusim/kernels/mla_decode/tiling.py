@@ -2,14 +2,14 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, chain
 from math import lcm
 from typing import NamedTuple
 
-from npusim.lang import ceil_div
+from npusim.lang import Deal, Launch, ceil_div
 
 from ..combine import MOST_PARTS
-from ..paging import PAGE_KEYS
+from ..paging import PAGE_KEYS, pages_shared
 from .problem import Problem
 
 # Cross-core flags: the cube has written S, the vector cores P, the cube a block's share of O.
@@ -35,6 +35,8 @@ class Tiling:
     """Tokens from `first_split_token` on are computed in up to `parts` parts of `span` keys."""
 
     block_keys: int
+    task_count: int
+    deal: Deal | None = None
 
     def __init__(self, problem: Problem, cores: int) -> None:
         self.problem, self.cores = problem, cores
@@ -81,8 +83,22 @@ class Tiling:
         """The keys that a token's tasks go through together."""
         raise NotImplementedError
 
-    def dealt_to(self, core: int) -> Iterator[Task]:
+    def numbered(self, number: int) -> Task:
         raise NotImplementedError
+
+    def dealt_to(self, core: int) -> Iterator[Task]:
+        return map(self.numbered, self.deal.tasks_of(core) if self.deal else range(core, self.task_count, self.cores))
+
+    def deal_in_rounds(self, launch: Launch) -> None:
+        """For tasks that are not split. These need nothing of each other, so an estimate may skip some."""
+
+        def work(number: int) -> tuple[int, ...]:
+            task = self.numbered(number)
+            return ceil_div(task.stop, self.block_keys), task.stop, task.stop * task.tokens * task.heads
+
+        lengths = self.problem.kv_lens
+        rereads = self.task_count > len(lengths) or pages_shared(launch.tables["block_table"], lengths)
+        self.deal = launch.deal(self.task_count, work, rereads=rereads)
 
 
 class GeneralTiling(Tiling):
@@ -97,19 +113,17 @@ class GeneralTiling(Tiling):
         few_and_long = batch <= BUSY_ENOUGH * cores and self.longest >= 2 * PAGE_KEYS * cores and most_tokens == 1
         if few_and_long or problem.schedule.kv_splits != "auto":
             self.split(batch, 0)
+        self.head_blocks = ceil_div(problem.heads, self.head_tile)
+        self.task_count = batch * self.head_blocks * self.parts
 
     def keys_walked(self, token: int) -> int:
         return self.problem.kv_lens[self.sequence_of(token)]
 
-    def dealt_to(self, core: int) -> Iterator[Task]:
-        q_lens, heads = self.problem.q_lens, self.problem.heads
-        head_blocks = ceil_div(heads, self.head_tile)
-        for number in range(core, len(q_lens) * head_blocks * self.parts, self.cores):
-            rest, part = divmod(number, self.parts)
-            sequence, head = rest // head_blocks, rest % head_blocks * self.head_tile
-            yield self.task(
-                self.first_tokens[sequence], q_lens[sequence], head, min(self.head_tile, heads - head), part
-            )
+    def numbered(self, number: int) -> Task:
+        rest, part = divmod(number, self.parts)
+        sequence, head = rest // self.head_blocks, rest % self.head_blocks * self.head_tile
+        heads = min(self.head_tile, self.problem.heads - head)
+        return self.task(self.first_tokens[sequence], self.problem.q_lens[sequence], head, heads, part)
 
 
 class Tiling128(Tiling):
@@ -128,16 +142,28 @@ class Tiling128(Tiling):
             self.tail = self.tokens
         if self.tail:
             self.split(self.tail, self.tokens - self.tail)
+        self.task_count = self.tokens - self.tail + self.tail * self.parts
 
     def keys_walked(self, token: int) -> int:
         return self.problem.token_keys[token]
 
-    def dealt_to(self, core: int) -> Iterator[Task]:
+    def numbered(self, number: int) -> Task:
+        """The whole tokens fill their rounds, and the tail's parts follow them."""
         whole = self.tokens - self.tail
-        for number in range(core, self.tail * self.parts, self.cores):
-            yield self.task(whole + number // self.parts, 1, 0, TASK_ROWS, number % self.parts)
-        for token in range(core, whole, self.cores):
-            yield self.task(token, 1, 0, TASK_ROWS, 0)
+        token, part = divmod(number - whole, self.parts) if number >= whole else (number - whole, 0)
+        return self.task(whole + token, 1, 0, TASK_ROWS, part)
+
+    def deal_in_rounds(self, launch: Launch) -> None:
+        if self.tail in (0, self.tokens):
+            super().deal_in_rounds(launch)
+
+    def dealt_to(self, core: int) -> Iterator[Task]:
+        """The tail goes first."""
+        if self.deal:
+            return super().dealt_to(core)
+        whole = self.tokens - self.tail
+        tail, rest = range(whole + core, self.task_count, self.cores), range(core, whole, self.cores)
+        return map(self.numbered, chain(tail, rest))
 
 
 def tiling_of(problem: Problem, cores: int) -> Tiling:

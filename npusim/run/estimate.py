@@ -1,0 +1,167 @@
+"""A run with `simulation.estimate`: sampled where that is safe, and otherwise exact. See docs/estimate.md."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from math import ceil
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from npusim.engine.links import Fabric
+from npusim.engine.machine import Machine
+from npusim.engine.memory import MemorySystem
+from npusim.engine.pipes import Observer
+from npusim.errors import Finding
+from npusim.isa.dtypes import Array
+from npusim.isa.instruction import TICKS_PER_CYCLE
+from npusim.lang import Deal, Launch
+from npusim.lang.driver import kernel_code
+from npusim.run.binding import Binding
+from npusim.run.config import Config
+from npusim.run.execution import Execution, Progress, Run, execute, prepare
+from npusim.run.sample import LEAST_ROUNDS, Sample, Unsafe
+
+_HBM_MATTERS = 0.25  # the share of the time for which HBM is busy, from which the sample's misses cannot be trusted
+_LIMITS = 0.85  # the share from which a resource sets the pace
+
+
+def estimate(config: Config, arrays: Mapping[str, Any], progress: Progress) -> Run:
+    try:
+        if config.simulation.numerics:
+            raise Unsafe("values need every task; add --timing-only, or simulation.numerics: false")
+        if config.simulation.l2 == "warm":
+            raise Unsafe("a sample cannot leave L2 as warm as a whole launch does")
+        untraced = config.model_copy(update={"simulation": config.simulation.model_copy(update={"trace": False})})
+        run = SampledExecution(untraced, progress).complete(arrays)
+        run.summary["config"]["simulation"] = config.simulation.model_dump(mode="json")
+    except Unsafe as reason:
+        run = execute(config, arrays, progress)
+        run.summary["sampling"] = f"ran exactly: {reason}"
+    return run
+
+
+class SampledExecution(Execution):
+    """Raises Unsafe, before or after it has simulated the sample."""
+
+    def _simulate(
+        self, binding: Binding, launch: Launch, memory: MemorySystem | Fabric, observers: list[Observer]
+    ) -> dict[str, Finding]:
+        if isinstance(memory, Fabric):
+            raise Unsafe("a run on several chips is not sampled")
+        if not (deal := launch._deal):
+            raise Unsafe("this kernel and schedule do not deal their tasks in rounds that can be sampled")
+        if (rounds := len(deal._rounds)) < LEAST_ROUNDS:
+            raise Unsafe(f"sampling needs {LEAST_ROUNDS} rounds of tasks, and this run has {rounds}")
+        self.sample = sample = Sample(_work(deal), self.instructions)
+        self.instructions = round(self.instructions / sample.scale)
+        self.memory, self.rereads = memory, deal._rereads
+        begun = self._keep_sampled(deal, lambda: self.machine)
+        super()._simulate(binding, launch, memory, observers)  # the outputs have gaps, as they should
+        assert self.machine
+        self.traffic = memory.traffic()
+        input_bytes, output_bytes = (
+            sum(launch.tensors[name].region.nbytes for name in names) for names in (binding.inputs, binding.outputs)
+        )
+        self._check_hbm(self.machine, input_bytes, output_bytes)
+        self.end_tick = self._end_tick(self.machine, begun)
+        if self.rereads:
+            self._discount_misses(binding, self.machine, input_bytes)
+        return {}
+
+    def _keep_sampled(self, deal: Deal, machine: Callable[[], Machine | None]) -> dict[int, list[float]]:
+        """Returns a record of when each core begins each round, which the run fills."""
+        begun: dict[int, list[float]] = defaultdict(list)
+        deal._rounds = self.sample.rounds
+        deal._begin = lambda number: begun[number].append(running.env.now if (running := machine()) else 0)
+        return begun
+
+    def _end_tick(self, machine: Machine, begun: Mapping[int, list[float]]) -> float:
+        _, first_picked, *_, last = self.sample.rounds
+        if not begun[last]:
+            raise Unsafe("the kernel's programs do not take all of their tasks from its deal")
+        inner_ticks = fmean(begun[last]) - fmean(begun[first_picked])
+        return machine.start_tick + self.sample.ticks(inner_ticks, _group_ticks(machine))
+
+    def _discount_misses(self, binding: Binding, cold: Machine, input_bytes: int) -> None:
+        """A sample misses on data that skipped rounds would have fetched. Running it again shows what that costs."""
+        memory, missed_bytes = self.memory, self.traffic["hbm_read_bytes"] * self.sample.scale
+        if missed_bytes <= input_bytes or self._l2_writes_limit(cold):
+            return
+        launch = prepare(binding, self.tables)
+        assert launch._deal
+        memory.settle()
+        warm = self._machine(launch._specs, memory, "weighing L2 misses")
+        begun = self._keep_sampled(launch._deal, lambda: warm)
+        warm.run()
+        spared_bytes = missed_bytes - memory.traffic()["hbm_read_bytes"] * self.sample.scale
+        surplus_share = (missed_bytes - input_bytes) / max(spared_bytes, missed_bytes - input_bytes)
+        surplus_ticks = (self.end_tick - self._end_tick(warm, begun)) * surplus_share
+        if input_bytes < self.config.hardware.l2_mib * 2**20:  # so the whole run fetches each byte once
+            self.end_tick -= surplus_ticks
+        elif abs(surplus_ticks) < 0.02 * self.end_tick:
+            self.end_tick -= surplus_ticks / 2
+        else:
+            raise Unsafe("misses in L2 matter, and skipping rounds changes what later ones find there")
+
+    def _check_hbm(self, machine: Machine, input_bytes: int, output_bytes: int) -> None:
+        """Skipped rounds neither bring data into L2 nor push any out."""
+        chip, traffic = self.config.hardware, self.traffic
+        possible_bytes = (machine.end_tick - machine.start_tick) / self.memory.hbm.ticks_per_byte
+        busy = (traffic["hbm_read_bytes"] + traffic["hbm_write_bytes"]) / possible_bytes
+        if self.rereads and busy > _HBM_MATTERS:
+            raise Unsafe(f"HBM is busy {busy:.0%} of the time, and skipping rounds changes what later ones find in L2")
+        # Outputs are written back only once L2 is full, which a sample may be too short to reach.
+        pushed_out = max(0, 1 - chip.l2_mib * 2**20 / max(1, input_bytes + output_bytes))
+        unseen_bytes = output_bytes * pushed_out / self.sample.scale - traffic["hbm_write_bytes"]
+        if unseen_bytes * chip.hbm_write_cost > 0.01 * possible_bytes and not self._l2_writes_limit(machine):
+            raise Unsafe("a sample leaves outputs in L2 that the whole run spends time writing back")
+
+    def _l2_writes_limit(self, machine: Machine) -> bool:
+        """If so, their queue hides the time that a little more or less traffic to HBM takes."""
+        busy_ticks: float = self.traffic["gm_write_bytes"] * self.memory.l2_writes.ticks_per_byte
+        return busy_ticks > _LIMITS * (machine.end_tick - machine.start_tick)
+
+    def result(self) -> Run:
+        run = super().result()
+        summary, chip = run.summary, self.config.hardware
+        if summary["status"] != "ok":
+            raise Unsafe("the kernel is faulty")
+        scale, sampled = self.sample.scale, self.sample.rounds
+        cycles = ceil(self.end_tick / TICKS_PER_CYCLE)
+        shorter = summary["cycles"] / cycles
+        races = "; races were checked in those alone" if self.config.simulation.hazards else ""
+        summary |= {
+            "estimated": True,
+            "sampling": f"simulated {len(sampled)} of {sampled[-1] + 1:,} rounds of tasks, without a trace{races}",
+            "cycles": cycles,
+            "time_us": cycles / chip.clock_mhz,
+            "tflops": summary["tflops"] * shorter,
+            "peak_fraction": summary["peak_fraction"] * shorter,
+            "tile_instructions": round(summary["tile_instructions"] * scale),
+            "cores": None,
+        }
+        memory = summary["memory"]
+        memory |= {
+            name: round(each * scale) if name.endswith("_bytes") else each for name, each in self.traffic.items()
+        }
+        memory["hbm_write_bytes"] = None
+        if self.rereads:
+            memory["hbm_read_bytes"] = memory["l2_hit_ratio"] = None
+        for warning in summary["findings"]:
+            warning["message"] += " (counted in the sampled rounds alone)"
+        return run
+
+
+def _work(deal: Deal) -> Array:
+    """[round, group, measure]. The first measure counts tasks."""
+    with kernel_code():
+        tasks = np.array([(1, *deal._work(task)) for task in range(deal._count)], float)
+    return np.pad(tasks, ((0, -deal._count % deal._groups), (0, 0))).reshape(-1, deal._groups, tasks.shape[1])
+
+
+def _group_ticks(machine: Machine) -> list[int]:
+    ends: dict[int, int] = defaultdict(int)
+    for core in machine.cores.values():
+        ends[core.spec.group] = max(ends[core.spec.group], core.done - machine.start_tick)
+    return list(ends.values())

@@ -1,0 +1,85 @@
+"""Picks the rounds of tasks that stand for a whole run, and scales their time up. See docs/estimate.md.
+
+The first and last rounds are always simulated and count once, so that filling and draining are never scaled.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from npusim.isa.dtypes import Array
+
+LEAST_ROUNDS = 40
+_SHARE, _FEWEST_PICKED, _MOST_PICKED = 12, 5, 48
+_ENOUGH_INSTRUCTIONS = 3_000_000
+_RESTARTS, _PASSES, _MOST_CANDIDATES = 8, 6, 256
+_MOST_DOUBT = 0.01  # of the time, for each thing that is checked
+
+
+class Unsafe(Exception):
+    """Sampling cannot be trusted here. The message says why."""
+
+
+class Sample:
+    """`work` is [round, group, measure]: amounts in which a task's time is about linear, whatever their weights."""
+
+    def __init__(self, work: Array, instructions: int) -> None:
+        rounds = len(work)
+        self._work = work = work[..., work.any((0, 1))] / work[..., work.any((0, 1))].mean((0, 1))
+        enough = _ENOUGH_INSTRUCTIONS * rounds // instructions if instructions else rounds
+        count = max(_FEWEST_PICKED, min(rounds // _SHARE, enough, _MOST_PICKED))
+        picked = [1 + index for index in _alike(work[1:-1], count)]
+        self.rounds = [0, *picked, rounds - 1]
+        self._inner_scale = _agreed(_ratios(work[1:-1], work[picked]), "no few rounds have the mix of work of them all")
+        self.scale = float(_ratios(work, work[self.rounds])[work.shape[2] > 1 :].mean())
+
+    def ticks(self, inner_ticks: float, group_ticks: Sequence[int]) -> float:
+        """The whole run's length, from a group's mean time in the picked rounds and each group's time in all."""
+        mean = float(np.mean(group_ticks))
+        whole = mean + (self._inner_scale - 1) * inner_ticks
+        if not abs(whole - mean * self.scale) < 6 * _MOST_DOUBT * whole:
+            raise Unsafe("the sampled rounds ran at a different pace from the first and the last")
+        # The busiest group ends the run. As others finish it gains their bandwidth, which the sample shows.
+        excess = _agreed(_imbalance(self._work), "it is unclear which core has the most work") - 1
+        sample_excess = float(_imbalance(self._work[self.rounds]).mean()) - 1
+        felt = min(1, (max(group_ticks) / mean - 1) / sample_excess) if sample_excess > _MOST_DOUBT else 1
+        if min(excess, abs(excess - sample_excess)) * (1 - felt) > _MOST_DOUBT or excess > 2 * sample_excess + 0.02:
+            raise Unsafe("the cores' loads are uneven in a way that a few rounds do not show")
+        return whole * (1 + excess * felt)
+
+
+def _alike(work: Array, count: int) -> list[int]:
+    """A round from each of `count` stretches, such that their loads on the groups are those of all rounds, scaled."""
+    mean_round = work.mean(0)
+    wanted = np.sort(mean_round, 0)  # groups are alike, so it does not matter which has which load
+
+    def misfit(totals: Array) -> Array:
+        error = np.sort(totals / count, -2) - wanted
+        return (error**2).mean((-2, -1)) + 4 * (error.mean(-2) ** 2).mean(-1)  # type: ignore[no-any-return]
+
+    rng = np.random.default_rng(0)
+    stretches = [rng.permutation(each)[:_MOST_CANDIDATES] for each in np.array_split(np.arange(len(work)), count)]
+    tries = []
+    for _ in range(_RESTARTS):
+        picked = [int(rng.choice(stretch)) for stretch in stretches]
+        for i, stretch in _PASSES * list(enumerate(stretches)):
+            picked[i] = int(stretch[misfit(work[picked].sum(0) - work[picked[i]] + work[stretch]).argmin()])
+        tries.append(picked)
+    return min(tries, key=lambda picked: float(misfit(work[picked].sum(0))))
+
+
+def _ratios(whole: Array, part: Array) -> Array:
+    return whole.sum((0, 1)) / part.sum((0, 1))  # type: ignore[no-any-return]
+
+
+def _imbalance(work: Array) -> Array:
+    """The busiest group's load over the mean one, by each measure. The count of tasks decides only if it is alone."""
+    loads = work.sum(0)[:, work.shape[2] > 1 :]
+    return loads.max(0) / loads.mean(0)  # type: ignore[no-any-return]
+
+
+def _agreed(by_measure: Array, otherwise: str) -> float:
+    mean = float(by_measure.mean())
+    if not np.abs(by_measure / mean - 1).max() <= 1.5 * _MOST_DOUBT:
+        raise Unsafe(otherwise)
+    return mean
