@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from npusim.cli import catalogue, explain, runs, sweep
+from npusim.cli import catalogue, explain, runs, sweep, tune
 from npusim.errors import ConfigError
 from npusim.report.text import printable
 from npusim.version import __version__
@@ -24,6 +24,7 @@ app.command()(explain.explain)
 app.command()(explain.report)
 app.command()(explain.compare)
 app.command()(sweep.sweep)
+app.command()(tune.tune)
 app.command("list")(catalogue.list_bundled)
 app.command()(catalogue.init)
 app.command()(catalogue.schema)

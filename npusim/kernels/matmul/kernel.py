@@ -1,10 +1,11 @@
 """Puts the problem, its tiling and the program together."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from npusim.lang import Array, Launch, ceil_div
+from npusim.lang import Array, Chip, Launch, ceil_div
 
 from .cube import Cube
 from .problem import Problem
@@ -21,6 +22,22 @@ class Matmul(Problem):
         cube = Cube(self, tiling, launch)
         launch.require_fit(**self.schedule.model_dump(include=_SIZES))
         launch.start(cube=cube.program, groups=tiling.cores, tasks=tiling.tile_count)
+
+    def schedule_space(self, chip: Chip) -> Mapping[str, Sequence[Any]]:
+        """A config that gives each core a rectangle keeps it."""
+        l1_k = (None, *(fractals * self.lanes for fractals in (4, 8, 16, 32)))
+        space = {
+            "tile_n": (256, 32, 64, 96, 128, 192, 512),
+            "tile_m": (128, 16, 32, 64, 96, 192, 256),
+            "l1_ka": l1_k,
+            "l1_kb": l1_k,
+            "l0_k": (None, *(fractals * self.lanes for fractals in (2, 4, 8, 16))),
+            "preload_next_tile": (False, True),
+            "shuffle_k": (False, True),
+        }
+        if self.schedule.swizzle:
+            return space | {"swizzle": [(width, direction) for width in (3, 1, 6) for direction in (0, 1)]}
+        return space | {"tile_order": ("m_outer", "n_outer")}
 
     def reference(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
         return {"c": np.asarray(inputs["a"], np.float64) @ np.asarray(inputs["b"], np.float64)}

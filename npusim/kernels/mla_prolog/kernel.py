@@ -8,7 +8,8 @@
 An int8 product has a quantisation before it and a dequantisation after it.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 from npusim.lang import Array, Chip, Launch, Tile, ceil_div
 
@@ -16,7 +17,7 @@ from .. import graph
 from .caches import Caches
 from .cube import TILE_K, Matmul
 from .heads import Heads, Rope, by_token
-from .problem import Problem
+from .problem import TILE_ROWS, Problem
 from .projections import Dequantise, NormaliseQuery, QuantiseInput, Scaled, SumSlices
 from .reference import prolog
 from .tokens import Rows, passes
@@ -29,6 +30,18 @@ class MlaProlog(Problem):
         tasks = Operations(self, launch).tasks()
         launch.require_fit(q_rank=self.q_rank, quant=self.quant)
         graph.start(launch, tasks)
+
+    def schedule_space(self, chip: Chip) -> Mapping[str, Sequence[Any]]:
+        """Every pass loads the weights again, so passes of only a few tokens are not tried."""
+
+        def tiles(whole: int, other: int) -> tuple[int | None, ...]:
+            return None, *(1 << power for power in range(9) if 1 << power < whole and other << power >= TILE_ROWS // 2)
+
+        return {
+            "split_k": (False, True),
+            "tile_batch": tiles(self.batch, self.q_len),
+            "tile_q": tiles(self.q_len, self.batch),
+        }
 
     def reference(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
         return prolog(self, inputs)
