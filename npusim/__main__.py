@@ -1,3 +1,3 @@
-from npusim.cli import main
+from npusim.cli import start
 
-main()
+start()

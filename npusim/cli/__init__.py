@@ -1,5 +1,6 @@
 """The command line. Exit status 0: fine. 1: the simulated kernel is faulty. 2: bad input. 130: Ctrl-C."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -52,3 +53,11 @@ def main() -> None:
     except MemoryError:
         print("error: out of memory; try --timing-only, or --set simulation.trace=false", file=sys.stderr)
         sys.exit(2)
+
+
+def start() -> None:
+    """`main`, as a process of its own. It skips Python's last garbage collection, a tenth of a small run."""
+    try:
+        main()
+    finally:
+        gc.freeze()
