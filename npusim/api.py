@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from npusim.errors import ConfigError, Finding, KernelFault
 from npusim.isa.dtypes import Array
 from npusim.run import store
+from npusim.run.bundled import expanded
 from npusim.run.config import Source, load_config
 from npusim.run.estimate import estimate
 from npusim.run.execution import Progress, Run, execute
@@ -81,7 +81,7 @@ class Result:
 
             drawings["op_summary.csv"] = lambda path: msprof.write_op_summary(self.summary, path)
             drawings["PipeUtilization.csv"] = lambda path: msprof.write_pipe_utilization(self.summary, path)
-        store.save(self._run, Path(folder).expanduser(), drawings)
+        store.save(self._run, expanded(folder), drawings)
 
     def _repr_html_(self) -> str:
         """For a notebook."""
@@ -126,4 +126,4 @@ def run_config(
 
 def load(folder: str | os.PathLike[str]) -> Result:
     """Opens a run that `Result.save` or `npusim run --out` wrote."""
-    return Result(store.load(Path(folder).expanduser()))
+    return Result(store.load(expanded(folder)))

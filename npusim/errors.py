@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 Key = tuple[str | int, ...]
-NO_VALUE: Any = object()
+NO_VALUE: Any = ...  # a marker that is still itself after pickling
 
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 200
@@ -86,6 +86,12 @@ class Finding:
         """From an entry of a summary's `findings`."""
         places = (at | {"byte_range": at["byte_range"] and tuple(at["byte_range"])} for at in stored["locations"])
         return cls(**{**stored, "locations": tuple(Location(**at) for at in places)})
+
+    def keys(self) -> list[str]:
+        return list(vars(self))
+
+    def __contains__(self, key: str) -> bool:
+        return key in vars(self)
 
     def __getitem__(self, key: str) -> Any:
         """Reads as the summary's entry does: finding["kind"]."""

@@ -78,6 +78,13 @@ class Section(BaseModel):
         word = _TYPE_ALIASES.get(word, word)
         return next((option for option in options if squashed(str(option)) == word), value)
 
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """Without the cached properties, which were worked out from the old values."""
+        copy = super().model_copy(update=update, deep=deep)
+        for name in copy.__dict__.keys() - type(self).model_fields.keys():
+            del copy.__dict__[name]
+        return copy
+
     def fill_in(self, **values: Any) -> Self:
         """For validators: sets keys that were left null, so that the resolved config states them."""
         self.__dict__.update({key: value for key, value in values.items() if getattr(self, key) is None})

@@ -139,3 +139,15 @@ def test_a_terminal_gets_a_progress_bar_and_ctrl_c_ends_cleanly():
     assert b"left" in shown
     assert b"Traceback" not in shown
     assert os.listdir() == []
+
+
+def test_an_ascii_terminal_and_a_closed_pipe():
+    run = [sys.executable, "-m", "npusim", "run", *SMALL, "--timing-only", "--set", "hardware.name=\u82af"]
+    plain = subprocess.run(run, capture_output=True, text=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert (plain.returncode, plain.stderr) == (0, "")
+    assert "on \\u82af" in plain.stdout
+    reader, writer = os.pipe()
+    os.close(reader)
+    closed = subprocess.run(run, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (closed.returncode, closed.stderr) == (141, b"")

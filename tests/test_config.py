@@ -1,6 +1,7 @@
 """Config and hardware files: the forms that people save, and the message for each mistake."""
 
 import json
+import pickle
 
 import jsonschema
 import numpy as np
@@ -225,3 +226,20 @@ def test_the_schema_accepts_the_bundled_configs_and_refuses_a_wrong_one(clean_su
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(DATA | {"kernel": DATA["kernel"] | {"hedas": 1}}, schema)
     assert json.loads(command("schema", "flash_attention").out)["properties"]["dtype"]["default"] == "fp16"
+
+
+def test_config_objects_copy_dump_and_validate_cleanly(recwarn):
+    config = npusim.Config(**DATA)
+    assert config.kernel.model_copy(update={"kv_len": 77}).kv_lens == [77]
+    assert npusim.Config.model_validate(config.model_dump()).kernel.kv_len == 4096
+    assert not recwarn
+    with pytest.raises(npusim.ConfigError, match=r"^hardware: is required") as caught:
+        npusim.Config.model_validate({})
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+@pytest.mark.parametrize("path", ["~no-such-user/a", "x" * 300])
+def test_odd_paths_are_bad_input(path):
+    for opening in (npusim.simulate, npusim.load):
+        with pytest.raises(npusim.ConfigError):
+            opening(path)

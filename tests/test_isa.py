@@ -9,7 +9,7 @@ from support import config, fault_of, sketch
 import npusim
 from npusim.isa.dtypes import narrow, widen
 from npusim.isa.tile import Region, Tile, dense_strides
-from npusim.lang import Index, Input, Output, stage
+from npusim.lang import Channel, Index, Input, Output, stage
 
 
 def test_fp16_conversions_equal_numpys_bit_for_bit():
@@ -173,6 +173,7 @@ def peeking(core, tile):
         (lambda core, out, x, _: branching(core, x, 5), "illegal", "an Index argument is not known"),
         (lambda core, out, x, _: peeking(core, x), "illegal", "core.index is used in a stage"),
         (lambda core, out, x, _: core.copy(out, None), "illegal", "an operand must be a tile; got None"),
+        (lambda core, out, x, _: Channel("a").get(core), "illegal", "Channel.get does nothing unless it is used with"),
         (lambda core, out, x, _: {}["missing"], "exception", "KeyError: 'missing'"),
     ],
 )
@@ -183,6 +184,28 @@ def test_what_the_chip_cannot_do_is_a_fault_at_the_kernels_line(body, kind, mess
     assert {location.file for location in finding.locations} == {__file__}
     if kind == "out_of_bounds":
         assert (finding.locations[0].buffer, finding.locations[0].byte_range) == ("UB x", (0, 2048))
+
+
+def test_a_numpy_index_does_not_wrap_round_and_a_float_is_refused():
+    @stage()
+    def load(core, ub, gm, row: Index):
+        core.copy(ub, gm[row])
+
+    def fetched_bytes(kind):
+        def launch(launch):
+            ub, gm = launch.buffer("UB", "row", (128,), "fp32"), launch.workspace("gm", (2**25, 128), "fp32")
+
+            def program(core):
+                for i in range(4):
+                    load(core, ub, gm, kind(i << 23))
+
+            launch.start(vector=program, groups=1)
+
+        return npusim.simulate(config(sketch(launch), numerics=False)).summary["memory"]["hbm_read_bytes"]
+
+    assert fetched_bytes(np.int32) == fetched_bytes(int) == 4 * 512
+    with pytest.raises(npusim.KernelFault, match="an Index must be a whole number"):
+        fetched_bytes(float)
 
 
 @pytest.mark.parametrize(("row", "fits"), [(0, True), (5, True), (6, False), (-2, False)])

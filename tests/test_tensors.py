@@ -159,3 +159,12 @@ def test_unreadable_files(name, content, message, tmp_path):
     if content is not None:
         (tmp_path / name).write_bytes(content)
     assert message in refusal(run(files={"q": name}))
+
+
+def test_files_that_would_be_misread_in_silence():
+    np.savez("other.npz", k=WIDE["q"])
+    assert "holds ['k'], but no tensor named q" in refusal(run(files={"q": "other.npz"}))
+    np.save("q.npy", WIDE["q"].astype(ml_dtypes.float8_e4m3fnuz))
+    assert "has a one-byte type that its file does not name" in refusal(run(files={"q": "q.npy"}))
+    files = each_file(".bin", raw, TENSORS | {"k": WIDE["k"].astype(np.float32)})
+    assert "k looks like fp32, not bf16" in refusal(run(files=files))

@@ -1,6 +1,7 @@
 """The command line. Exit status 0: fine. 1: the simulated kernel is faulty. 2: bad input. 130: Ctrl-C."""
 
 import gc
+import io
 import sys
 from typing import Annotated
 
@@ -57,7 +58,13 @@ def main() -> None:
 
 def start() -> None:
     """`main`, as a process of its own. It skips Python's last garbage collection, a tenth of a small run."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks a name's letters
     try:
         main()
+    except SystemExit as exit_:
+        if isinstance(exit_.__context__, BrokenPipeError):  # typer and rich would say 1, which blames the kernel
+            sys.exit(141)
+        raise
     finally:
         gc.freeze()

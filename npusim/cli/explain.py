@@ -17,6 +17,7 @@ from npusim.cli.sweep import Settings
 from npusim.errors import ConfigError, KernelFault
 from npusim.report.text import printable, title
 from npusim.run import bundled
+from npusim.run.bundled import expanded
 
 _TRACED = ("simulation.trace=true", "simulation.estimate=false")
 _TIMING_ONLY = "simulation.numerics=false"
@@ -85,7 +86,7 @@ def compare(
     from npusim.explore import comparison
     from npusim.report.terminal import print_sections
 
-    profiles = {name: comparison.read_profile(Path(name).expanduser(), operator) for name in (a, b) if _is_csv(name)}
+    profiles = {name: comparison.read_profile(expanded(name), operator) for name in (a, b) if _is_csv(name)}
     if operator and not profiles:
         raise ConfigError("chooses rows of an op_summary.csv, and neither A nor B is one", value=operator, place="--op")
     if settings and b in profiles:

@@ -13,6 +13,7 @@ from npusim import api
 from npusim.cli.progress import progress_bar
 from npusim.errors import ConfigError
 from npusim.report.text import printable
+from npusim.run.bundled import expanded
 from npusim.run.store import check_destination
 
 _PICTURE_FORMATS = ("png", "svg", "pdf")
@@ -31,7 +32,7 @@ def run(
     """Simulate a config and print a summary."""
     settings = [*(settings or []), *["simulation.numerics=false"] * timing_only]
     if out:
-        check_destination(out)
+        check_destination(out := expanded(out))
     # A user's kernel may print.
     with progress_bar() as progress, contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
         result = api.run_config(config, settings, progress=progress)

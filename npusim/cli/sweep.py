@@ -13,6 +13,7 @@ import typer
 from npusim.cli.progress import progress_bar
 from npusim.errors import ConfigError
 from npusim.report.text import columns, printable
+from npusim.run.bundled import expanded
 
 if TYPE_CHECKING:
     from npusim.explore.sweep import Row
@@ -53,7 +54,7 @@ def sweep(
     if jobs and dask is not None:
         raise ConfigError("cannot go with --dask, whose cluster has its own workers", value=jobs, place="--jobs")
     wanted = overrides.combined(vary or [], points)
-    plan, out = Sweep(config, wanted, settings or []), out.expanduser()
+    plan, out = Sweep(config, wanted, settings or []), expanded(out)
     try:
         with Pool(jobs) if dask is None else Cluster(dask) as workers, counted_progress("sweeping") as progress:
             plan.run(out, workers, progress)

@@ -14,6 +14,7 @@ from npusim.cli.files import require_writable, write_file
 from npusim.cli.sweep import ConfigArgument, Jobs, Settings, counted_progress
 from npusim.errors import ConfigError
 from npusim.report.text import columns, printable
+from npusim.run.bundled import expanded
 
 if TYPE_CHECKING:
     from npusim.explore.tune import Trial, Tuning
@@ -39,7 +40,7 @@ def tune(
     from npusim.explore.workers import Pool
 
     if out:
-        _require_replaceable(out := out.expanduser())
+        _require_replaceable(out := expanded(out))
     tuning = Tuning(config, settings or [])
     with Pool(jobs) as pool, counted_progress("tuning") as progress:
         tuning.search(pool, budget, progress)

@@ -107,10 +107,15 @@ class Model(BaseModel):
                 raise ConfigError(f"{kernel} needs a model whose {name} is {size}, and this one {has}", key=("model",))
 
 
+def _letters(name: str) -> str:
+    return name.lower().replace("-", "").replace("_", "").replace(" ", "")
+
+
 def read_model(name: str) -> Model:
     path = Path(os.path.expanduser(name))
     if not os.path.isfile(path):
-        path = bundled_models().get(name.lower(), path / "config.json")
+        by_letters = {_letters(known): file for known, file in bundled_models().items()}
+        path = by_letters.get(_letters(name), path / "config.json")
     try:
         with path.open("rb") as file:
             fields = json.loads(file.read(_LARGEST_FILE_BYTES))

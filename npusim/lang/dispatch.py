@@ -1,18 +1,33 @@
 """Handing out work while the kernel runs. Use each method with `yield from`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Generator, Iterable
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Generator, Iterable
+from functools import wraps
+from typing import Any, Generic, TypeVar, cast
 
 from npusim.engine.ops import SCALAR, Op, Request
 from npusim.lang.core import Core
 from npusim.lang.recorder import caller
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Generator[Any, Any, Any]])
 
 
 def _request(core: Core, kind: Any, channel: Any = None, item: Any = None) -> Request:
     return Request(kind, Op("wait", SCALAR, 0, caller(), core._recorder.label), channel, item)
+
+
+def awaited(method: F) -> F:
+    """For a generator method of (self, core, ...): forgetting its `yield from` is a fault, not silence."""
+
+    @wraps(method)
+    def call(self: Any, core: Core, *arguments: Any, **keywords: Any) -> Any:
+        core._recorder.check_awaited()
+        steps = method(self, core, *arguments, **keywords)
+        core._recorder.awaited = steps, caller()
+        return steps
+
+    return cast(F, call)
 
 
 class TaskQueue(Generic[T]):
@@ -23,6 +38,7 @@ class TaskQueue(Generic[T]):
         self._given: dict[tuple[int, int], list[T | None]] = defaultdict(list)
         self._asked: Counter[Core] = Counter()
 
+    @awaited
     def next(self, core: Core) -> Generator[Any, Any, T | None]:
         """The core's next task, or None. It asks once its scalar unit has issued all earlier work."""
         yield _request(core, "catch_up")
@@ -39,10 +55,12 @@ class Channel(Generic[T]):
     def __init__(self, name: str) -> None:
         self.name = name
 
+    @awaited
     def put(self, core: Core, item: T) -> Generator[Any, Any, None]:
         """Posts when the scalar unit gets here. To report finished work, use `barrier("ALL")` first."""
         yield _request(core, "put", self, item)
 
+    @awaited
     def get(self, core: Core) -> Generator[Any, Any, T]:
         """Stops issue until there is an item."""
         item: T = yield _request(core, "get", self)

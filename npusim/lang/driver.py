@@ -3,7 +3,7 @@
 import os
 import sys
 import traceback
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +25,7 @@ def drive(name: str, core: Core, program: Callable[[Any], Any]) -> Program:
     try:
         steps = program(core)
         reply = None
-        while isinstance(steps, Generator):
+        while type(steps) is GeneratorType:
             try:
                 request = steps.send(reply)
             except StopIteration:

@@ -5,12 +5,13 @@ import os
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
+from inspect import GEN_CREATED, getgeneratorstate
 from pathlib import Path
 from types import FrameType
 from typing import Any, TypeVar
 
 from npusim.engine.ops import SCALAR, Call, Op, Recording, Site
-from npusim.errors import fault
+from npusim.errors import Location, fault
 from npusim.isa.register import Scalar
 from npusim.isa.tile import Term, Tile
 from npusim.lang import signals
@@ -89,6 +90,7 @@ class Recorder:
         self.label = ""
         self.number_slot: int | None = None
         self.in_stage = False
+        self.awaited: tuple[Any, Site] | None = None  # the latest generator that the program was handed
         self._calls: list[Call] = []
         self._ops_ahead = 0
         marks = [(pipe, signals.caught_up(pipe)) for pipe in pipes]
@@ -123,7 +125,16 @@ class Recorder:
             key, replace(tile, offset=0, terms=(Term(len(registers) - 1, 1, 0, tile.region.nbytes),))
         )
 
+    def check_awaited(self) -> None:
+        if self.awaited and getgeneratorstate(self.awaited[0]) == GEN_CREATED:
+            steps, (file, line) = self.awaited
+            problem = f"{steps.__qualname__} does nothing unless it is used with `yield from`"
+            raise fault("illegal", problem, Location(file=file, line=line))
+        self.awaited = None
+
     def take(self) -> list[Call]:
+        if self.awaited:
+            self.check_awaited()
         if self.draft.ops:
             self.close_draft()
         calls, self._calls = self._calls, []

@@ -9,7 +9,7 @@ from npusim.errors import ConfigError, choices, fault
 from npusim.isa.instruction import require, require_tile, ticks
 from npusim.isa.tile import Tile
 from npusim.lang.core import Core
-from npusim.lang.dispatch import Channel, _request
+from npusim.lang.dispatch import Channel, _request, awaited
 from npusim.lang.launch import Launch
 from npusim.lang.vector import VectorCore
 
@@ -65,6 +65,7 @@ class SymmetricHeap:
 
     get = put  # the same instructions, with the source on another rank
 
+    @awaited
     def relaunch(self, core: Core) -> Waiting:
         """Ends this launch of the core's rank and starts the next. Each of its cores must `yield from` it."""
         core.barrier("ALL")
@@ -90,6 +91,7 @@ class Signals:
         heap._signal_names.add(name)
         self._heap, self._name, self._count = heap, name, count
 
+    @awaited
     def set(self, core: Core, rank: int, slot: int, value: int) -> Waiting:
         """The scalar unit overwrites a slot on `rank`. It does not wait for earlier copies."""
         word = self._word(rank, slot, value)
@@ -97,6 +99,7 @@ class Signals:
         core.scalar_work(accesses=1)
         yield _request(core, "post", word, Post(value, latency))
 
+    @awaited
     def wait(self, core: Core, slot: int, value: int, *, at_least: bool = False) -> Waiting:
         """Stops issue until a slot of the core's own rank equals `value`, and leaves it so. Queued work goes on."""
         yield _request(core, "look", self._word(core.rank, slot, value), Look(value, at_least))

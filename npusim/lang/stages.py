@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ParamSpec
@@ -59,7 +60,10 @@ def stage(label: str | None = None, numbered_by: str = "") -> Callable[[Callable
             recorded = recorder.memos.stages.get(key) or recorder.memos.stages.keep(
                 key, _record(core, plain, shown, number_slot, args[:at_indices], len(args) - at_indices)
             )
-            registers: Any = args[at_indices:]
+            try:
+                registers: Any = tuple(map(operator.index, args[at_indices:]))  # numpy's integers would wrap round
+            except TypeError:
+                raise fault("illegal", f"an Index must be a whole number; got {args[at_indices:]}") from None
             for slot, lowest, highest in recorded.bounds:
                 if not lowest <= registers[slot] <= highest:
                     name = names[min(at_indices + slot, len(names) - 1)]

@@ -107,6 +107,7 @@ def _groups(trace: Trace, cores: Sequence[int] | None) -> list[int]:
     traced = sorted({lane.group for lane in trace.lanes})
     if not traced:
         raise ConfigError("the trace is empty: none of the traced cores ran")
+    cores = cores.tolist() if isinstance(cores, np.ndarray) else cores
     if cores is not None and not (isinstance(cores, Sequence) and cores and all(core in traced for core in cores)):
         known = f"0 to {traced[-1]}" if traced[-1] == len(traced) - 1 else ", ".join(map(str, traced))
         raise ConfigError(f"must list core groups that were traced: {known}", key=("cores",), value=cores)

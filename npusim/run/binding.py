@@ -115,7 +115,10 @@ def _read(tensors: Mapping[str, Given], declared: Mapping[str, Input | Output], 
             raise each.error(f"is not an {role} of this kernel; {choices(name, declared)}")
         array = each.read(declared[name].shape, declared[name].dtype)
         if array.dtype.name in ("void16", "void8") and not array.dtype.names:  # how numpy saves bf16 and fp8
-            array = array.view(numpy_dtype(NOT_IN_NUMPY[array.itemsize]))
+            guess = NOT_IN_NUMPY[array.itemsize]
+            if guess == "fp8" != declared[name].dtype:  # of which there are several kinds
+                raise each.error("has a one-byte type that its file does not name; if it is E4M3FN, say dtype: fp8")
+            array = array.view(numpy_dtype(guess))
         read[name] = Given(name, each.key, array, each.file)
     return read
 

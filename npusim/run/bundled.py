@@ -26,6 +26,11 @@ def headline(path: Path) -> str:
     return path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
 
 
+def expanded(path: "str | os.PathLike[str]") -> Path:
+    """With ~ filled in. Unlike Path.expanduser, it leaves an unknown user's name as it is."""
+    return Path(os.path.expanduser(path))
+
+
 def absolute(path: "str | os.PathLike[str]", folder: Path | None = None) -> str:
     """A user's path, taken from `folder` or the current one. Backslashes from Windows work too."""
     text = os.path.expanduser(path)

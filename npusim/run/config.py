@@ -75,6 +75,13 @@ class Config(Section):
         except ValidationError as error:
             raise reworded(error) from None
 
+    @classmethod
+    def model_validate(cls, obj: Any, **options: Any) -> Self:
+        try:
+            return super().model_validate(obj, **options)
+        except ValidationError as error:
+            raise reworded(error) from None
+
     @model_validator(mode="after")
     def _fitted(self) -> Self:
         try:
@@ -97,11 +104,11 @@ class Config(Section):
     def _chip(cls, value: Any) -> Chip:
         return chips.resolve_chip(value)
 
-    @field_validator("kernel", mode="plain")
+    @field_validator("kernel", mode="before")
     @classmethod
     def _kernel(cls, value: Any) -> Kernel:
         if isinstance(value, Kernel):
-            return value
+            return value if value.type else value.model_copy(update={"type": kernel_types.name_of(type(value))})
         if not isinstance(value, Mapping):
             raise ConfigError("must be a mapping with a `type` and the kernel's keys", value=value)
         if "type" not in value:
@@ -140,7 +147,7 @@ def read_source(source: Source) -> Document:
     name = os.fspath(source)
     if name in bundled.configs() and not os.path.isfile(name):
         path = bundled.configs()[name]
-    elif not os.path.exists(path := Path(name).expanduser()):
+    elif not os.path.exists(path := bundled.expanded(name)):
         raise ConfigError(f"no such file or bundled config; {choices(name, bundled.configs())}", place=name)
     document = read_document(path, name)
     if isinstance(document.data, dict):

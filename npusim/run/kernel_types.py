@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,12 @@ def anchored(name: Any, folder: Path | None) -> Any:
     """A type in which a file's path no longer depends on the current folder."""
     file, _, class_name = str(name).rpartition(":")
     return f"{bundled.absolute(file, folder)}:{class_name}" if file.endswith(".py") else name
+
+
+def name_of(kernel: type[Kernel]) -> str:
+    """The type by which a config finds this class again, if it was defined in a file."""
+    file = getattr(sys.modules.get(kernel.__module__), "__file__", None)
+    return f"{file}:{kernel.__name__}" if file else kernel.__name__
 
 
 def kernel_class(name: Any) -> tuple[str, type[Kernel]]:

@@ -72,7 +72,7 @@ def save(run: Run, folder: Path, drawings: Mapping[str, Writer]) -> None:
     writers[SUMMARY] = lambda path: path.write_text(json.dumps(run.summary, indent=2) + "\n")
     names = [MANIFEST, *writers]
     writers[MANIFEST] = lambda path: path.write_text(json.dumps(names) + "\n")
-    replaced, is_new = check_destination(folder), not folder.exists()
+    replaced, is_new = check_destination(folder), not os.path.exists(folder)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".npusim-", dir=folder.parent if is_new else folder) as staging:
@@ -131,7 +131,7 @@ def _read_trace(arrays: Mapping[str, Array]) -> Trace:
 
 
 def load(folder: Path) -> Run:
-    if not (folder / SUMMARY).is_file():
+    if not os.path.isfile(folder / SUMMARY):
         raise ConfigError(f"is not a saved run: it has no {SUMMARY}. `npusim run --out` writes one", place=str(folder))
     name = SUMMARY
     try:

@@ -46,7 +46,16 @@ class Given:
                 f"has {nbytes} bytes, but {dtype}{list(wanted)} takes {wanted[0] * row_bytes}; "
                 "{path, dtype, shape} describes a file of another type or shape"
             )
-        return np.memmap(self.file.path, item, "r", shape=(nbytes // row_bytes, *wanted[1:]))
+        array = np.memmap(self.file.path, item, "r", shape=(nbytes // row_bytes, *wanted[1:]))
+        if dtype in ("fp16", "bf16") and not self.file.dtype and len(array) % 2 == 0 and _looks_like_fp32(array):
+            raise self.error(f"looks like fp32, not {dtype}; say which it is with {{path, dtype}}")
+        return array
+
+
+def _looks_like_fp32(halves: Array) -> bool:
+    """A pool may have any size, so 16-bit values saved as fp32 would pass for twice the pages, half of them tiny."""
+    bits = halves.reshape(-1)[:4096].view(np.uint16)
+    return bool(not (bits[0::2] & 0x1FFF).any() and (bits[1::2] & 0x7F).any())
 
 
 def read_tensors(files: str | Mapping[str, str | TensorFile] | None, key: Key) -> dict[str, Given]:
@@ -63,7 +72,8 @@ def _one(name: str, file: str | TensorFile, key: Key) -> Given:
     arrays = _load(file.path, key)
     if Path(file.path).suffix.lower() == ".bin":
         return Given(name, key, None, file)
-    if name not in arrays and len(arrays) != 1:
+    nameless = Path(file.path).suffix.lower() == ".npy" or list(arrays) == ["arr_0"]
+    if name not in arrays and not (nameless and len(arrays) == 1):
         raise ConfigError(f"holds {sorted(arrays)}, but no tensor named {name}", key=key, value=file.path)
     array = arrays.get(name, next(iter(arrays.values())))
     given = Given(name, key, array, file)

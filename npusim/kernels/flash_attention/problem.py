@@ -34,6 +34,7 @@ def _trees(value: Any) -> Any:
 
     def plain(item: Any) -> Any:
         item = item.tolist() if hasattr(item, "tolist") else item
+        item = int(item) if isinstance(item, str) and re.fullmatch(r"-?[0-9]{1,9}", item) else item
         return [plain(each) for each in item] if isinstance(item, list | tuple) else item
 
     def is_tree(item: Any) -> bool:
@@ -65,7 +66,10 @@ class Problem(ModelKernel):
         None, description="For tree: each query's parent, or -1; one list, or one a sequence"
     )
     scale: Positive | None = Field(None, description="By default 1 / sqrt(head_dim)")
-    softcap: Positive | None = Field(None, description="Scores become softcap * tanh(score / softcap)")
+    # Above 1000, the fp32 exponentials that stand in for tanh lose the scores.
+    softcap: Annotated[Positive, Field(le=1000)] | None = Field(
+        None, description="Scores become softcap * tanh(score / softcap)"
+    )
     sinks: bool = Field(False, description="The input `sinks` adds one logit for each head to the softmax")
     return_lse: bool = Field(False, description="Adds the output `lse`")
     lse_base: Literal["e", 2] = "e"
