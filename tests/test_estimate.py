@@ -75,6 +75,7 @@ def test_every_figure_is_near_the_exact_one_or_null(kernel, chip):
         ({"type": "matmul", "m": 128, "n": 128, "k": 128}, {}, "do not deal their tasks in rounds"),
         (counted(60, lambda task: 10**6 if task == 90 else 1000)[0], {}, "no few rounds have the mix of work"),
         (counted(60, lambda task: 1000 if task < 177 else 9000, lambda task: 1)[0], {}, "a different pace"),
+        (counted(60, lambda task: 1000 + 37 * (task // 3) ** 2 % 400, lambda task: 1)[0], {}, "not follow their work"),
     ],
 )
 def test_an_unsafe_run_is_exact_and_says_why(kernel, switches, reason):

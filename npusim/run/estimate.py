@@ -77,11 +77,10 @@ class SampledExecution(Execution):
         return begun
 
     def _end_tick(self, machine: Machine, begun: Mapping[int, list[float]]) -> float:
-        _, first_picked, *_, last = self.sample.rounds
-        if not begun[last]:
+        if not begun[self.sample.rounds[-1]]:
             raise Unsafe("the kernel's programs do not take all of their tasks from its deal")
-        inner_ticks = fmean(begun[last]) - fmean(begun[first_picked])
-        return machine.start_tick + self.sample.ticks(inner_ticks, _group_ticks(machine))
+        picked_ticks = np.diff([fmean(begun[number]) for number in self.sample.rounds[1:]])
+        return machine.start_tick + self.sample.ticks(picked_ticks, _group_ticks(machine))
 
     def _discount_misses(self, binding: Binding, cold: Machine, input_bytes: int) -> None:
         """A sample misses on data that skipped rounds would have fetched. Running it again shows what that costs."""

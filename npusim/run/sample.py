@@ -33,12 +33,14 @@ class Sample:
         self._inner_scale = _agreed(_ratios(work[1:-1], work[picked]), "no few rounds have the mix of work of them all")
         self.scale = float(_ratios(work, work[self.rounds])[work.shape[2] > 1 :].mean())
 
-    def ticks(self, inner_ticks: float, group_ticks: Sequence[int]) -> float:
-        """The whole run's length, from a group's mean time in the picked rounds and each group's time in all."""
+    def ticks(self, picked_ticks: Array, group_ticks: Sequence[int]) -> float:
+        """The whole run's length, from a group's mean time in each picked round and each group's time in all."""
         mean = float(np.mean(group_ticks))
-        whole = mean + (self._inner_scale - 1) * inner_ticks
+        whole = mean + (self._inner_scale - 1) * float(picked_ticks.sum())
         if not abs(whole - mean * self.scale) < 6 * _MOST_DOUBT * whole:
             raise Unsafe("the sampled rounds ran at a different pace from the first and the last")
+        if self._standard_error(picked_ticks) > 2.5 * _MOST_DOUBT * picked_ticks.mean():
+            raise Unsafe("the sampled rounds' times do not follow their work closely enough")
         # The busiest group ends the run. As others finish it gains their bandwidth, which the sample shows.
         excess = _agreed(_imbalance(self._work), "it is unclear which core has the most work") - 1
         sample_excess = float(_imbalance(self._work[self.rounds]).mean()) - 1
@@ -46,6 +48,12 @@ class Sample:
         if min(excess, abs(excess - sample_excess)) * (1 - felt) > _MOST_DOUBT or excess > 2 * sample_excess + 0.02:
             raise Unsafe("the cores' loads are uneven in a way that a few rounds do not show")
         return whole * (1 + excess * felt)
+
+    def _standard_error(self, picked_ticks: Array) -> float:
+        """Of the mean time of a round, from how far the picked ones lie off the best linear fit to their work."""
+        work = self._work[self.rounds[1:-1]].mean(1)
+        weights, _, rank, _ = np.linalg.lstsq(work, picked_ticks, rcond=1e-6)
+        return float(np.linalg.norm(picked_ticks - work @ weights) / np.sqrt(max(1, len(work) - rank) * len(work)))
 
 
 def _alike(work: Array, count: int) -> list[int]:
