@@ -1,7 +1,6 @@
 """`run` and `plot`."""
 
 import contextlib
-import io
 import json
 import sys
 from pathlib import Path
@@ -10,13 +9,12 @@ from typing import Annotated
 import typer
 
 from npusim import api
+from npusim.cli.files import picture_format, write_picture
 from npusim.cli.progress import progress_bar
 from npusim.errors import ConfigError
 from npusim.report.text import printable
 from npusim.run.bundled import expanded
 from npusim.run.store import check_destination
-
-_PICTURE_FORMATS = ("png", "svg", "pdf")
 
 
 def run(
@@ -63,19 +61,11 @@ def plot(
     critical_path: Annotated[bool, typer.Option("--critical-path", help="Highlight the critical path.")] = False,
 ) -> None:
     """Draw the timeline of a saved run."""
-    if (picture_format := out.suffix.lower().lstrip(".")) not in _PICTURE_FORMATS:
-        raise ConfigError("must end in .png, .svg or .pdf", value=str(out), place="--out")
+    picture_format(out)
     try:
         groups = None if cores is None else [int(core) for core in cores.split(",")]
     except ValueError:
         raise ConfigError("must be core group numbers, as in 0,1", value=cores, place="--cores") from None
-    picture = io.BytesIO()  # so that a failed drawing leaves no half file
-    api.load(folder).plot_timeline(groups, from_us=from_us, to_us=to_us, critical_path=critical_path).savefig(
-        picture, format=picture_format
-    )
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_bytes(picture.getvalue())
-    except OSError as error:
-        raise ConfigError(f"cannot be written: {error.strerror}", place=str(out)) from None
+    figure = api.load(folder).plot_timeline(groups, from_us=from_us, to_us=to_us, critical_path=critical_path)
+    write_picture(figure, out)
     print(printable(f"Wrote {out}"))
