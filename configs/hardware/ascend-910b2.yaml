@@ -3,7 +3,7 @@
 # A constant is a plain value, or {value, grade, source}. Grades:
 #   spec      stated by the vendor
 #   measured  derived from timings that others published from silicon
-#   fitted    found by least squares on such timings
+#   fitted    found by least squares on such timings; `npusim calibrate` finds all but the links'
 #   guess     inferred, or taken from a cost model that gives no evidence
 # docs/hardware.md spells out the source keys (INI, COPY, ...).
 format: 1
@@ -11,9 +11,9 @@ name: ascend-910b2
 
 cube_cores: {value: 24, grade: spec, source: INI}
 clock_mhz: {value: 1800, grade: spec, source: INI}
-launch_us: {value: 0.5, grade: guess, source: "VT, ADD: 0.46 to 0.65 on one core"}
-mixed_launch_us: {value: 5.2, grade: guess, source: "PTOFA; VT has at most 1.6, and FA 5.6"}
-dispatch_us: {value: 0.25, grade: guess, source: "ADD, COPY: 2.5 to 12 us in all on a whole chip"}
+launch_us: {value: 0.5, grade: measured, source: "VT, ADD: 0.46 to 0.65 on one core"}
+mixed_launch_us: {value: 5.05, grade: fitted, source: "PTOFA; VT has at most 1.6, and FA 5.6"}
+dispatch_us: {value: 0.316, grade: fitted, source: "ADD, COPY: 2.5 to 12 us in all on a whole chip"}
 
 l1_kib: {value: 512, grade: spec, source: ARCH}
 l0a_kib: {value: 64, grade: spec, source: ARCH}
@@ -21,13 +21,13 @@ l0b_kib: {value: 64, grade: spec, source: ARCH}
 l0c_kib: {value: 128, grade: spec, source: ARCH}
 ub_kib: {value: 192, grade: spec, source: ARCH}
 
-hbm_gb_per_s: {value: 1430, grade: guess, source: "COPY: 1370 to 1490; VT: 1550"}
-hbm_latency_cycles: {value: 336, grade: guess, source: "PYCACHE has 150, a placeholder"}
-hbm_write_cost: {value: 1.62, grade: guess, source: ADD}
-same_address_cycles: {value: 0.424, grade: guess, source: COPY}
+hbm_gb_per_s: {value: 1422, grade: fitted, source: "COPY: 1370 to 1490; VT: 1550"}
+hbm_latency_cycles: {value: 333, grade: fitted, source: "PYCACHE has 150, a placeholder"}
+hbm_write_cost: {value: 1.683, grade: fitted, source: ADD}
+same_address_cycles: {value: 0.428, grade: fitted, source: COPY}
 l2_mib: {value: 192, grade: spec, source: INI}
-l2_read_bytes_per_cycle: {value: 2700, grade: guess, source: "COPY: 5 to 6 TB/s at 1850 MHz"}
-l2_write_bytes_per_cycle: {value: 815, grade: guess, source: "PTOFA levels off near 1.6 TB/s of writes"}
+l2_read_bytes_per_cycle: {value: 2700, grade: fitted, source: "COPY: 5 to 6 TB/s at 1850 MHz"}
+l2_write_bytes_per_cycle: {value: 837, grade: fitted, source: "PTOFA levels off near 1.6 TB/s of writes"}
 
 gm_to_l1:
   bytes_per_cycle: {value: 160, grade: measured, source: "KPP: 173; PEAK: 153"}
@@ -37,26 +37,26 @@ gm_to_l1:
   min_cycles: {value: 20, grade: guess, source: as gm_to_ub}
   latency_cycles: {value: 200, grade: measured, source: KPP}
 gm_to_l1_nz:
-  bytes_per_cycle: {value: 123, grade: guess, source: "GEMM, COPY; KPP has 134"}
+  bytes_per_cycle: {value: 123.4, grade: fitted, source: "GEMM, COPY; KPP has 134"}
   miss_bytes_per_cycle: {value: 78, grade: guess, source: as gm_to_l1}
   request_cycles: {value: 2.6, grade: measured, source: "VT: 256 rows of 256 B take 868 cycles, latency included"}
-  burst_cycles: {value: 2.5, grade: guess, source: "GEMM, COPY"}
+  burst_cycles: {value: 2.577, grade: fitted, source: "GEMM, COPY"}
   min_cycles: {value: 20, grade: guess, source: as gm_to_ub}
   latency_cycles: {value: 200, grade: guess, source: as gm_to_l1}
 gm_to_ub:
   bytes_per_cycle: {value: 125, grade: measured, source: KPP}
   miss_bytes_per_cycle: {value: 80, grade: measured, source: "VT: 64 KiB take 1354 cycles, latency included"}
   request_cycles: {value: 1, grade: guess, source: one request a cycle}
-  burst_cycles: {value: 4.5, grade: guess, source: COPY}
+  burst_cycles: {value: 4.359, grade: fitted, source: COPY}
   min_cycles: {value: 20, grade: measured, source: "COPY: 128 B copies issue every 20.6 cycles"}
-  latency_cycles: {value: 215, grade: guess, source: "LAB; KPP has 185"}
+  latency_cycles: {value: 214.6, grade: fitted, source: "LAB; KPP has 185"}
 ub_to_gm:
   bytes_per_cycle: {value: 111, grade: measured, source: "LAB: 200 GB/s with two copies in flight; PEAK: 108"}
   miss_bytes_per_cycle: {value: 90, grade: measured, source: "VT: 64 KiB to new lines take 971 cycles, latency included"}
   request_cycles: {value: 1, grade: guess, source: one request a cycle}
   burst_cycles: {value: 0, grade: guess, source: not published}
   min_cycles: {value: 20, grade: guess, source: as gm_to_ub}
-  latency_cycles: {value: 248, grade: guess, source: "LAB; KPP has 150"}
+  latency_cycles: {value: 248.7, grade: fitted, source: "LAB; KPP has 150"}
 l0c_to_gm:
   bytes_per_cycle: {value: 117, grade: measured, source: KPP}
   miss_bytes_per_cycle: {value: 117, grade: guess, source: as on a hit}
@@ -112,7 +112,7 @@ saturate: {value: false, grade: guess, source: "our choice, to keep faults visib
 issue_cycles: {value: 4, grade: guess, source: "ADD: 3 copies, an add and their flags take 26 cycles"}
 flag_issue_cycles: {value: 1, grade: guess, source: PTO}
 scalar_access_cycles: {value: 10, grade: guess, source: "ADD: two loads, an add and a store take 34 cycles"}
-cross_core_cycles: {value: 560, grade: guess, source: "XBENCH and VT bound it between 200 and 900"}
+cross_core_cycles: {value: 500, grade: guess, source: "XBENCH and VT bound it between 200 and 900"}
 
 links:
   topology: {value: mesh, grade: spec, source: LINK}

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from npusim.cli import catalogue, explain, runs, sweep, tune
+from npusim.cli import calibrate, catalogue, explain, runs, sweep, tune, validate
 from npusim.errors import ConfigError
 from npusim.report.text import printable
 from npusim.version import __version__
@@ -30,6 +30,8 @@ app.command()(tune.tune)
 app.command("list")(catalogue.list_bundled)
 app.command()(catalogue.init)
 app.command()(catalogue.schema)
+app.command()(validate.validate)
+app.command()(calibrate.calibrate)
 
 
 def _print_version(wanted: bool) -> None:

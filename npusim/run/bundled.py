@@ -6,6 +6,7 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parent.parent
 # A wheel has the folder inside the package; a checkout has it beside.
 CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+EXAMPLES = CONFIGS.parent / "examples"
 
 
 def configs() -> dict[str, Path]:

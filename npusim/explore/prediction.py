@@ -1,0 +1,44 @@
+"""What the simulator says of a measured point."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from npusim import api
+from npusim.analysis.utilisation import RATIO_PIPES
+from npusim.explore.points import Blend, nested
+from npusim.run.chips import resolve_chip
+from npusim.run.config import Config
+
+_TIMING_ONLY = {"numerics": False, "check": False, "hazards": False, "trace": False}
+
+
+class Prediction(NamedTuple):
+    time_us: float
+    ratios: dict[str, float]
+
+
+class Predictor:
+    """Simulates with some of the chips' constants replaced. Points that share a config share its run."""
+
+    def __init__(self, constants: Mapping[str, float] | None = None) -> None:
+        self._constants = nested(constants or {})
+        self._summaries: dict[str, dict[str, Any]] = {}
+
+    def __call__(self, runs: Blend) -> Prediction:
+        parts = [(weight, self._summary(config)) for weight, config in runs]
+        ratios = {}
+        for name, (kind, _) in RATIO_PIPES.items():
+            totals = [weight * sum(summary["cores"][kind].get("total", ())) for weight, summary in parts]
+            busy = sum(total * summary["ratios"][name] for total, (_, summary) in zip(totals, parts, strict=True))
+            ratios[name] = busy / sum(totals) if sum(totals) else 0.0
+        return Prediction(sum(weight * summary["time_us"] for weight, summary in parts), ratios)
+
+    def _summary(self, config: Config) -> dict[str, Any]:
+        key = config.model_dump_json(exclude={"kernel"}) + config.kernel.model_dump_json()
+        if key not in self._summaries:
+            changes = {
+                "hardware": resolve_chip({"base": config.hardware, **self._constants}),
+                "simulation": config.simulation.model_copy(update=_TIMING_ONLY),
+            }
+            self._summaries[key] = api.simulate(config.model_copy(update=changes)).summary
+        return self._summaries[key]

@@ -1,0 +1,201 @@
+# Attention timings that others published from real chips. points.py explains the keys.
+format: 1
+series:
+
+- group: pto_fa_jit_arm
+  timed: "PTO-ISA manual flash attention (JIT demo)"
+  measured_by: "Huawei PTO team; tables by Mirko De Vita"
+  source: "hw-native-sys/pto-isa@3186c381bd49:demos/torch_jit/flash_atten/README.md"
+  licence: CANN Open Software License 2.0
+  method: events
+  note: "The shapes of pto_fa_jit_x86, from another host"
+  use: check
+  schedule: same
+  repeats_fit_rows: true
+  hardware: ascend-910b2
+  kernel: {type: flash_attention, dtype: fp16, batch: 1, heads: 1, kv_heads: 1, head_dim: 128, mask: none, out_dtype: fp32, schedule.style: pto, schedule.tile_q: 128, schedule.tile_kv: 256, schedule.cube_kv: 128, schedule.prelaunch: 4, schedule.fifo_depth: 8, schedule.sync_period: 1}
+  points:
+  - {id: pto_fa_jit_arm-02, time_us: 23.42, l2: warm, kernel: {q_len: 128, kv_len: 2048}}
+  - {id: pto_fa_jit_arm-03, time_us: 38.317, l2: warm, kernel: {q_len: 128, kv_len: 4096}}
+  - {id: pto_fa_jit_arm-04, time_us: 68.778, l2: warm, kernel: {q_len: 128, kv_len: 8192}}
+  - {id: pto_fa_jit_arm-06, time_us: 23.939, l2: warm, kernel: {q_len: 256, kv_len: 2048}}
+  - {id: pto_fa_jit_arm-07, time_us: 39.838, l2: warm, kernel: {q_len: 256, kv_len: 4096}}
+  - {id: pto_fa_jit_arm-08, time_us: 71.212, l2: warm, kernel: {q_len: 256, kv_len: 8192}}
+  - {id: pto_fa_jit_arm-10, time_us: 24.787, l2: warm, kernel: {q_len: 512, kv_len: 2048}}
+  - {id: pto_fa_jit_arm-11, time_us: 41.475, l2: warm, kernel: {q_len: 512, kv_len: 4096}}
+  - {id: pto_fa_jit_arm-12, time_us: 74.903, l2: warm, kernel: {q_len: 512, kv_len: 8192}}
+  - {id: pto_fa_jit_arm-14, time_us: 26.221, l2: warm, kernel: {q_len: 1024, kv_len: 2048}}
+  - {id: pto_fa_jit_arm-15, time_us: 43.127, l2: warm, kernel: {q_len: 1024, kv_len: 4096}}
+  - {id: pto_fa_jit_arm-16, time_us: 76.855, l2: warm, kernel: {q_len: 1024, kv_len: 8192}}
+  - {id: pto_fa_jit_arm-17, time_us: 23.424, l2: warm, kernel: {q_len: 2048, kv_len: 1024}}
+  - {id: pto_fa_jit_arm-18, time_us: 36.055, l2: warm, kernel: {q_len: 2048, kv_len: 2048}}
+  - {id: pto_fa_jit_arm-19, time_us: 59.69, l2: warm, kernel: {q_len: 2048, kv_len: 4096}}
+  - {id: pto_fa_jit_arm-20, time_us: 107.78, l2: warm, kernel: {q_len: 2048, kv_len: 8192}}
+
+- group: pto_fa_jit_x86
+  timed: "PTO-ISA manual flash attention (JIT demo)"
+  measured_by: "Huawei PTO team; tables by Mirko De Vita"
+  source: "hw-native-sys/pto-isa@3186c381bd49:demos/torch_jit/flash_atten/README.md"
+  licence: CANN Open Software License 2.0
+  method: events
+  note: "The rows of 1024 keys on up to 8 cores may show the host's launch rate"
+  use: fit
+  schedule: same
+  hardware: ascend-910b2
+  kernel: {type: flash_attention, dtype: fp16, batch: 1, heads: 1, kv_heads: 1, head_dim: 128, mask: none, out_dtype: fp32, schedule.style: pto, schedule.tile_q: 128, schedule.tile_kv: 256, schedule.cube_kv: 128, schedule.prelaunch: 4, schedule.fifo_depth: 8, schedule.sync_period: 1}
+  points:
+  - {id: pto_fa_jit_x86-01, time_us: 16.54, l2: warm, kernel: {q_len: 128, kv_len: 1024}}
+  - {id: pto_fa_jit_x86-02, time_us: 23.98, l2: warm, kernel: {q_len: 128, kv_len: 2048}}
+  - {id: pto_fa_jit_x86-03, time_us: 40.94, l2: warm, kernel: {q_len: 128, kv_len: 4096}}
+  - {id: pto_fa_jit_x86-04, time_us: 72.14, l2: warm, kernel: {q_len: 128, kv_len: 8192}}
+  - {id: pto_fa_jit_x86-05, time_us: 16.77, l2: warm, kernel: {q_len: 256, kv_len: 1024}}
+  - {id: pto_fa_jit_x86-06, time_us: 22.96, l2: warm, kernel: {q_len: 256, kv_len: 2048}}
+  - {id: pto_fa_jit_x86-07, time_us: 40.43, l2: warm, kernel: {q_len: 256, kv_len: 4096}}
+  - {id: pto_fa_jit_x86-08, time_us: 72.39, l2: warm, kernel: {q_len: 256, kv_len: 8192}}
+  - {id: pto_fa_jit_x86-09, time_us: 18.03, l2: warm, kernel: {q_len: 512, kv_len: 1024}}
+  - {id: pto_fa_jit_x86-10, time_us: 25.02, l2: warm, kernel: {q_len: 512, kv_len: 2048}}
+  - {id: pto_fa_jit_x86-11, time_us: 41.21, l2: warm, kernel: {q_len: 512, kv_len: 4096}}
+  - {id: pto_fa_jit_x86-12, time_us: 73.93, l2: warm, kernel: {q_len: 512, kv_len: 8192}}
+  - {id: pto_fa_jit_x86-13, time_us: 18.7, l2: warm, kernel: {q_len: 1024, kv_len: 1024}}
+  - {id: pto_fa_jit_x86-14, time_us: 26.76, l2: warm, kernel: {q_len: 1024, kv_len: 2048}}
+  - {id: pto_fa_jit_x86-15, time_us: 44.2, l2: warm, kernel: {q_len: 1024, kv_len: 4096}}
+  - {id: pto_fa_jit_x86-16, time_us: 77.65, l2: warm, kernel: {q_len: 1024, kv_len: 8192}}
+  - {id: pto_fa_jit_x86-17, time_us: 23.27, l2: warm, kernel: {q_len: 2048, kv_len: 1024}}
+  - {id: pto_fa_jit_x86-18, time_us: 35.15, l2: warm, kernel: {q_len: 2048, kv_len: 2048}}
+  - {id: pto_fa_jit_x86-19, time_us: 58.43, l2: warm, kernel: {q_len: 2048, kv_len: 4096}}
+  - {id: pto_fa_jit_x86-20, time_us: 100.93, l2: warm, kernel: {q_len: 2048, kv_len: 8192}}
+
+- group: tilelang_fa
+  timed: TileLang-Ascend expert-mode flash attention
+  measured_by: Yuchen Zhang
+  source: "tile-ai/tilelang-ascend@95acbd7f7283:examples/flash_attention/fa_opt/bench_mark.md"
+  licence: MIT
+  method: msprof device time
+  use: check
+  schedule: same
+  hardware: ascend-910c
+  kernel: {type: "tilelang_attention.py:TileLangAttention", heads: 12, kv_heads: 1, fifo_depth: 14, sync_period: 2}
+  points:
+  - {id: tilelang_fa-01, time_us: 46643.0, kernel: {q_len: 32768, kv_len: 32768}, shorter: {keys: [q_len], divisors: [128, 64]}}
+  - {id: tilelang_fa-03, time_us: 185188.0, kernel: {q_len: 65536, kv_len: 65536}, shorter: {keys: [q_len], divisors: [256, 128]}}
+  - {id: tilelang_fa-05, time_us: 741211.0, kernel: {q_len: 131072, kv_len: 131072}, shorter: {keys: [q_len], divisors: [512, 256]}}
+
+- group: tilelang_fa
+  timed: "CANN FlashAttentionScore (npu_fusion_attention)"
+  measured_by: Yuchen Zhang
+  source: "tile-ai/tilelang-ascend@95acbd7f7283:examples/flash_attention/fa_opt/bench_mark.md"
+  licence: MIT
+  method: msprof device time
+  use: check
+  schedule: related
+  hardware: ascend-910c
+  kernel: {type: flash_attention, dtype: fp16, batch: 1, heads: 12, kv_heads: 1, head_dim: 128, mask: none, kv_layout: separate}
+  points:
+  - {id: tilelang_fa-02, time_us: 37555.0, kernel: {q_len: 32768, kv_len: 32768}, shorter: {keys: [q_len], divisors: [128, 64]}}
+  - {id: tilelang_fa-04, time_us: 149578.0, kernel: {q_len: 65536, kv_len: 65536}, shorter: {keys: [q_len], divisors: [256, 128]}}
+  - {id: tilelang_fa-06, time_us: 600018.0, kernel: {q_len: 131072, kv_len: 131072}, shorter: {keys: [q_len], divisors: [512, 256]}}
+
+- group: catlass23_hust
+  timed: "CATLASS example 23 binary, fp32 output and LSE added; CATLASS example 23 as a torch operator, fp32 output and LSE added"
+  measured_by: Raing5Days
+  source: "Raing5Days/vllm-hust-cascade-kernel@6a2723df04a5:ascend-kernel/csrc/ops/fa_fp32_stage1/test/fa_fp32_stage1-test-cases.md"
+  licence: "none at the top level; file headers name BSD 3-Clause"
+  method: msprof device time
+  note: One kernel under two launchers
+  use: check
+  schedule: same
+  hardware: ascend-910b3
+  kernel: {type: flash_attention, dtype: bf16, batch: 4, q_len: 1, kv_len: 4096, heads: 40, kv_heads: 8, head_dim: 128, mask: none, out_dtype: fp32, return_lse: true}
+  points:
+  - {id: catlass23_hust-01, time_us: 56.8, l2: warm}
+  - {id: catlass23_hust-02, time_us: 64.2, l2: warm}
+
+- group: fanpu_gqa
+  timed: "flash-attention-npu FAInfer (derived from CATLASS example 23); CANN 9.2 FusedInferAttentionScore V4"
+  measured_by: defeng2008
+  source: "defeng2008/flash-attention-npu@16f194dce21a:sync/kvcache_gqa_vs_fia_v2_reportv2.md"
+  licence: "upstream is BSD 3-Clause; not confirmed for the fork"
+  method: msprof device time
+  use: check
+  schedule: related
+  hardware: ascend-910b3
+  kernel: {type: flash_attention, dtype: bf16, q_len: 293, kv_len: 1024, heads: 16, kv_heads: 8, head_dim: 128, mask: causal, kv_layout: separate}
+  points:
+  - {id: fanpu_gqa-01, time_us: 56.12, l2: warm, kernel: {batch: 1}}
+  - {id: fanpu_gqa-02, time_us: 950.67, l2: warm, kernel: {batch: 32}, ratios: {aic_mte2_ratio: 0.68}}
+  - {id: fanpu_gqa-03, time_us: 78.4, l2: warm, kernel: {batch: 1}}
+  - {id: fanpu_gqa-04, time_us: 811.15, l2: warm, kernel: {batch: 32}, ratios: {aic_mac_ratio: 0.38, aic_mte1_ratio: 0.34, aic_mte2_ratio: 0.43, aic_fixpipe_ratio: 0.43, aiv_vec_ratio: 0.57}}
+
+- group: fanpu_mla_prefill
+  timed: "flash-attention-npu v3 FAInfer; flash-attention-npu v4 FAInfer; CANN 9.2 FusedInferAttentionScore"
+  measured_by: defeng2008
+  source: "defeng2008/flash-attention-npu@d48d4a3abe46:mlaperf.md"
+  licence: "upstream is BSD 3-Clause; not confirmed for the fork"
+  method: msprof device time
+  use: check
+  schedule: related
+  hardware: ascend-910b3
+  kernel: {type: flash_attention, dtype: fp16, batch: 1, q_len: 198, kv_len: 198, heads: 32, kv_heads: 32, head_dim: 192, mask: causal, head_dim_v: 128, kv_layout: separate}
+  points:
+  - {id: fanpu_mla_prefill-01, time_us: 49.85}
+  - {id: fanpu_mla_prefill-02, time_us: 42.31}
+  - {id: fanpu_mla_prefill-03, time_us: 49.98}
+  - {id: fanpu_mla_prefill-04, time_us: 54.62}
+
+- group: cannbench_gqa
+  timed: CANN FusedInferAttentionScore
+  measured_by: Huawei CANN teams
+  source: "hicann/cann-bench@462c88fd45c2:tasks/metadata/910b2.json"
+  licence: CANN Open Software License 2.0
+  method: msprof device time
+  use: check
+  schedule: related
+  hardware: ascend-910b2
+  kernel: {type: flash_attention, kv_layout: separate}
+  points:
+  - {id: cannbench_gqa-02, time_us: 40.0, kernel: {dtype: fp16, batch: 2, q_len: 128, kv_len: 128, heads: 48, kv_heads: 4, head_dim: 128, mask: none}}
+  - {id: cannbench_gqa-04, time_us: 103.72, kernel: {dtype: bf16, batch: 4, q_len: 256, kv_len: 256, heads: 64, kv_heads: 8, head_dim: 128, mask: none}}
+  - {id: cannbench_gqa-06, time_us: 175.65, kernel: {dtype: bf16, batch: 2, q_len: 256, kv_len: 256, heads: 128, kv_heads: 8, head_dim: 256, mask: causal}}
+  - {id: cannbench_gqa-08, time_us: 389.69, kernel: {dtype: fp16, batch: 4, q_len: 1024, kv_len: 1024, heads: 32, kv_heads: 8, head_dim: 128, mask: causal}}
+  - {id: cannbench_gqa-10, time_us: 685.34, kernel: {dtype: bf16, batch: 4, q_len: 512, kv_len: 512, heads: 128, kv_heads: 8, head_dim: 128, mask: causal}}
+  - {id: cannbench_gqa-12, time_us: 145.54, kernel: {dtype: bf16, batch: 16, q_len: 1, kv_len: 2048, heads: 96, kv_heads: 8, head_dim: 128, mask: none}}
+  - {id: cannbench_gqa-14, time_us: 290.79, kernel: {dtype: fp16, batch: 128, q_len: 1, kv_len: 512, heads: 128, kv_heads: 8, head_dim: 128, mask: none}}
+  - {id: cannbench_gqa-16, time_us: 443.29, kernel: {dtype: fp16, batch: 60, q_len: 2, kv_len: 2048, heads: 32, kv_heads: 8, head_dim: 128, mask: causal}}
+  - {id: cannbench_gqa-18, time_us: 38.6, kernel: {dtype: fp16, batch: 2, q_len: 128, kv_len: 128, heads: 32, kv_heads: 1, head_dim: 128, mask: none}}
+  - {id: cannbench_gqa-20, time_us: 41.8, kernel: {dtype: bf16, batch: 2, q_len: 128, kv_len: 128, heads: 32, kv_heads: 8, head_dim: 128, mask: causal}}
+
+- group: cannbench_mha
+  timed: CANN FusedInferAttentionScore
+  measured_by: Huawei CANN teams
+  source: "hicann/cann-bench@462c88fd45c2:tasks/metadata/910b2.json"
+  licence: CANN Open Software License 2.0
+  method: msprof device time
+  use: check
+  schedule: related
+  hardware: ascend-910b2
+  kernel: {type: flash_attention, kv_layout: separate}
+  points:
+  - {id: cannbench_mha-02, time_us: 58.71, kernel: {dtype: bf16, batch: 4, q_len: 256, kv_len: 256, heads: 16, kv_heads: 16, head_dim: 64, mask: causal}}
+  - {id: cannbench_mha-04, time_us: 42.23, kernel: {dtype: fp16, batch: 2, q_len: 256, kv_len: 256, heads: 8, kv_heads: 8, head_dim: 256, mask: causal}}
+  - {id: cannbench_mha-06, time_us: 50.4, kernel: {dtype: bf16, batch: 2, q_len: 512, kv_len: 128, heads: 16, kv_heads: 16, head_dim: 128, mask: none}}
+  - {id: cannbench_mha-08, time_us: 429.63, kernel: {dtype: bf16, batch: 4, q_len: 1024, kv_len: 1024, heads: 32, kv_heads: 32, head_dim: 128, mask: causal}}
+  - {id: cannbench_mha-10, time_us: 53.44, kernel: {dtype: fp16, batch: 1, q_len: 1, kv_len: 2048, heads: 32, kv_heads: 32, head_dim: 128, mask: none}}
+  - {id: cannbench_mha-12, time_us: 272.27, kernel: {dtype: bf16, batch: 32, q_len: 1, kv_len: 512, heads: 32, kv_heads: 32, head_dim: 128, mask: none}}
+  - {id: cannbench_mha-14, time_us: 527.55, kernel: {dtype: fp16, batch: 128, q_len: 1, kv_len: 128, heads: 32, kv_heads: 32, head_dim: 128, mask: none}}
+  - {id: cannbench_mha-16, time_us: 439.39, kernel: {dtype: fp16, batch: 60, q_len: 2, kv_len: 512, heads: 32, kv_heads: 32, head_dim: 128, mask: causal}}
+  - {id: cannbench_mha-18, time_us: 408.79, kernel: {dtype: fp16, batch: 60, q_len: 2, kv_len: 512, heads: 16, kv_heads: 16, head_dim: 256, mask: none}}
+  - {id: cannbench_mha-20, time_us: 40.78, kernel: {dtype: fp16, batch: 2, q_len: 128, kv_len: 128, heads: 32, kv_heads: 32, head_dim: 128, mask: none}}
+
+- group: pyptolib_paged_decode
+  timed: "paged kernel derived from CANN FusedInferAttentionScore; CANN FusedInferAttentionScore under vLLM"
+  measured_by: Chao Wang
+  source: "hw-native-sys/pypto-lib@4ee8cf44e4af:the commit message"
+  licence: CANN Open Software License 2.0
+  method: device trace
+  use: check
+  schedule: related
+  hardware: ascend-910c
+  kernel: {type: flash_attention, dtype: bf16, batch: 16, q_len: 1, kv_len: 3338, heads: 40, kv_heads: 8, head_dim: 128, mask: none}
+  points:
+  - {id: pyptolib_paged_decode-01, time_us: 235.0}
+  - {id: pyptolib_paged_decode-02, time_us: 233.0}
