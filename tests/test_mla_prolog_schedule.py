@@ -120,5 +120,5 @@ def test_the_instruction_estimate_is_near(quant):
 
 
 def test_a_result_says_when_the_schedule_is_ours():
-    assert full("all", tile_batch=32).summary["validation"] == "not compared with silicon"
+    assert full("all", tile_batch=32).summary["validation"].startswith("related kernel")
     assert full("all").summary["validation"].endswith("our extension of PyPTO's to quant: all without token tiles")

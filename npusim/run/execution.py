@@ -35,6 +35,7 @@ from npusim.run.binding import Binding, bind
 from npusim.run.budget import require_room
 from npusim.run.config import Config
 from npusim.run.data import Data, gm_bytes, one_blas_thread, scratch_bytes
+from npusim.run.standing import validation_of
 from npusim.run.summary import summarise
 
 # What is going on, and the share of it that is done, where that is known.
@@ -112,7 +113,7 @@ class Execution:
         config, kernel = self.config, self.config.kernel
         binding = bind(config, arrays)
         with kernel_code():
-            self.facts = {"flops": answer(kernel.flops), "validation": kernel.validation(config.hardware)}
+            self.facts = {"flops": answer(kernel.flops), "validation": validation_of(config)}
             self.instructions = answer(kernel.instruction_estimate)
         self.facts["generated_inputs"] = binding.generated
         require_room(config, binding.inputs, binding.outputs, self.instructions)
