@@ -56,7 +56,7 @@ def started(*arguments):
 
 def test_rows_are_the_cross_product_and_equal_single_runs(tmp_path):
     (source := tmp_path / "fa.json").write_text(json.dumps(config(DECODE)))
-    (points := tmp_path / "trace.jsonl").write_text('{"kernel": {"kv_len": [300, 20]}}\n{"kernel.kv_len": 0}\n')
+    (points := tmp_path / "trace.jsonl").write_text('{"kernel": {"kv_len": [300, 20]}}\n{"kernel.kv_len": -1}\n')
     flags = "--points", points, "--vary", "hardware=ascend-910b2,ascend-910b3", "--set", "hardware.cube_cores=2"
     done = command("sweep", source, *flags, "--out", tmp_path / "out", "--jobs", 1)
     rows = table(tmp_path / "out")
@@ -65,7 +65,7 @@ def test_rows_are_the_cross_product_and_equal_single_runs(tmp_path):
     for row in rows[:2]:
         alone = npusim.simulate(config(DECODE | {"kv_len": [300, 20]}, {"base": row["hardware"], "cube_cores": 2}))
         assert (row["kernel.kv_len"], float(row["time_us"]), row["numerics_passed"]) == ("[300, 20]", alone.time_us, "")
-    assert (rows[2]["time_us"], rows[2]["reason"]) == ("", f"{points}:2: kernel.kv_len = 0: must be at least 1")
+    assert (rows[2]["time_us"], rows[2]["reason"]) == ("", f"{points}:2: kernel.kv_len = -1: must be at least 0")
     assert (tmp_path / "out" / "results.png").read_bytes().startswith(b"\x89PNG")
 
 
