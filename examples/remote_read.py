@@ -2,7 +2,7 @@
 
     npusim run examples/remote_read.yaml
 
-This is the schedule of PTO-ISA's TGET benchmark, so `npusim validate` runs it against that benchmark's timings.
+This is the schedule of PTO-ISA's TGET benchmark, to whose timings the links' round trip is fitted.
 """
 
 from npusim.lang import Count, Input, Kernel, Output, SymmetricHeap
