@@ -32,6 +32,8 @@ RECORDED = {
     "ascendc_add-04": 5.4,
     "a3_copy_latency-01": 4.6,
     "a3_copy_latency-20": 3.6,
+    "pto_tget-01": 2.1,
+    "pto_tget-07": -1.6,
 }
 
 

@@ -227,17 +227,3 @@ def test_the_remote_read_example():
     summary = npusim.simulate(ROOT / "examples" / "remote_read.yaml").summary
     assert summary["numerics"]["passed"]
     assert summary["memory"]["links"] == [{"from": 1, "to": 0, "bytes": 2**20}]
-
-
-@pytest.mark.parametrize(
-    ("kib", "measured_us"),
-    [(4, 0.7256), (16, 2.9996), (64, 11.5924), (256, 48.1944), (1024, 186.3586), (4096, 758.4824)],
-)
-def test_remote_reads_are_within_15_percent_of_pto_isas_timings(kib, measured_us):
-    """Those were taken on the core, so they are the time of one more repeat."""
-    kernel = {"type": f"{ROOT / 'examples' / 'remote_read.py'}:RemoteRead", "length_bytes": 1024 * kib}
-    once, twice = (
-        npusim.simulate(config(kernel | {"repeats": n}, numerics=False, hazards=False, trace=False)).time_us
-        for n in (1, 2)
-    )
-    assert twice - once == pytest.approx(measured_us, rel=0.15)
