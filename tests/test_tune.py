@@ -6,7 +6,11 @@ from support import command, config
 from test_sweep import table
 
 import npusim
+from npusim.cli.tune import _weighed
+from npusim.explore.margin import margin
+from npusim.explore.points import published
 from npusim.explore.tune import Tuning
+from npusim.explore.validation import validate
 from npusim.explore.workers import Pool, outcome_of
 
 # A user's kernel. Its time is least at the far corner from the default, and that corner has a race.
@@ -80,9 +84,20 @@ def test_a_users_kernel_is_tuned_and_the_config_runs(copy):
     done = command("tune", copy(pause=700), "-o", "out/best.yaml", "--jobs", 1)
     assert done.status == 0 and "Simulated 10 schedules" in done.out and "dropped 6" in done.out
     assert "That is the whole space" in done.out and "default" in done.out and "your config" in done.out
+    assert "no validated error for this kernel" in done.out
     best = npusim.simulate("out/best.yaml")
     assert best.summary["config"]["kernel"]["schedule"] == {"tile": 4096, "pause": 0, "synced": True}
     assert f"{best.time_us:.2f}" in done.out and best.summary["numerics"]["passed"]
+
+
+@pytest.mark.slow
+def test_a_gain_is_weighed_against_the_validated_error():
+    tuning = searched("matmul", ["kernel.m=128", "kernel.n=256", "kernel.k=256"], budget=2)
+    report = validate(published(["catlass_tuning"]))
+    known = margin(tuning.config, tuning.default.time_us)
+    assert 100 * known.mean_error == pytest.approx(report["sets"][0]["mean_error_percent"])
+    assert "smaller than the model's validated error" in _weighed(0.9 * known.mean_error, tuning)
+    assert "larger than the model's validated error" in _weighed(1.1 * known.mean_error, tuning)
 
 
 def test_a_winner_with_a_race_gives_way(copy):

@@ -130,4 +130,18 @@ def _verdict(tuning: "Tuning", winner: "Trial") -> Iterator[str]:
         yield "Nothing that was tried and passed is faster than the default."
     else:
         yield f"It takes {gain:.1%} less time than the default."
+        yield _weighed(gain, tuning)
     yield f"Accuracy: {winner.outcome.figures['validation']}."
+
+
+def _weighed(gain: float, tuning: "Tuning") -> str:
+    from npusim import Config
+    from npusim.explore.margin import margin
+
+    if not (known := margin(Config(**tuning.default.config), tuning.default.time_us)):
+        return "The model has no validated error for this kernel, so the gain may not show on silicon."
+    kernels = "this kernel" if known.schedule == "same" else "related kernels"
+    error = f"the model's validated error: {known.mean_error:.1%}, the mean over {known.rows} timings of {kernels}"
+    if gain < known.mean_error:
+        return f"That is smaller than {error}. It may not show on silicon."
+    return f"That is larger than {error}."
