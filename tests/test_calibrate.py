@@ -118,4 +118,4 @@ def test_without_scipy_the_extra_is_named(folder):
     (folder / "times.csv").write_text("config,time_us\nsum.yaml,3")
     with mock.patch.dict(sys.modules, {"scipy.optimize": None}):
         outcome = command("calibrate", folder / "times.csv", "-o", folder / "mine.yaml")
-    assert outcome.status == 2 and "pip install 'npusim[calibrate]'" in outcome.err
+    assert outcome.status == 2 and "pip install scipy" in outcome.err

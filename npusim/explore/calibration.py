@@ -87,7 +87,7 @@ def calibrate(
     try:
         from scipy.optimize import least_squares
     except ImportError:
-        raise ConfigError("calibration needs scipy: pip install 'npusim[calibrate]'") from None
+        raise ConfigError("calibration needs scipy: pip install scipy") from None
     problem = _Problem(chip, points, ranges, progress)
     origin = np.zeros(len(ranges))
     lows, highs = (problem.offsets(limits) for limits in zip(*ranges.values(), strict=True))

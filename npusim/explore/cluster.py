@@ -24,7 +24,7 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise self._error("needs Dask; install it with: pip install 'npusim[dask]'") from None
+            raise self._error("needs Dask; install it with: pip install 'dask[distributed]'") from None
         try:
             self._client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
