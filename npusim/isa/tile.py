@@ -112,7 +112,7 @@ class Tile:
             offset += registers[slot] * stride_bytes
         return offset
 
-    def location(self) -> Location:
+    def _location(self) -> Location:
         """For a finding. A tile that an Index moves has no one range."""
         span = None if self.terms else (self.offset, self.offset + self.span_bytes)
         return Location(buffer=f"{self.space} {self.region.name}", byte_range=span)
@@ -139,7 +139,7 @@ class Tile:
 
     def _sliced(self, items: tuple[Index | slice, ...]) -> "Tile":
         if len(items) > len(self.shape):
-            raise fault("out_of_bounds", f"{len(items)} indices are too many for {self}", self.location())
+            raise fault("out_of_bounds", f"{len(items)} indices are too many for {self}", self._location())
         shape, strides, offset, terms = [], [], self.offset, self.terms
         for axis, item in enumerate(items):
             extent, stride = self.shape[axis], self.strides[axis]
@@ -157,7 +157,7 @@ class Tile:
             elif first < 0 or count < 1 or first + reach > extent:
                 wanted = f"range {first}:{first + reach}" if isinstance(item, slice) else f"index {first}"
                 raise fault(
-                    "out_of_bounds", f"{wanted} is empty or outside 0:{extent}, axis {axis} of {self}", self.location()
+                    "out_of_bounds", f"{wanted} is empty or outside 0:{extent}, axis {axis} of {self}", self._location()
                 )
             offset += first * stride
             if isinstance(item, slice):
@@ -234,6 +234,6 @@ class Tile:
             raise fault(
                 "out_of_bounds",
                 f"{dtype}{list(shape)}, padded to {list(padded)}, takes {needed_bytes} bytes; {self} has {room_bytes}",
-                self.location(),
+                self._location(),
             )
         return Tile(self.region, dtype, shape, dense_strides(padded, ITEM_BYTES[dtype]), self.offset, self.terms)

@@ -41,9 +41,8 @@ def reworded(error: ValidationError) -> ConfigError:
     key = tuple(part for part in first["loc"] if part not in ("<scalar>", "<nested>"))
     context: Mapping[str, Any] = first.get("ctx", {})
     if isinstance(ours := context.get("error"), ConfigError):
-        if not ours.place:  # with one, its key belongs to another file
-            ours.key = key + ours.key
-        return ours
+        whole_key = ours.key if ours.place else key + ours.key  # with a place, its key belongs to another file
+        return ConfigError(ours.problem, key=whole_key, value=ours.value, place=ours.place)
     if first["type"] in _WORDING:
         problem = _WORDING[first["type"]].format(**context)
     else:
