@@ -38,10 +38,10 @@ class Binding:
         return [name for name, tensor in self.inputs.items() if isinstance(tensor, Table)]
 
     def value(self, name: str) -> Array:
-        """A fresh, contiguous array of the kernel's type."""
+        """A contiguous array of the kernel's type. It is the user's own only where the run cannot change it."""
         tensor = self.inputs[name]
         if name in self.given:
-            return _converted(self.given[name], tensor)
+            return _converted(self.given[name], tensor, copy=name in self.outputs or isinstance(tensor, Table))
         # A stream for each name, so that leaving one tensor out does not change another.
         rng = np.random.default_rng([self.config.inputs.seed, *name.encode()])
         if tensor.draw:
@@ -140,12 +140,12 @@ def _check(given: Given, tensor: Input | Output) -> Array:
     return array
 
 
-def _converted(given: Given, tensor: Input) -> Array:
+def _converted(given: Given, tensor: Input, copy: bool) -> Array:
     array = given.array
     assert array is not None
     if array.dtype == bool:
         array = array.view(np.uint8) != 0  # a raw file may have any byte for true
-    converted = np.array(array, numpy_dtype(tensor.dtype), order="C")
+    converted = np.array(array, numpy_dtype(tensor.dtype), order="C", copy=copy or None)
     if converted.dtype != array.dtype:
         lost = ~np.isfinite(converted) & np.isfinite(array) if tensor.dtype in FLOATS else converted != array
         if lost.any():
