@@ -11,10 +11,10 @@ kernel:
   kv_heads: 8
   head_dim: 128
   mask: causal           # or none, sliding_window, chunked_local, tree, custom
-  schedule:              # how it is computed; these are the defaults
-    tile_q: 128          # query rows a task
-    tile_kv: 512         # keys a softmax step
-    prelaunch: 2         # blocks that QK runs ahead of PV
+  # schedule:            # how it is computed; these are the defaults on Ascend
+  #   tile_q: 128        # query rows a task
+  #   tile_kv: 512       # keys a softmax step
+  #   prelaunch: 2       # blocks that QK runs ahead of PV
 
 inputs:
   seed: 0                # tensors that are not given are drawn from this

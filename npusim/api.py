@@ -76,7 +76,7 @@ class Result:
 
             drawings["trace.json"] = lambda path: write_perfetto(trace, path)
             drawings["timeline.png"] = lambda path: self.plot_timeline().savefig(path)
-        if self.summary.get("cores"):
+        if "cube" in (self.summary.get("cores") or ()):  # the profiler is Ascend's
             from npusim.report import msprof
 
             drawings["op_summary.csv"] = lambda path: msprof.write_op_summary(self.summary, path)

@@ -24,6 +24,7 @@ _TYPE_ALIASES = {
     "float32": "fp32", "float": "fp32", "f32": "fp32",
     "float64": "fp64", "double": "fp64", "f64": "fp64",
     "float8e4m3fn": "fp8", "fp8e4m3": "fp8", "e4m3": "fp8", "float8": "fp8",
+    "float4e2m1fn": "fp4", "fp4e2m1": "fp4", "e2m1": "fp4", "float4": "fp4",
     "i8": "int8", "i32": "int32", "i64": "int64",
 }  # fmt: skip
 

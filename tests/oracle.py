@@ -24,6 +24,7 @@ class Oracle:
         self.sent = defaultdict(lambda: defaultdict(int))
         self.in_flight = defaultdict(list)
         self.finish = defaultdict(int)
+        self.units = defaultdict(lambda: simpy.Resource(self.env))
         numbers = count(2)
         for spec in launch._specs:
             inboxes = {pipe: simpy.Store(self.env) for pipe in spec.pipes}
@@ -127,6 +128,11 @@ class Oracle:
             else:
                 if op.follows:
                     yield self.flag(core, op.follows.started).get()
+                if op.instruction.unit:
+                    yield self.last_of_this_tick(number)
+                    unit = self.units[spec.group, op.instruction.unit]
+                    yield (turn := unit.request())
+                    self.at(env.now + op.instruction.busy_ticks, lambda unit=unit, turn=turn: unit.release(turn))
                 start = env.now
                 if op.instruction.gm:
                     yield self.last_of_this_tick(number)

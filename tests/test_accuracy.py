@@ -47,7 +47,7 @@ def test_the_quick_rows_are_as_close_to_silicon_as_recorded():
 
 @pytest.mark.slow
 def test_the_same_schedule_rows_meet_their_limits_as_the_docs_say():
-    report = validate([each for each in published() if each.series.schedule == "same"])
+    report = validate([each for each in published() if each.series.schedule == "same" and not each.series.on_gpu])
     means = {each["set"]: each["mean_error_percent"] for each in report["sets"]}
     assert means["fit, same schedule"] <= 6
     assert means["check, same schedule"] <= 12

@@ -33,7 +33,8 @@ def test_the_fitted_constants_are_few_marked_and_within_their_ranges():
             if isinstance(value, dict):
                 yield from [prefix + key] if value.get("grade") == "fitted" else graded_fitted(value, f"{key}.")
 
-    fitted = [key for path in bundled.chips().values() for key in graded_fitted(read_document(path, "").data)]
+    paths = [path for name, path in bundled.chips().items() if name.startswith("ascend")]
+    fitted = [key for path in paths for key in graded_fitted(read_document(path, "").data)]
     assert len(fitted) <= 15
     assert sorted(key for key in fitted if not key.startswith("links.")) == sorted(RANGES)
     for key, (low, high) in RANGES.items():

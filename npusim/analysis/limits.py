@@ -42,6 +42,10 @@ class Spread(NamedTuple):
     computed: list[int]
 
     @property
+    def core(self) -> str:
+        return "SM" if self.kind == "SM" else f"{self.kind} core"
+
+    @property
     def working(self) -> int:
         return sum(cycles > 0 for cycles in self.ran)
 
@@ -54,9 +58,9 @@ class Spread(NamedTuple):
 def spreads(summary: dict[str, Any]) -> list[Spread]:
     """For each kind of core that ran."""
     found = []
-    for kind, pipe, in_a_group in (("cube", "M", 1), ("vector", "V", 2)):
+    for kind, pipe, in_a_group in (("cube", "M", 1), ("vector", "V", 2), ("SM", "tensor", 1)):
         if any((cores := summary["cores"].get(kind, {})).get("total", ())):
-            on_the_chip = in_a_group * summary["config"]["hardware"]["cube_cores"]
+            on_the_chip = in_a_group * summary["config"]["hardware"]["sms" if kind == "SM" else "cube_cores"]
             unused = [] if "ranks" in summary["memory"] else [0] * (on_the_chip - len(cores["total"]))
             found.append(Spread(kind, pipe, cores["total"] + unused, cores[pipe] + unused))
     return found

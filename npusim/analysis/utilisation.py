@@ -14,6 +14,26 @@ RATIO_PIPES = {
     "aiv_mte3_ratio": ("vector", "MTE3"),
     "aiv_scalar_ratio": ("vector", "S"),
 }
+UNIT_RATIOS = {"tensor_ratio": "tensor", "mufu_ratio": "mufu", "fp32_ratio": "fp32"}
+
+
+def unit_ratios(machine: Machine) -> dict[str, float]:
+    """On a GPU: the share of the time after the launch that each unit was held, over the SMs that had work."""
+    sm_ticks = len(machine.units) * (machine.end_tick - machine.start_tick)
+    return {
+        name: sum(units[unit].busy_ticks for units in machine.units.values()) / sm_ticks
+        for name, unit in UNIT_RATIOS.items()
+    }
+
+
+def sm_cycles(machine: Machine) -> dict[str, dict[str, list[int]]]:
+    """As `core_cycles`, for the SMs of a GPU and their units."""
+    ends = dict.fromkeys(machine.units, 0)
+    for core in machine.cores.values():
+        ends[core.spec.group] = max(ends[core.spec.group], core.done - machine.start_tick)
+    busy = {unit: [units[unit].busy_ticks for units in machine.units.values()] for unit in UNIT_RATIOS.values()}
+    columns = {"total": list(ends.values())} | busy
+    return {"SM": {name: [round(each / TICKS_PER_CYCLE) for each in ticks] for name, ticks in columns.items()}}
 
 
 def pipe_ratios(machine: Machine) -> dict[str, float]:

@@ -184,6 +184,10 @@ def _finding(first: _Event, second: _Event, span: tuple[int, int]) -> Finding:
 
 def _remedy(first: Pipe, second: Pipe) -> str:
     one, other = first.core.spec, second.core.spec
+    if one.kind == "cta":
+        if one is not other:
+            return "Thread blocks must meet at a counter in between"
+        return f"{second.name} needs to wait, before the second, on an mbarrier or a wgmma that follows the first"
     if one is other:
         pair = f'"{first.name}_{second.name}"'
         return f"Use set_flag({pair}, id) after the first and wait_flag({pair}, id) before the second"

@@ -42,7 +42,7 @@ def calibrate(
         raise ConfigError("needs a file of measurements", value=configs[0], place="--config")
     else:
         chip, ranges, source = preset("ascend-910b2"), calibration.RANGES, "the published fit rows"
-        points = [each.point() for each in published() if each.series.use == "fit"]
+        points = [each.point() for each in published() if each.series.use == "fit" and not each.series.on_gpu]
     try:
         with progress_bar() as progress, contextlib.redirect_stdout(sys.stderr):
             fit = calibration.calibrate(chip, points, ranges, progress)

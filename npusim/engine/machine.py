@@ -12,7 +12,7 @@ import simpy
 from npusim.engine.links import Fabric
 from npusim.engine.memory import MemorySystem
 from npusim.engine.ops import CoreSpec, Op, Route, Signal
-from npusim.engine.pipes import Core, Observer, Pipe
+from npusim.engine.pipes import Core, Observer, Pipe, Unit
 from npusim.engine.words import Words
 from npusim.errors import fault
 
@@ -37,6 +37,7 @@ class Machine:
         self.start_tick = start_tick
         self.tile_instructions = 0
         self.next_report = _REPORT_EVERY_INSTRUCTIONS
+        self.units: dict[int, dict[str, Unit]] = defaultdict(lambda: defaultdict(Unit))  # by core group and name
         self.number_pipe = count().__next__
         self.cores = {spec.name: Core(self, spec, observers, not unfused(spec)) for spec in specs}
         self._progress = progress

@@ -15,7 +15,7 @@ class Signal:
     """Names a queue of timestamps that each core has: a set appends one, and a wait takes the oldest."""
 
     name: str
-    kind: Literal["flag", "cross", "unit", "drain", "look_ahead"]
+    kind: Literal["flag", "cross", "unit", "drain", "look_ahead", "mbarrier"]
     setter: str  # the pipe that sets it, if that is always one of the same core
     waiter: str
     initial: int = 0

@@ -95,6 +95,8 @@ class PathFinder(Observer):
             track.free = track.done = (done, began, pipe, step, "scalar") if done > start else began
         else:
             issuing, segment = track.issued.popleft()
+            if step.unit and (holder := self._queues.get(id(pipe.core.units[step.unit]))) and holder[0] == start:
+                began = holder if start > began[0] else began
             if start > began[0]:
                 at_barrier = step.first_barrier is not None and start == track.done[0]
                 began = track.done if at_barrier else (start, issuing, pipe.core.scalar, segment, "scalar")
@@ -102,6 +104,8 @@ class PathFinder(Observer):
                 free, complete = self._transfer(pipe, step, began)
             elif step.runs:
                 free, complete = (start + step.busy, began, pipe, step, ""), (start + step.span, began, pipe, step, "")
+                if step.unit:
+                    self._queues[id(pipe.core.units[step.unit])] = free
             else:
                 free = complete = began
             if step.interlocked is not None:
@@ -207,8 +211,8 @@ def _blame(core_kind: str, step: Step, cause: str, issue_ticks: int) -> tuple[st
     if cause == "scalar":
         ops = [*step.runs, *step.ops, *(op for _, parts in step.parts for part in parts for op in part.ops)]
         longest = max(ops, key=lambda op: op.issue_ticks if op.issue_ticks <= issue_ticks else -1)
-        return "ai_cpu" if core_kind == "control" else cause, longest
+        return {"control": "ai_cpu", "cta": "cta_start"}.get(core_kind, cause), longest
     op = step.runs[0]
     assert op.instruction
     route = op.instruction.name.split()[0].lower().replace(">", "_to_")
-    return cause or _UNITS.get(op.pipe) or ("direct" if route in _DIRECT_ROUTES else route), op
+    return cause or op.instruction.unit or _UNITS.get(op.pipe) or ("direct" if route in _DIRECT_ROUTES else route), op

@@ -55,6 +55,15 @@ class Timestamps(dict[Signal, deque[int]]):
         return self[signal]
 
 
+class Unit:
+    """Something that the pipes of a core group take turns at, such as an SM's tensor cores."""
+
+    __slots__ = ("busy_ticks", "free")
+
+    def __init__(self) -> None:
+        self.free = self.busy_ticks = 0
+
+
 class Core:
     def __init__(self, machine: "Machine", spec: CoreSpec, observers: Sequence[Observer], fuse: bool) -> None:
         self.machine = machine
@@ -63,6 +72,7 @@ class Core:
         self.observers = observers
         self.fuse = fuse
         self.signals = Timestamps()
+        self.units = machine.units[spec.group]
         self.taken: dict[Signal, deque[int]] = {}  # when the latest waits on each limited signal ended
         self.scalar = ScalarUnit(self, SCALAR)
         self.pipes: dict[str, Pipe] = {name: Pipe(self, name) for name in spec.pipes} | {SCALAR: self.scalar}
@@ -126,7 +136,19 @@ class Pipe:
                     idle += start - done
                 elif step.first_barrier is not None and done - step.first_barrier > start:
                     start = done - step.first_barrier
-                if step.transfer is None:
+                if step.unit:
+                    alarm.callbacks = []
+                    schedule(alarm, rank, start - env.now)
+                    yield alarm
+                    unit = core.units[step.unit]
+                    if unit.free > start:
+                        if unit.free > done:
+                            idle += unit.free - (start if start > done else done)
+                        start = unit.free
+                    unit.free = free = start + step.busy
+                    unit.busy_ticks += step.busy
+                    tick = start + step.span
+                elif step.transfer is None:
                     free = start + step.busy
                     tick = start + step.span
                 else:

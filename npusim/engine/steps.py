@@ -4,6 +4,7 @@ The rules, op by op, for a pipe that is `free` to start work and has all of it `
 
     every op   free = max(free, the time that it was issued)
     run        free += busy; done = max(done, free + latency)
+               one that needs a shared unit first waits for its turn there
     barrier    free = max(free, done)
     wait       free = max(free, the oldest timestamp of the signal)
     set, send  carry the timestamp max(free, done)
@@ -28,6 +29,7 @@ class Step:
     busy: int = 0
     span: int = 0
     transfer: Transfer | None = None
+    unit: str = ""
     interlocked: Op | None = None
     sets: tuple[Signal, ...] = ()
     wakes: tuple[str, ...] = ()
@@ -89,10 +91,10 @@ def _fits(step: Step, op: Op, issue: int, fuse: bool) -> bool:
         return True
     if op.kind in ("set", "send"):
         return issue <= step.issue + step.span
-    if op.kind == "wait" or step.sets or step.sends or step.transfer or step.interlocked or not fuse:
+    if op.kind == "wait" or step.sets or step.sends or step.transfer or step.unit or step.interlocked or not fuse:
         return False
     if op.instruction:
-        plain = not (op.instruction.gm or op.follows or op.leads)
+        plain = not (op.instruction.gm or op.instruction.unit or op.follows or op.leads)
         return plain and issue <= step.issue + step.busy
     return issue <= step.issue + step.span
 
@@ -107,6 +109,7 @@ def _add(step: Step, op: Op, issue: int) -> None:
             step.transfer = Transfer(instruction.gm)
             step.span = step.transfer.least_ticks
         else:
+            step.unit = instruction.unit
             step.busy += instruction.busy_ticks
             step.span = max(step.span, step.busy + instruction.latency_ticks)
         _add_interlocks(step, op, op.follows, op.leads)

@@ -114,6 +114,8 @@ class Tracer(Observer):
             since = max(self._done.get(pipe, 0), base + step.issue)
             if ready > since:
                 rows.extend((self._wait_label("wait", step, cause), -1, since, ready))
+        if step.unit and start > (since := max(self._done.get(pipe, 0), base + step.issue, ready)):
+            rows.extend((self._label("wait", f"the {step.unit} unit", step.runs[0], step.unit), -1, since, start))
         self._done[pipe] = done
         for op in step.runs:
             assert op.instruction

@@ -74,7 +74,7 @@ class Memory:
             return lambda views, registers: registers.__setitem__(
                 dst.slot, effect(*[get(views, registers) for get in getters])
             )
-        if instruction.gm or any(isinstance(source, Scalar) for source in sources):
+        if instruction.gm or not sources or any(isinstance(source, Scalar) for source in sources):
             getters = [self.getter(operand) for operand in (dst, *sources)]
             return lambda views, registers: effect(*[get(views, registers) for get in getters])
         get_all = itemgetter(*map(self._number, (dst, *sources)))

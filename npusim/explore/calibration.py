@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 from npusim.errors import ConfigError
 from npusim.explore.points import Point, nested
 from npusim.explore.prediction import Prediction, Predictor
-from npusim.hardware import Chip
+from npusim.hardware import Chip, Gpu
 from npusim.isa.dtypes import Array
 from npusim.run import chips
 
@@ -32,6 +32,17 @@ RANGES = {
     "gm_to_ub.latency_cycles": (150, 300),
     "ub_to_gm.latency_cycles": (150, 300),
 }
+# Those of a GPU: see docs/hopper.md.
+GPU_RANGES = {
+    "clock_mhz": (1300, 1830),
+    "wgmma_gap_cycles": (0, 150),
+    "fp32_per_cycle": (40, 128),
+    "mufu_per_cycle": (8, 16),
+    "softmax_fixed_cycles": (0, 600),
+    "epilogue_fixed_cycles": (0, 4000),
+    "launch_us": (1.3, 8),
+    "cta_start_cycles": (0, 6000),
+}
 
 _RATIO_WEIGHT = 0.25  # 4 points of a pipe ratio count as 1% of a time
 _OUTLIER = 0.05  # errors beyond this count linearly, so that a row which the model cannot explain bends it little
@@ -49,7 +60,7 @@ class Error(NamedTuple):
 
 @dataclass(frozen=True)
 class Fit:
-    chip: Chip  # the one that the fit started from
+    chip: Chip | Gpu  # the one that the fit started from
     constants: dict[str, float]  # only those that some point responds to
     at_limit: list[str]
     error: Error
@@ -64,21 +75,21 @@ class Fit:
         return f"# Written by `npusim calibrate`\n{text.getvalue()}"
 
 
-def constant(chip: Chip, key: str) -> float:
+def constant(chip: Chip | Gpu, key: str) -> float:
     value: Any = reduce(getattr, key.split("."), chip)
     return float(value)
 
 
-def widened(chip: Chip) -> dict[str, tuple[float, float]]:
+def widened(chip: Chip | Gpu) -> dict[str, tuple[float, float]]:
     """Ranges for somebody's own chip, which the published figures may not describe."""
     return {
         key: (min(low, constant(chip, key)) / 2, max(high, constant(chip, key)) * 2)
-        for key, (low, high) in RANGES.items()
+        for key, (low, high) in (GPU_RANGES if isinstance(chip, Gpu) else RANGES).items()
     }
 
 
 def calibrate(
-    chip: Chip,
+    chip: Chip | Gpu,
     points: Sequence[Point],
     ranges: Mapping[str, tuple[float, float]],
     progress: Callable[[str, float | None], None] = lambda doing, share: None,
@@ -111,7 +122,7 @@ class _Problem:
 
     def __init__(
         self,
-        chip: Chip,
+        chip: Chip | Gpu,
         points: Sequence[Point],
         ranges: Mapping[str, tuple[float, float]],
         progress: Callable[[str, float | None], None],

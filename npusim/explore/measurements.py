@@ -11,7 +11,7 @@ from npusim.analysis.utilisation import RATIO_PIPES
 from npusim.errors import ConfigError, choices
 from npusim.explore.points import Point
 from npusim.explore.sheets import Record, Sheet
-from npusim.hardware import Chip
+from npusim.hardware import Chip, Gpu
 from npusim.run import bundled, chips
 from npusim.run.config import Config, load_config
 
@@ -21,7 +21,7 @@ _SECTIONS = ("hardware.", "kernel.", "inputs.", "simulation.")
 
 
 class Measurements(NamedTuple):
-    chip: Chip
+    chip: Chip | Gpu
     points: list[Point]
     ignored_columns: list[str]
 
@@ -50,7 +50,7 @@ def read_measurements(path: Path, configs: Sequence[str] = ()) -> Measurements:
     return Measurements(chip, points, [] if profile else [name for name in sheet.columns if name not in known])
 
 
-def _identity(chip: Chip) -> object:
+def _identity(chip: Chip | Gpu) -> object:
     return chip.base, chips.changes(chip) | {"cube_cores": None}
 
 
@@ -106,6 +106,8 @@ def _point(sheet: Sheet, time: str, records: Sequence[Record], config: Config) -
             raise record.error(time, "must be a time in microseconds, above 0")
         for column in (time, *_RATIOS):
             if column in record.cells:
+                if column != time and isinstance(config.hardware, Gpu):
+                    raise record.error(column, "is a ratio of Ascend's profiler, and this row's chip is a GPU")
                 values[column].append(value := sheet.number(record, column))
                 if column != time and not 0 <= value <= 1:
                     raise record.error(column, "must be 0 to 1, or have a percent sign")

@@ -11,7 +11,10 @@ from pydantic import Field
 
 from npusim.errors import ConfigError, choices
 from npusim.fields import Count, Positive, Section
+from npusim.hardware import Gpu
+from npusim.kernels.hopper.memory_pass import MemoryPass
 from npusim.run import bundled, kernel_types
+from npusim.run.chips import resolve_chip
 from npusim.run.config import Config
 from npusim.run.document import read_document
 from npusim.run.validate import validated
@@ -35,6 +38,10 @@ class Row(Section):
     per_repeat: bool = Field(False, description="The time is that of one of the kernel's `repeats`")
     pair: str | None = Field(None, description="Shared with the row that times the same problem after tuning")
     shorter: Shorter | None = Field(None, description="Only for a row of more than a million instructions")
+    long: bool = Field(False, description="It takes too long for every validation, so only an exact one runs it")
+    pass_bytes: tuple[Count, Count] | None = Field(
+        None, description="Read and written by a second kernel that the time includes, for RoPE or the cache"
+    )
     stand_in: dict[str, Any] = Field({}, description="Keys of a quick, similar run, from which a fit takes slopes")
 
 
@@ -49,17 +56,21 @@ class Series(Section):
     group: str
     timed: str = Field(description="The kernel that ran on the chip")
     measured_by: str
-    source: str = Field(description="repository@commit:path")
+    source: str = Field(description="repository@commit:path, or a paper")
     licence: str
     method: str
     note: str | None = None
     use: Literal["fit", "check"] = Field(description="No constant is fitted to a check row")
     schedule: Literal["same", "related"] = Field(description="Whether the simulated schedule is the timed one")
     repeats_fit_rows: bool = Field(False, description="The same configs, so it shows noise and checks nothing")
-    hardware: str
+    hardware: str | dict[str, Any]
     kernel: dict[str, Any] = Field({}, description="Dotted keys that its rows share")
     points: list[Row] = Field([])
     left_out: list[LeftOut] = Field([], description="Rows that no kernel here can express")
+
+    @cached_property
+    def on_gpu(self) -> bool:
+        return isinstance(resolve_chip(self.hardware), Gpu)
 
 
 class _File(Section):
@@ -111,6 +122,9 @@ class Published:
                 (weight, run({key: self.keys[key] // divisor for key in row.shorter.keys}))
                 for weight, divisor in zip((1 - reach, reach), row.shorter.divisors, strict=True)
             ]
+        if row.pass_bytes:
+            second = MemoryPass(type="memory_pass", read_bytes=row.pass_bytes[0], write_bytes=row.pass_bytes[1])
+            runs.append((1.0, Config(**self.source() | {"kernel": second})))
         return Point(row.id, row.time_us, row.ratios, runs, [(1.0, run(row.stand_in))] if row.stand_in else ())
 
 

@@ -28,6 +28,8 @@ class Predictor:
         parts = [(weight, self._summary(config)) for weight, config in runs]
         ratios = {}
         for name, (kind, _) in RATIO_PIPES.items():
+            if kind not in parts[0][1]["cores"]:  # a GPU, for which no ratios are published
+                continue
             totals = [weight * sum(summary["cores"][kind].get("total", ())) for weight, summary in parts]
             busy = sum(total * summary["ratios"][name] for total, (_, summary) in zip(totals, parts, strict=True))
             ratios[name] = busy / sum(totals) if sum(totals) else 0.0

@@ -7,6 +7,7 @@ from npusim.explore.validation import Entry
 
 _LOOKS: dict[tuple[str, str], Entry] = {
     ("check", "related"): {"label": "related kernel", "marker": "x", "color": "#8A8A8A", "linewidths": 1},
+    ("fit", "related"): {"label": "related kernel, fitted", "marker": "+", "color": "#0072B2", "linewidths": 1},
     ("fit", "same"): {"label": "same schedule, fitted", "marker": "o", "color": "#0072B2", "linewidths": 0},
     ("check", "same"): {"label": "same schedule, not fitted", "marker": "^", "color": "#D55E00", "linewidths": 0},
 }

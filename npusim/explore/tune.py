@@ -150,7 +150,7 @@ def _space(config: Config) -> Space:
 
     try:
         with kernel_code():
-            space = config.kernel.schedule_space(config.hardware)
+            space = config.kernel.schedule_space(config.hardware)  # type: ignore[arg-type]
     except KernelFault as error:
         raise refusal(f"its schedule_space failed: {error}") from None
     if not space:

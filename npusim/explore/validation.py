@@ -11,6 +11,7 @@ from npusim.version import __version__
 
 FORMAT = 1
 LONG_US = 100  # below this, a vendor's operator is mostly its own fixed cost
+GPU_LONG_US = 50
 
 Entry = dict[str, Any]
 
@@ -28,6 +29,16 @@ _SETS: dict[str, Callable[[Entry], bool]] = {
         point["schedule"] == "related" and point["measured_us"] <= LONG_US
     ),
 }
+# The GPU's rows are summed apart, since other constants stand behind them.
+_GPU_SETS: dict[str, Callable[[Entry], bool]] = {
+    "Hopper, fit": lambda point: point["use"] == "fit",
+    f"Hopper, check, above {GPU_LONG_US} us": lambda point: (
+        point["use"] == "check" and point["measured_us"] > GPU_LONG_US
+    ),
+    f"Hopper, check, up to {GPU_LONG_US} us": lambda point: (
+        point["use"] == "check" and point["measured_us"] <= GPU_LONG_US
+    ),
+}
 
 
 def validate(
@@ -37,10 +48,19 @@ def validate(
 ) -> Entry:
     """The report, as plain data. Errors are in percent of the measured time, and in points of a ratio."""
     predict, points = Predictor(), []
+    too_long: dict[str, list[str]] = defaultdict(list)
     for i, each in enumerate(rows):
         progress("simulating", i / len(rows))
+        if each.row.long and not exact and not all(other.row.long for other in rows):
+            too_long[each.series.group].append(each.row.id)
+            continue
         points.append(_compared(each, predict, exact))
-    sets = {name: chosen for name, belongs in _SETS.items() if (chosen := list(filter(belongs, points)))}
+    sets = {
+        name: chosen
+        for on_gpu, family in ((False, _SETS), (True, _GPU_SETS))
+        for name, belongs in family.items()
+        if (chosen := [point for point in points if point["on_gpu"] == on_gpu and belongs(point)])
+    }
     same = [point for point in points if point["schedule"] == "same"]
     ratio_errors = [abs(ratio["error_points"]) for point in same for ratio in point["ratios"].values()]
     groups = {each.series.group for each in rows}
@@ -65,7 +85,8 @@ def validate(
             for series in all_series()
             for left in series.left_out
             if series.group in groups or len(rows) == sum(len(each.points) for each in all_series())
-        ],
+        ]
+        + [{"group": group, "reason": "Long; --exact runs them", "ids": ids} for group, ids in too_long.items()],
     }
 
 
@@ -74,6 +95,7 @@ def _compared(each: Published, predict: Predictor, exact: bool) -> Entry:
     return {
         "id": row.id,
         **each.series.model_dump(exclude={"hardware", "kernel", "points", "left_out"}),
+        "on_gpu": each.series.on_gpu,
         "measured_us": row.time_us,
         "predicted_us": ours.time_us,
         "error_percent": 100 * (ours.time_us / row.time_us - 1),
@@ -87,6 +109,7 @@ def _compared(each: Published, predict: Predictor, exact: bool) -> Entry:
             }
             for name, theirs in row.ratios.items()
         },
+        "pass_bytes": row.pass_bytes,
         "pair": row.pair,
         "config": each.source(),
     }

@@ -12,7 +12,7 @@ SPEED_UP = 1.2
 
 # The hardware constants behind each cause of the critical path. The first pattern that matches takes a constant.
 _CONSTANTS = {
-    "gm_latency": ("gm_to_*.latency_cycles", "*_to_gm.latency_cycles", "hbm_latency_cycles"),
+    "gm_latency": ("gm_to_*.latency_cycles", "*_to_gm.latency_cycles", "hbm_latency_cycles", "tma_*", "load_*"),
     "cube": ("cube_macs_per_cycle", "mmad_*", "unit_flag_cycles"),
     "vector": ("vector_bytes_per_cycle", "vector_min_cycles", "vector_costs.*.latency_cycles"),
     "gm_to_l1": ("gm_to_l1.*", "gm_to_l1_nz.*"),
@@ -26,6 +26,11 @@ _CONSTANTS = {
     "direct": ("cube_vector_bytes_per_cycle",),
     "link": ("links.*_gb_per_s",),
     "link_latency": ("links.round_trip_us",),  # a signal takes half of it
+    "tensor": ("tensor_flops_per_cycle", "wgmma_*"),
+    "fp32": ("fp32_per_cycle", "*_fixed_cycles"),
+    "mufu": ("mufu_per_cycle",),
+    "gm_to_smem": ("copy_*",),
+    "cta_start": ("cta_start_cycles",),
 }
 _TIMING_ONLY = {"numerics": False, "hazards": False, "trace": False}
 
@@ -62,7 +67,7 @@ def faster(constants: Mapping[str, Any], cause: str, prefix: str = "") -> dict[s
             changed[name] = faster(value, cause, f"{prefix}{name}.")
         elif value and _cause_of(prefix + name) == cause:
             scaled = value * SPEED_UP if "_per_" in name else value / SPEED_UP
-            changed[name] = round(scaled) if name == "cube_macs_per_cycle" else scaled
+            changed[name] = round(scaled) if name in ("cube_macs_per_cycle", "tensor_flops_per_cycle") else scaled
     return changed
 
 

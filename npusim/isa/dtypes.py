@@ -10,8 +10,10 @@ Array = NDArray[Any]
 
 # No unit computes on fp8 (E4M3FN) or bool. They are moved, and then viewed as int8.
 ITEM_BYTES = {"fp16": 2, "bf16": 2, "fp32": 4, "fp8": 1, "int8": 1, "int16": 2, "int32": 4, "int64": 8, "bool": 1}
-FLOATS = ("fp16", "bf16", "fp32", "fp8")
-LARGEST = {"fp16": 65504.0, "bf16": 3.3895313892515355e38, "fp32": 3.4028234663852886e38, "fp8": 448.0}
+# fp4 (E2M1) is only a type of inputs and outputs. In GM it is int8, with two values in each byte.
+FLOATS = ("fp16", "bf16", "fp32", "fp8", "fp4")
+FP4_BLOCK = 16  # values that share a scale
+LARGEST = {"fp16": 65504.0, "bf16": 3.3895313892515355e38, "fp32": 3.4028234663852886e38, "fp8": 448.0, "fp4": 6.0}
 
 _FP16_OVERFLOW_BITS = 0x477FF000  # 65520, the least fp32 that rounds to infinity
 _FP16_LEAST_EXPONENT = 113  # of 2 ** -14, in fp32's exponent field
@@ -21,10 +23,10 @@ _LARGE = 2**16  # elements; `take` copies its indices to 8 bytes each, so it get
 
 @cache
 def numpy_dtype(dtype: str) -> np.dtype[Any]:
-    if dtype in ("bf16", "fp8"):
+    if name := {"bf16": "bfloat16", "fp8": "float8_e4m3fn", "fp4": "float4_e2m1fn"}.get(dtype):
         import ml_dtypes  # only runs with values pay for this import
 
-        extra: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16 if dtype == "bf16" else ml_dtypes.float8_e4m3fn)
+        extra: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
         return extra
     return np.dtype(dtype.replace("fp", "float"))
 
@@ -33,6 +35,19 @@ def numpy_dtype(dtype: str) -> np.dtype[Any]:
 def _fp16_table() -> Array:
     with np.errstate(invalid="ignore"):
         return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+
+
+def pack_fp4(values: Array) -> Array:
+    """Rounds to nearest even, saturating. The even element of a pair is the low half of its byte."""
+    codes = values.astype(numpy_dtype("fp4")).view(np.uint8)
+    pairs: Array = codes[..., ::2] | codes[..., 1::2] << 4
+    return pairs.view(np.int8)
+
+
+def unpack_fp4(pairs: Array) -> Array:
+    """As fp32, with a last axis twice as long."""
+    codes = np.stack([pairs.view(np.uint8) & 15, pairs.view(np.uint8) >> 4], axis=-1)
+    return codes.reshape(*pairs.shape[:-1], -1).view(numpy_dtype("fp4")).astype(np.float32)
 
 
 def assign(out: Array, values: Any) -> None:

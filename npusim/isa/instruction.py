@@ -45,6 +45,7 @@ class Instruction:
     gm: GmAccess | None = None
     reads_dst: bool = False
     hardware_instructions: int = 1
+    unit: str = ""  # one that the pipes of a core group share, first come, first served, and that it holds while busy
 
 
 def require(condition: object, name: str, problem: str, *tiles: Tile) -> None:

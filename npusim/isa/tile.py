@@ -13,7 +13,7 @@ from npusim.isa.register import Index, Register
 BLOCK_BYTES = 32
 FRACTAL_ROWS = 16
 _VIEWS_KEPT = 1024
-ALIGNMENT_BYTES = {"L1": 32, "L0A": 512, "L0B": 512, "L0C": 1024, "UB": 32}
+ALIGNMENT_BYTES = {"L1": 32, "L0A": 512, "L0B": 512, "L0C": 1024, "UB": 32, "SMEM": 8, "REG": 4}
 
 
 def ceil_div(value: int, divisor: int) -> int:
@@ -52,7 +52,7 @@ def dense_strides(shape: tuple[int, ...], item_bytes: int) -> tuple[int, ...]:
 
 def padded_shape(space: str, shape: tuple[int, ...], dtype: str) -> tuple[int, ...]:
     """The room that a tile takes: whole fractals in L1 and L0, whole 32-byte blocks a row in UB."""
-    if space == "GM":
+    if space in ("GM", "SMEM", "REG"):
         return shape
     *outer, columns = shape
     if space != "UB" and outer:

@@ -10,3 +10,6 @@ BUILT_IN = {
     "mla_decode": "npusim.kernels.mla_decode:MlaDecode",
     "kv_shuffle": "npusim.kernels.kv_shuffle:KvShuffle",
 }
+
+# What a type stands for when the hardware is a GPU.
+ON_GPU = {"flash_attention": "npusim.kernels.hopper.kernel:HopperAttention"}

@@ -3,10 +3,13 @@
 from npusim.errors import ConfigError
 from npusim.fields import Count, Lengths, LengthsOrZero, Positive, Section, Whole
 from npusim.hardware import Chip
+from npusim.hardware import Gpu as Gpu
 from npusim.isa.dtypes import ITEM_BYTES, Array
 from npusim.isa.register import Index, Scalar
 from npusim.isa.tile import Tile, ceil_div, round_up
 from npusim.lang.core import Core, Program
+from npusim.lang.cta import Cta as Cta
+from npusim.lang.cta import GpuLaunch as GpuLaunch
 from npusim.lang.cube import CubeCore
 from npusim.lang.deal import Deal
 from npusim.lang.dispatch import Channel, TaskQueue
@@ -16,7 +19,10 @@ from npusim.lang.remote import Signals, SymmetricHeap
 from npusim.lang.ring import Ring
 from npusim.lang.stages import stage
 from npusim.lang.vector import VectorCore
+from npusim.lang.warpgroup import Mbarrier as Mbarrier
+from npusim.lang.warpgroup import Warpgroup as Warpgroup
 
+# The GPU's names, imported with `as`, serve the built-in Hopper kernels. They are not public yet, and may change.
 __all__ = [
     "ITEM_BYTES",
     "Array",

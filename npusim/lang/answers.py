@@ -12,11 +12,12 @@ from npusim.lang.kernel import Input, Output
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_TYPES = {*ITEM_BYTES, "fp4"}  # the last is for the GPU kernels alone
 
 
 def _tensors(answer: Any, kind: type[Input | Output]) -> bool:
     return isinstance(answer, Mapping) and all(
-        isinstance(name, str) and isinstance(each, kind) and isinstance(each.shape, tuple) and each.dtype in ITEM_BYTES
+        isinstance(name, str) and isinstance(each, kind) and isinstance(each.shape, tuple) and each.dtype in _TYPES
         for name, each in answer.items()
     )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from npusim.errors import ConfigError
 from npusim.fields import Section
@@ -58,6 +58,7 @@ class Kernel(Section):
     """A kernel's fields are the keys of its config block. A subclass needs `inputs`, `outputs` and `launch`."""
 
     type: str = ""
+    _on_gpu: ClassVar[bool] = False
 
     def __hash__(self) -> int:
         """By identity, so that a method can be a stage even if a field is a list."""

@@ -39,7 +39,8 @@ class Launch:
         self._deal: Deal | None = None
         self._flops: int | None = None
         for name, tensor in declared.items():
-            self._tensor(name, gm_shape(name, tensor), tensor.dtype, tensor.bypass_l2, isinstance(tensor, Input))
+            dtype = "int8" if tensor.dtype == "fp4" else tensor.dtype
+            self._tensor(name, gm_shape(name, tensor), dtype, tensor.bypass_l2, isinstance(tensor, Input))
 
     def workspace(self, name: str, shape: tuple[int, ...], dtype: str, *, bypass_l2: bool = False) -> Tile:
         """A scratch tensor in GM. It starts unwritten."""

@@ -10,6 +10,8 @@ from npusim.lang.kernel import Input, Output, Shape
 
 
 def gm_shape(name: str, tensor: Input | Output) -> Shape:
+    if tensor.dtype == "fp4":
+        return (*tensor.shape[:-1], tensor.shape[-1] // 2)
     if isinstance(tensor, Output) or tensor.layout == "row":
         return tensor.shape
     check_shape(name, tensor.shape, tensor.dtype)

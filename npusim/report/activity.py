@@ -8,7 +8,7 @@ import numpy as np
 from npusim.engine.trace import Trace
 from npusim.isa.dtypes import Array
 
-MAIN_PIPES = ("M", "V")  # where a core computes
+MAIN_PIPES = ("M", "V", *(f"{pipe}{i}" for pipe in ("WG", "MMA") for i in range(3)))  # where a core computes
 WAIT, STUCK = -1, -2  # classes besides the stages
 
 

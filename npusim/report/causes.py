@@ -10,7 +10,10 @@ class Cause(NamedTuple):
 
     @property
     def in_a_sentence(self) -> str:
-        return "the " * self.name.startswith(("cube unit", "vector unit", "AI CPU", "launch", "direct")) + self.name
+        return (
+            "the " * self.name.startswith(("cube unit", "vector unit", "AI CPU", "launch", "direct", "tensor"))
+            + self.name
+        )
 
 
 _FEWER_BYTES = "Larger tiles with longer rows move the same data in less time."
@@ -39,6 +42,13 @@ _CAUSES = {
     "link": Cause("link bandwidth", "#B22222", "Move fewer bytes, or spread them over more pairs of ranks."),
     "link_latency": Cause("link latency", "#F4A582", "Keep more transfers in flight."),
     "signal": Cause("signal latency", "#B39DDB", "Shake hands less often."),
+    "tensor": Cause("tensor cores", "#332288", "Only less work shortens it: look for padding and masked tiles."),
+    "fp32": Cause("FP32 work", "#DDCC77", "Overlap the softmax with matmuls, as style fa3 does."),
+    "mufu": Cause("exponentials (MUFU)", "#999933", "Overlap the softmax with matmuls, as style fa3 does."),
+    "gm_to_smem": Cause("GM to shared memory", "#117733", "Spread the keys over more CTAs, with kv_splits."),
+    "gm_to_reg": Cause("GM to registers", "#44AA99", ""),
+    "reg_to_gm": Cause("registers to GM", "#A6D854", ""),
+    "cta_start": Cause("CTA start-up and fences", "#555555", "Fewer, longer CTAs need less of it."),
     "launch": Cause("launch", "#BBBBBB", "The kernel is too small for the chip: batch or fuse it."),
 }
 

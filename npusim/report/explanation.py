@@ -64,9 +64,9 @@ def _imbalance(summary: Summary) -> Iterator[str]:
         return
     spread, tasks = kinds[0], summary["tasks"]
     cores, share = len(spread.ran), spread.tail_cycles / summary["cycles"]
-    lost = f"the average {spread.kind} core has nothing to do for the last {_us(summary, spread.tail_cycles)} us"
+    lost = f"the average {spread.core} has nothing to do for the last {_us(summary, spread.tail_cycles)} us"
     if share < _NOTABLE_SHARE:
-        yield f"The {spread.kind} cores finish together."
+        yield f"The {spread.core}s finish together."
         least, most = min(spread.computed), max(spread.computed)
         if most - least >= _UNEVEN_SHARE * summary["cycles"]:
             yield f"But their {spread.pipe} pipes work for {_us(summary, least)} to {_us(summary, most)} us each."
@@ -74,10 +74,10 @@ def _imbalance(summary: Summary) -> Iterator[str]:
         yield f"Over all ranks, {lost} ({share:.0%} of the time)."
     elif spread.working < cores or 0 < tasks < cores:
         count = min(spread.working, tasks or cores)
-        yield f"There is work for only {count} of the {cores} {spread.kind} cores, so {lost} ({share:.0%} of the time)."
+        yield f"There is work for only {count} of the {cores} {spread.core}s, so {lost} ({share:.0%} of the time)."
     elif last := tasks % cores:
         yield (
-            f"{tasks:,} tasks make {tasks // cores + 1:,} waves on {cores} {spread.kind} cores, and the last wave "
+            f"{tasks:,} tasks make {tasks // cores + 1:,} waves on {cores} {spread.core}s, and the last wave "
             f"fills only {last}. With that and any uneven tasks, {lost} ({share:.0%} of the time)."
         )
     else:
@@ -90,7 +90,8 @@ def _roofline(summary: Summary) -> Iterator[str]:
     if not roof.tflops:
         yield f"The cube does no useful work, so the kernel has no place on the roofline. {hbm}."
         return
-    side = "HBM" if roof.flops_per_byte < roof.ridge_flops_per_byte else "the cube"
+    matmuls = "the tensor rate" if "SM" in summary["cores"] else "the cube"
+    side = "HBM" if roof.flops_per_byte < roof.ridge_flops_per_byte else matmuls
     where = "With no traffic to HBM"
     if roof.hbm_gb_per_s:
         where = f"At {roof.flops_per_byte:,.1f} FLOP a byte of HBM (the ridge is at {roof.ridge_flops_per_byte:,.0f})"
@@ -165,7 +166,7 @@ def _balance(summary: Summary) -> Section:
     rows = [
         [name, *(_us(summary, figure) for figure in (min(cycles), sum(cycles) / len(cycles), max(cycles)))]
         for each in spreads(summary)
-        for name, cycles in ((f"{each.kind} core runs", each.ran), (f"{each.kind} {each.pipe} is busy", each.computed))
+        for name, cycles in ((f"{each.core} runs", each.ran), (f"{each.kind} {each.pipe} is busy", each.computed))
         if any(cycles)
     ]
     return Section("Balance between cores", (), ("us", "Least", "Mean", "Most"), "<>>>", rows)

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from npusim.analysis.utilisation import RATIO_PIPES
+from npusim.analysis.utilisation import RATIO_PIPES, UNIT_RATIOS
 from npusim.errors import Finding
 from npusim.report.sections import Cell, Section
 from npusim.report.text import printable, size, title
@@ -59,9 +59,8 @@ def print_sections(console: Console, sections: Iterable[Section]) -> None:
 def _print_head(console: Console, summary: dict[str, Any], rows: Iterable[tuple[str, str | Text]]) -> None:
     config = summary["config"]
     chip = config["hardware"]
-    console.print(
-        Text.assemble((title(summary), "bold"), f": {chip['cube_cores']} cube cores, {chip['clock_mhz']:g} MHz")
-    )
+    cores = f"{chip['sms']} SMs" if "sms" in chip else f"{chip['cube_cores']} cube cores"
+    console.print(Text.assemble((title(summary), "bold"), f": {cores}, {chip['clock_mhz']:g} MHz"))
     console.print(Text(printable(problem(config["kernel"])), "dim"), end="\n\n")
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
@@ -160,9 +159,13 @@ def _bar(share: float, cells: int, ascii_only: bool) -> Text:
 
 
 def _pipes(ratios: dict[str, float], ascii_only: bool) -> Text:
-    lines = []
+    lines = [
+        Text.assemble(f"{unit:<6} {ratios[name]:4.0%} ", _bar(ratios[name], _BAR_CELLS, ascii_only))
+        for name, unit in UNIT_RATIOS.items()
+        if name in ratios
+    ]
     for name, (kind, pipe) in RATIO_PIPES.items():
-        if any(ratios[other] for other, (other_kind, _) in RATIO_PIPES.items() if other_kind == kind):
+        if any(ratios.get(other) for other, (other_kind, _) in RATIO_PIPES.items() if other_kind == kind):
             label = f"{kind:<6} {pipe:<4} {_PIPE_JOBS.get((kind, pipe), 'scalar'):<8} {ratios[name]:4.0%} "
             lines.append(Text.assemble(label, _bar(ratios[name], _BAR_CELLS, ascii_only)))
     return Text("\n").join(lines)

@@ -178,7 +178,9 @@ class _Painter:
         ]
         axes.set_yticks(ticks, [str(groups[tick]) for tick in ticks])
         axes.set_ylabel("core group")
-        axes.set_title("Whole chip: the M and V pipes of each core", loc="left", fontsize=10)
+        on_gpu = any(lane.kind == "cta" for lane in self.trace.lanes)
+        shown = "the warpgroups of each SM, and their matmuls" if on_gpu else "the M and V pipes of each core"
+        axes.set_title(f"Whole chip: {shown}", loc="left", fontsize=10)
         if len(last_of_rank) > 1:
             edges = np.array([-1, *last_of_rank.values()]) + 0.5
             axes.hlines(edges[1:-1], *self.activity.whole, color="0.6", linewidth=0.6)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from npusim.errors import ConfigError, choices
-from npusim.isa.dtypes import FLOATS, Array, narrow, numpy_dtype
+from npusim.isa.dtypes import FLOATS, LARGEST, Array, narrow, numpy_dtype
 from npusim.lang import Input, Output, Table
 from npusim.lang.answers import answer
 from npusim.lang.driver import kernel_code
@@ -148,6 +148,8 @@ def _converted(given: Given, tensor: Input, copy: bool) -> Array:
     converted = np.array(array, numpy_dtype(tensor.dtype), order="C", copy=copy or None)
     if converted.dtype != array.dtype:
         lost = ~np.isfinite(converted) & np.isfinite(array) if tensor.dtype in FLOATS else converted != array
+        if tensor.dtype == "fp4":  # which saturates, and has no NaN
+            lost = ~(np.abs(array.astype(np.float32)) <= LARGEST["fp4"])
         if lost.any():
             where = [int(i) for i in np.unravel_index(lost.argmax(), lost.shape)]
             raise given.error(f"has {array[*where]} at {where}, which is out of range for {tensor.dtype}")

@@ -54,7 +54,7 @@ def require_room(
     require_memory(tables, "its index tables alone take that, so make the problem smaller", ("kernel",))
     values = trace = 0
     if simulation.numerics:
-        values = scratch_bytes + sum(prod(each.shape) * ITEM_BYTES[each.dtype] for each in inputs.values())
+        values = scratch_bytes + sum(prod(each.shape) * ITEM_BYTES.get(each.dtype, 2) for each in inputs.values())
         checked = simulation.check or config.inputs.expected
         for name, each in outputs.items():
             check_bytes = _IN_PLACE_CHECK_BYTES_AN_ELEMENT if name in inputs else _CHECK_BYTES_AN_ELEMENT

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from npusim.errors import ConfigError, Key, choices, dotted
 from npusim.fields import squashed
-from npusim.hardware import Chip
+from npusim.hardware import Chip, Gpu
 from npusim.run import bundled
 from npusim.run.document import read_document
 from npusim.run.validate import validated
@@ -35,9 +35,9 @@ def anchored(value: Any, folder: Path | None) -> Any:
     return value
 
 
-def resolve_chip(value: Any, reading: tuple[str, ...] = ()) -> Chip:
+def resolve_chip(value: Any, reading: tuple[str, ...] = ()) -> Chip | Gpu:
     """`reading` holds the files whose `base` led here."""
-    if isinstance(value, Chip):
+    if isinstance(value, Chip | Gpu):
         return value
     value = anchored(value, None)
     if isinstance(value, Mapping):
@@ -54,20 +54,20 @@ def resolve_chip(value: Any, reading: tuple[str, ...] = ()) -> Chip:
 
 
 @cache
-def preset(name: str) -> Chip:
+def preset(name: str) -> Chip | Gpu:
     # A preset needs no limits and no line numbers, and the C parser saves every run 50 ms.
     data = YAML(typ="safe").load(bundled.chips()[name])
     return _derive(data, ()).model_copy(update={"base": name})
 
 
-def changes(chip: Chip) -> dict[str, Any]:
+def changes(chip: Chip | Gpu) -> dict[str, Any]:
     """The constants in which a chip differs from the preset that it derives from, by dotted key."""
     ours = _flat(chip.model_dump(exclude={"name", "base"}))
     theirs = _flat(preset(chip.base).model_dump()) if chip.base else {}
     return {key: value for key, value in ours.items() if theirs.get(key) != value}
 
 
-def _read(path: Path, reading: tuple[str, ...]) -> Chip:
+def _read(path: Path, reading: tuple[str, ...]) -> Chip | Gpu:
     document = read_document(path, str(path))
     try:
         if not isinstance(document.data, dict):
@@ -78,24 +78,25 @@ def _read(path: Path, reading: tuple[str, ...]) -> Chip:
         raise document.locate(error) from None
 
 
-def _derive(data: Mapping[str, Any], reading: tuple[str, ...]) -> Chip:
+def _derive(data: Mapping[str, Any], reading: tuple[str, ...]) -> Chip | Gpu:
     own = dict(data)
     if str(version := own.pop("format", FORMAT)) != str(FORMAT):
         raise ConfigError(f"this npusim reads format {FORMAT}", key=("format",), value=version)
     base = own.pop("base", None)
     if base is None:
         try:
-            return validated(Chip, {"name": "custom"} | _merged({}, own, ()))
+            whole = {"name": "custom"} | _merged({}, own, ())
+            return validated(Gpu, whole) if "sms" in own else validated(Chip, whole)
         except ConfigError as error:
             if error.problem == "is required":
                 error.problem += ", unless `base` names a chip to take it from"
             raise
     try:
-        inherited = resolve_chip(base, reading).model_dump()
+        inherited = resolve_chip(base, reading)
     except ConfigError as error:
         error.key = error.key if error.place else ("base", *error.key)
         raise
-    return validated(Chip, _merged(inherited, own, ()))
+    return validated(type(inherited), _merged(inherited.model_dump(), own, ()))
 
 
 def _merged(base: Mapping[str, Any], own: Mapping[str, Any], key: Key) -> dict[str, Any]:

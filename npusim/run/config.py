@@ -5,11 +5,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SerializeAsAny, Tag, ValidationError, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    Tag,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from npusim.errors import ConfigError, choices
 from npusim.fields import ByShape, Count, Number, Section, Whole
-from npusim.hardware import Chip
+from npusim.hardware import Chip, Gpu
 from npusim.kernels import BUILT_IN
 from npusim.lang import Kernel
 from npusim.run import bundled, chips, kernel_types
@@ -64,7 +73,7 @@ class Config(Section):
     """A validated config. It takes the keys of a config file; paths count from the current folder."""
 
     format: int = Field(FORMAT, description="The version of this file's layout")
-    hardware: Chip
+    hardware: Chip | Gpu
     kernel: SerializeAsAny[Kernel]
     inputs: Inputs = Field(default_factory=Inputs)
     simulation: Simulation = Field(default_factory=Simulation)
@@ -86,7 +95,8 @@ class Config(Section):
     def _fitted(self) -> Self:
         try:
             with kernel_types.checking_keys(self.kernel.type):
-                self.__dict__["kernel"] = self.kernel.fitted(self.hardware)
+                if isinstance(self.hardware, Chip):
+                    self.__dict__["kernel"] = self.kernel.fitted(self.hardware)
         except ConfigError as error:
             error.key = error.key if error.place else ("kernel", *error.key)
             raise
@@ -101,20 +111,23 @@ class Config(Section):
 
     @field_validator("hardware", mode="before")
     @classmethod
-    def _chip(cls, value: Any) -> Chip:
+    def _chip(cls, value: Any) -> Chip | Gpu:
         return chips.resolve_chip(value)
 
     @field_validator("kernel", mode="before")
     @classmethod
-    def _kernel(cls, value: Any) -> Kernel:
+    def _kernel(cls, value: Any, info: ValidationInfo) -> Kernel:
+        on_gpu = isinstance(info.data.get("hardware"), Gpu)
         if isinstance(value, Kernel):
-            return value if value.type else value.model_copy(update={"type": kernel_types.name_of(type(value))})
+            if value._on_gpu == on_gpu:
+                return value if value.type else value.model_copy(update={"type": kernel_types.name_of(type(value))})
+            value = value.model_dump(exclude={"schedule"})  # a schedule belongs to one family
         if not isinstance(value, Mapping):
             raise ConfigError("must be a mapping with a `type` and the kernel's keys", value=value)
         if "type" not in value:
             raise ConfigError(f"is required: {', '.join(BUILT_IN)}, or file.py:Class", key=("type",))
         try:
-            name, kernel_class = kernel_types.kernel_class(value["type"])
+            name, kernel_class = kernel_types.kernel_class(value["type"], on_gpu)
         except ConfigError as error:
             error.key = () if error.place else ("type",)
             raise

@@ -11,7 +11,7 @@ from npusim.checks.numerics import TOLERANCE, compare, not_finite
 from npusim.checks.provenance import Provenance
 from npusim.engine.values import Memory, Values, unwritten
 from npusim.errors import Finding, fault
-from npusim.isa.dtypes import Array, numpy_dtype, widen
+from npusim.isa.dtypes import Array, numpy_dtype, pack_fp4, unpack_fp4, widen
 from npusim.lang import Launch
 from npusim.lang.answers import answer
 from npusim.lang.driver import kernel_code
@@ -33,7 +33,7 @@ def gm_bytes(binding: Binding, launch: Launch, inputs: Mapping[str, Array]) -> d
     for name, tensor in binding.inputs.items():
         if tensor.layout != "row" and name in binding.outputs:
             raise fault("illegal", f"{name} has layout {tensor.layout!r}; one that is updated in place must be row")
-        filled[name] = laid_out(inputs[name], tensor.layout)
+        filled[name] = pack_fp4(inputs[name]) if tensor.dtype == "fp4" else laid_out(inputs[name], tensor.layout)
     with kernel_code():
         for name, make in launch._constants.items():
             tile = launch.tensors[name]
@@ -76,10 +76,13 @@ class Data:
         return {name: np.array(array) for name, array in reference.items()}  # copied, in case one is an input
 
     def outputs(self) -> dict[str, Array]:
-        """bf16 and fp8, which numpy lacks, come back exactly as float32."""
+        """bf16, fp8 and fp4, which numpy lacks, come back exactly as float32."""
         self.values.finish()
         outputs = {}
         for name, output in self._binding.outputs.items():
+            if output.dtype == "fp4":
+                outputs[name] = unpack_fp4(self._gm[name]).reshape(output.shape)
+                continue
             stored = self._gm[name].view(numpy_dtype(output.dtype)).reshape(output.shape)
             outputs[name] = widen(stored) if output.dtype in ("bf16", "fp8") else stored
         return outputs

@@ -26,9 +26,10 @@ from npusim.engine.pipes import Observer
 from npusim.engine.trace import Trace, Tracer
 from npusim.engine.values import Values
 from npusim.errors import ConfigError, Finding, KernelFault, fault
+from npusim.hardware import Gpu
 from npusim.isa.dtypes import FLOATS, Array
 from npusim.isa.instruction import TICKS_PER_CYCLE
-from npusim.lang import Launch
+from npusim.lang import GpuLaunch, Input, Launch, Output
 from npusim.lang.answers import answer
 from npusim.lang.driver import kernel_code
 from npusim.run.binding import Binding, bind
@@ -69,7 +70,9 @@ def _rare_collections() -> Iterator[None]:
 def prepare(binding: Binding, tables: Mapping[str, Array]) -> Launch:
     """Runs the kernel's host code."""
     with kernel_code():
-        launch = Launch(binding.config.hardware, {**binding.inputs, **binding.outputs}, tables)
+        chip = binding.config.hardware
+        declared: dict[str, Input | Output] = {**binding.inputs, **binding.outputs}
+        launch = GpuLaunch(chip, declared, tables) if isinstance(chip, Gpu) else Launch(chip, declared, tables)
         binding.config.kernel.launch(launch)
     if not launch._specs:
         raise fault("illegal", "the kernel's launch method never calls launch.start")

@@ -11,7 +11,7 @@ from typing import Any
 
 from npusim.errors import ConfigError, choices
 from npusim.fields import squashed
-from npusim.kernels import BUILT_IN
+from npusim.kernels import BUILT_IN, ON_GPU
 from npusim.lang import Kernel
 from npusim.lang.driver import user_frames
 from npusim.run import bundled
@@ -29,12 +29,14 @@ def name_of(kernel: type[Kernel]) -> str:
     return f"{file}:{kernel.__name__}" if file else kernel.__name__
 
 
-def kernel_class(name: Any) -> tuple[str, type[Kernel]]:
+def kernel_class(name: Any, on_gpu: bool = False) -> tuple[str, type[Kernel]]:
     """The type as the resolved config spells it, and its class."""
-    for known, target in BUILT_IN.items():
+    for known, target in (ON_GPU if on_gpu else BUILT_IN).items():
         if squashed(known) == squashed(str(name)):
             module, _, class_name = target.partition(":")
             return known, getattr(importlib.import_module(module), class_name)
+    if on_gpu:
+        raise ConfigError(f"must be {', '.join(ON_GPU)} on a GPU; other kernels are written for Ascend", value=name)
     file, _, class_name = str(anchored(name, None)).rpartition(":")
     if not file.endswith(".py"):
         raise ConfigError(f"unknown kernel; {choices(name, BUILT_IN)}, or file.py:Class", value=name)

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from npusim.hardware import Chip
-from npusim.kernels import BUILT_IN
+from npusim.hardware import Chip, Gpu
+from npusim.kernels import BUILT_IN, ON_GPU
 from npusim.run import bundled
 from npusim.run.config import FORMAT, Inputs, Simulation
 from npusim.run.kernel_types import kernel_class
@@ -36,8 +36,8 @@ def _optional(schema: dict[str, Any]) -> dict[str, Any]:
     )
 
 
-def _kernel(name: str) -> dict[str, Any]:
-    spelled, kernel = kernel_class(name)
+def _kernel(name: str, on_gpu: bool = False) -> dict[str, Any]:
+    spelled, kernel = kernel_class(name, on_gpu)
     schema = _inlined(kernel)
     schema["properties"]["type"] = {"const": spelled} if spelled in BUILT_IN else {"type": "string"}
     return schema | {"required": ["type", *schema.get("required", [])]}
@@ -60,8 +60,8 @@ def config_schema() -> dict[str, Any]:
         "type": "object",
         "properties": {
             "format": {"const": FORMAT, "default": FORMAT},
-            "hardware": {"anyOf": [chip_name, _optional(_inlined(Chip))]},
-            "kernel": {"anyOf": [*map(_kernel, BUILT_IN), users_kernel]},
+            "hardware": {"anyOf": [chip_name, _optional(_inlined(Chip)), _optional(_inlined(Gpu))]},
+            "kernel": {"anyOf": [*map(_kernel, BUILT_IN), *(_kernel(name, True) for name in ON_GPU), users_kernel]},
             "inputs": _inlined(Inputs),
             "simulation": _inlined(Simulation),
         },

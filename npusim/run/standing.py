@@ -12,6 +12,10 @@ _UNTIMED_PRESETS = ("ascend-910b4",)
 def _compared_with(kernel: Any) -> str | None:
     """What `npusim validate` holds for a built-in kernel."""
     match kernel.type:
+        case "flash_attention" if kernel.schedule.style == "xqa":
+            return "related kernel: checked against TensorRT-LLM's decode, which has several kernels"
+        case "flash_attention" if kernel._on_gpu:
+            return "same schedule: fitted to and checked against published timings of this kernel"
         case "flash_attention" if kernel.schedule.style == "pto":
             return "same schedule: fitted to timings of PTO-ISA's kernel"
         case "flash_attention" if kernel.schedule.style == "catlass" and max(kernel.q_lens) == 1:
@@ -34,7 +38,7 @@ def _compared_with(kernel: Any) -> str | None:
 def validation_of(config: Config) -> str:
     """A kernel's own word comes first: a built-in one has its say where its schedule goes beyond upstream's."""
     kernel, chip = config.kernel, config.hardware
-    own, untimed = kernel.validation(chip), Kernel.validation(kernel, chip)
+    own, untimed = kernel.validation(chip), Kernel.validation(kernel, chip)  # type: ignore[arg-type]
     text = _compared_with(kernel) or own if own == untimed else own
     if text.startswith(untimed):
         return text

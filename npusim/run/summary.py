@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from npusim.analysis.utilisation import core_cycles, pipe_ratios
+from npusim.analysis.utilisation import core_cycles, pipe_ratios, sm_cycles, unit_ratios
 from npusim.engine.machine import Machine
 from npusim.errors import Finding
+from npusim.hardware import Gpu
 from npusim.isa.instruction import TICKS_PER_CYCLE
 from npusim.isa.tile import ceil_div
 from npusim.lang import Launch
@@ -37,7 +38,10 @@ def summarise(
         time_us = cycles / chip.clock_mhz
         tflops = flops[0] / time_us / 1e6 if time_us else 0.0
         peak_fraction = tflops / chip.peak_tflops(flops[1]) / ranks
-        ratios, cores = pipe_ratios(machine), core_cycles(machine)
+        if isinstance(chip, Gpu):
+            ratios, cores = unit_ratios(machine), sm_cycles(machine)
+        else:
+            ratios, cores = pipe_ratios(machine), core_cycles(machine)
     peaks = launch._buffers.peaks() if launch else {}
     buffers = {
         space: {"peak_bytes": peaks.get(space, 0), "capacity_bytes": capacity}

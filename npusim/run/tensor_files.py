@@ -39,6 +39,8 @@ class Given:
             return self.array
         assert self.file
         dtype, wanted = self.file.dtype or dtype, tuple(self.file.shape or shape)
+        if dtype == "fp4":
+            raise self.error("is fp4, which is not read from raw files; give its values as floats, in a .npy file")
         item = numpy_dtype(dtype)
         row_bytes, nbytes = prod(wanted[1:]) * item.itemsize, os.path.getsize(self.file.path)
         if not nbytes or nbytes % row_bytes or (self.file.shape and nbytes != wanted[0] * row_bytes):

@@ -1,0 +1,134 @@
+"""flash_attention on a GPU: the same problem, tensors and reference, with the GPU's types and schedules."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from npusim.lang import Array, Chip, ConfigError, GpuLaunch, Input, Launch, Output, ceil_div
+
+from ..flash_attention import FlashAttention
+from ..flash_attention.layouts import POOLS, layout_of
+from ..flash_attention.masks import mask_of
+from ..paging import Shapes
+from . import fp4
+from .flash import Fa3, WarpSpecialized
+from .plan import Plan
+from .schedule import HopperSchedule, decodes, resolved
+from .short import Short
+from .xqa import Xqa
+
+_STYLES: dict[str, type[Short | WarpSpecialized | Xqa]] = {
+    "fmha_short": Short,
+    "fmha_warp_specialized": WarpSpecialized,
+    "fa3": Fa3,
+    "xqa": Xqa,
+}
+_WIDEST_HEAD = 256
+_FP8_TOLERANCE = 0.04  # rounding to fp8's three bits costs 2.7% RMS
+
+
+class HopperAttention(FlashAttention):
+    """Attention on a Hopper GPU, with grouped heads and ragged batches, under any mask and cache layout."""
+
+    _on_gpu: ClassVar[bool] = True
+
+    dtype: Literal["fp16", "bf16", "fp8"] = "fp16"  # type: ignore[assignment]
+    kv_dtype: Literal["fp16", "bf16", "int8", "fp8", "fp4"] | None = Field(None, description="By default dtype")  # type: ignore[assignment]
+    out_dtype: Literal["fp16", "bf16", "fp32", "fp8", "fp4"] | None = Field(None, description="By default dtype")  # type: ignore[assignment]
+    schedule: HopperSchedule = Field(default_factory=HopperSchedule)  # type: ignore[assignment]
+
+    @field_validator("dtype", "kv_dtype", "out_dtype", mode="before")
+    @classmethod
+    def _within_the_chip(cls, value: Any, info: ValidationInfo) -> Any:
+        if info.field_name == "dtype" and any(name in str(value).lower() for name in ("fp4", "float4", "e2m1")):
+            raise ConfigError("Hopper has no fp4 matmul; use fp8, with kv_dtype or out_dtype: fp4", value=value)
+        return value
+
+    @model_validator(mode="after")
+    def _within_its_style(self) -> Self:
+        for key in ("head_dim", "head_dim_v"):
+            if getattr(self, key) > _WIDEST_HEAD:
+                raise self.refusal(
+                    key, f"must be at most {_WIDEST_HEAD} on a GPU: no schedule for MLA decode is simulated"
+                )
+        if self.dtype == "fp8" and self.kv_dtype == "int8":
+            raise self.refusal("kv_dtype", "must be fp8 or fp4 with dtype: fp8, which cannot hold int8's values")
+        if self.kv_dtype == "fp4" and self.kv_layout != "paged":
+            raise self.refusal("kv_layout", "must be paged with kv_dtype: fp4, as upstream's block scales are")
+        for key, dtypes in (("head_dim", [self.kv_dtype]), ("head_dim_v", [self.kv_dtype, self.out_dtype])):
+            if "fp4" in dtypes and getattr(self, key) % fp4.BLOCK:
+                raise self.refusal(key, f"must be a multiple of {fp4.BLOCK}, the channels that share an fp4 scale")
+        self.__dict__["schedule"] = resolved(self, self.schedule)
+        return self
+
+    @property
+    def quantised(self) -> bool:
+        return self.kv_dtype != self.dtype and self.kv_dtype in ("int8", "fp8", "fp4")
+
+    def inputs(self, given: Shapes) -> Mapping[str, Input]:
+        inputs = dict(super().inputs(given))
+        if self.kv_dtype == "fp4":
+            inputs |= fp4.cache_inputs("k", inputs["k"], self.k_scale) | fp4.cache_inputs(
+                "v", inputs["v"], self.v_scale
+            )
+        return inputs
+
+    def outputs(self, inputs: Mapping[str, Input]) -> Mapping[str, Output]:
+        outputs = dict(super().outputs(inputs))
+        # To fp8: of P, of K and V from fp4, and of O.
+        if roundings := (self.dtype == "fp8") * (3 if self.quantised else 1) + (self.out_dtype == "fp8"):
+            outputs["o"] = replace(outputs["o"], tolerance=round(_FP8_TOLERANCE * roundings**0.5, 3))
+        if self.dtype == "fp8" and self.quantised:  # K's rounding reaches the scores
+            outputs |= {name: replace(each, tolerance=outputs["o"].tolerance) for name, each in outputs.items()}
+        return outputs | fp4.outputs(outputs["o"]) if self.out_dtype == "fp4" else outputs
+
+    def reference(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
+        if self.kv_dtype == "fp4":
+            inputs = {**inputs, **{pool: fp4.decoded(inputs, pool) for pool in POOLS}}
+        outputs = dict(super().reference(inputs))
+        return outputs | fp4.encoded(outputs["o"]) if self.out_dtype == "fp4" else outputs
+
+    def launch(self, launch: Launch) -> None:
+        assert isinstance(launch, GpuLaunch)
+        plan, layout = Plan(self, self.schedule, launch.gpu, launch.tables), layout_of(self)
+        layout.bind(launch)
+        style = _STYLES[plan.style](plan, launch, layout)
+        launch.require_fit(head_dim=self.head_dim, head_dim_v=self.value_dim, tile_q=plan.tile_q, tile_kv=plan.tile_kv)
+        launch.count_flops(self._flops(plan.mask))
+        style.launch_ctas()
+
+    def schedule_space(self, chip: Chip) -> Mapping[str, Sequence[Any]]:
+        """Null is the style's own value."""
+        styles = ["auto", "fa3", *["fmha_warp_specialized"] * (not decodes(self))]
+        splits = {"kv_splits": (None, 1, 2, 4, 8, 16, 32, 64)} if decodes(self) else {"tile_q": (None, 64, 128, 192)}
+        return {"style": styles, "tile_kv": (None, 64, 96, 128, 176, 256)} | splits
+
+    def extensions(self) -> list[str]:
+        style, plain = self.schedule.style, self.mask in ("none", "causal")
+        found = {
+            "decode": style == "fa3" and decodes(self),
+            "prefill": style == "xqa" and not decodes(self),
+            "fp8": style == "fa3" and self.dtype == "fp8",
+            "fp4": "fp4" in (self.kv_dtype, self.out_dtype),
+            "a cache that is widened on chip": self.quantised,
+            f"mask {self.mask}": not plain and (style == "fmha_short" or self.mask in ("tree", "custom")),
+            f"kv_layout {self.kv_layout}": style == "fmha_short" and self.kv_layout != "packed",
+            "tiles of your own": self.schedule
+            != resolved(self, HopperSchedule(style=style, kv_splits=self.schedule.kv_splits)),
+        }
+        return [name for name, used in found.items() if used]
+
+    def validation(self, chip: Chip) -> str:
+        if beyond := self.extensions():
+            ours = f"the schedule is our extension of {self.schedule.style} to {', '.join(beyond)}"
+            return f"not compared with silicon; {ours}"
+        return "not compared with silicon"
+
+    def instruction_estimate(self) -> int:
+        mask, rows, keys = mask_of(self), self.schedule.tile_q or 1, self.schedule.tile_kv or 1
+        a_tile = 7 * ceil_div(rows, 64) + 2 * (ceil_div(keys, self.page_size) if self.kv_layout == "paged" else 1)
+        heads = self.num_kv_heads if decodes(self) and self.schedule.style in ("xqa", "fa3") else self.heads
+        tiles = sum(ceil_div(q_len, rows) * (mask.pairs(i) / q_len / keys + 1) for i, q_len in enumerate(self.q_lens))
+        return int(heads * tiles * a_tile)

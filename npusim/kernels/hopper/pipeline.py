@@ -1,0 +1,110 @@
+"""What the warp-specialised styles share: a producer that runs ahead, and the end of a work item."""
+
+from collections import Counter
+from collections.abc import Generator, Sequence
+from typing import Any, NamedTuple
+
+from npusim.lang import Channel, Cta, GpuLaunch, Index, Mbarrier, Program, TaskQueue, Tile, stage
+
+from ..flash_attention.layouts import Layout
+from .feed import STAGES, Feed
+from .plan import Edge, Item, Plan
+from .rows import Outputs, Shared
+
+
+class Step(NamedTuple):
+    """All that the consumers' instructions for a tile depend on."""
+
+    tokens: int
+    slot: int
+    keys: int
+    edge: Edge | None
+    keys_before: int  # of the item's previous tile; 0: there is none
+    second: bool
+    last: bool
+
+
+class Pipeline:
+    """A subclass has the consumers. A persistent CTA draws item after item; any other exits after one."""
+
+    persistent = True
+    k_leads = False  # whether K is loaded before Q, and a tile ahead of V
+    outputs: Sequence[Outputs]
+
+    def __init__(
+        self, plan: Plan, launch: GpuLaunch, layout: Layout, k_readers: Sequence[str], v_readers: Sequence[str]
+    ) -> None:
+        self.plan, self.launch, self.layout, self.shared = plan, launch, layout, Shared(plan, launch)
+        shape, dtype = (plan.rows, plan.dim), plan.problem.dtype
+        self._q = [launch.buffer("SMEM", f"q{i}", shape, dtype) for i in range(plan.consumers)]
+        self.q_full = [Mbarrier(f"Q full {i}", ["COPY"], [reader]) for i, reader in enumerate(k_readers)]
+        self.q_empty = [Mbarrier(f"Q empty {i}", [reader], ["COPY"], open=True) for i, reader in enumerate(k_readers)]
+        self.k, self.v = Feed(plan, launch, layout, "k", k_readers), Feed(plan, launch, layout, "v", v_readers)
+        self._queue = TaskQueue(plan.items())
+        self._counters: dict[int, Channel[None]] = {}
+        self._arrivals: Counter[int] = Counter()
+
+    def step(self, core: Cta, step: Step, row: Index, column: Index, number: Index) -> None:
+        """The consumers' work on one tile."""
+        raise NotImplementedError
+
+    def start(self, per_sm: int, warpgroups: int) -> None:
+        self.launch.start_ctas(self._program, self.shared.items, per_sm, warpgroups, bool(self.v.scratch))
+
+    def q(self, consumer: int, rows: int) -> Tile:
+        return self._q[consumer][:rows, : self.plan.problem.head_dim]
+
+    def _program(self, core: Cta) -> Program:
+        slot, running = 0, False
+        while item := (yield from self._queue.next(core)):
+            if not running:
+                core.begin()
+            if item.tiles and not self.k_leads:
+                self._load_q(core, item.tokens, item.token, item.head)
+            k_pages, v_pages, keys_before = self.k.pages(item), self.v.pages(item), 0
+            for number, tile in enumerate(item.tiles):
+                self.k.load(core, item, k_pages, tile, slot)
+                last = number == len(item.tiles) - 1
+                if self.k_leads and number:
+                    self.v.load(core, item, v_pages, item.tiles[number - 1], (slot - 1) % STAGES)
+                elif self.k_leads:
+                    self._load_q(core, item.tokens, item.token, item.head)
+                if last or not self.k_leads:
+                    self.v.load(core, item, v_pages, tile, slot)
+                step = Step(item.tokens, slot, tile.keys, tile.edge, keys_before, number == 1, last)
+                self.step(core, step, item.token, tile.column, number)
+                slot, keys_before = (slot + 1) % STAGES, tile.keys
+            if item.parts == 1 or (yield from self._merged(core, item)):
+                for outputs in self.outputs:
+                    outputs.epilogue(core, item.tokens, not item.tiles, item.token, item.head)
+            if running := self.persistent:
+                core.catch_up_with_copies()
+            else:
+                core.barrier("ALL")
+
+    @stage("load")
+    def _load_q(self, core: Cta, tokens: int, token: Index, head: Index) -> None:
+        plan = self.plan
+        for i in range(plan.consumers):
+            core.copies.wait(self.q_empty[i])
+            if own := plan.share(tokens, i):
+                first = token + i * plan.consumer_tokens
+                src = self.layout.q[first : first + own, head : head + plan.heads]
+                core.copies.copy(self.q(i, own * plan.heads).reshape(*src.shape), src)
+            core.copies.arrive(self.q_full[i])
+
+    def _merged(self, core: Cta, item: Item) -> Generator[Any, Any, bool]:
+        """Each part of a split goes to GM and counts itself. The CTA that counts last merges them all."""
+        for outputs in self.outputs:
+            outputs.save_part(core, item.tokens, item.first_part + item.part)
+        core.fence()
+        counter = self._counters.setdefault(item.first_part, Channel("the parts of a KV split"))
+        yield from counter.put(core, None)
+        self._arrivals[item.first_part] += 1
+        if self._arrivals[item.first_part] < item.parts:
+            return False
+        for _ in range(item.parts):
+            yield from counter.get(core)
+        for outputs in self.outputs:
+            outputs.merge(core, item.tokens, item.parts, item.first_part)
+        return True

@@ -1,0 +1,120 @@
+"""The keys of `schedule` on a GPU, and the style and tiles that upstream would pick for a problem."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, model_validator
+
+from npusim.lang import ConfigError, Count, Section, round_up
+
+from ..combine import KvSplits
+from ..flash_attention.problem import Problem
+
+Style = Literal["auto", "fmha_short", "fmha_warp_specialized", "fa3", "xqa"]
+
+ROWS = 64  # of a warpgroup
+SHORT_KEYS = (64, 128, 256, 384, 512)  # the lengths that the short kernel is built for
+# FlashAttention-3's (rows, keys) without and with a mask, by the head size that it is built for.
+_FA3_TILES = {
+    64: ((192, 192), (192, 128)),
+    96: ((192, 144), (192, 144)),
+    128: ((128, 176), (128, 128)),
+    192: ((128, 112), (128, 112)),
+    256: ((128, 80), (128, 80)),
+}
+
+
+class HopperSchedule(Section):
+    style: Style = Field("auto", description="auto picks as TensorRT-LLM does")
+    tile_q: Annotated[Count, Field(multiple_of=8, le=192)] | None = Field(None, description="Query rows a CTA")
+    tile_kv: Annotated[Count, Field(multiple_of=16, le=512)] | None = Field(None, description="Keys a softmax step")
+    kv_splits: KvSplits | None = Field(None, description="For xqa and fa3; by default auto in decode, else 1")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_ascends(cls, keys: Any) -> Any:
+        if isinstance(keys, Mapping) and keys.get("style") in ("catlass", "pto"):
+            problem = "is for Ascend; a GPU has auto, fmha_short, fmha_warp_specialized, fa3 and xqa"
+            raise ConfigError(problem, key=("style",), value=keys["style"])
+        return keys
+
+    def refusal(self, key: str, problem: str) -> ConfigError:
+        return ConfigError(problem, key=("schedule", key), value=getattr(self, key))
+
+
+def padded_dim(style: str, dim: int, item_bytes: int) -> int:
+    """The head size that the kernel computes with."""
+    if style == "fa3":
+        return min(size for size in _FA3_TILES if size >= dim)
+    return max(32, min(round_up(dim, 128 // item_bytes), 1 << (dim - 1).bit_length()))
+
+
+def decodes(problem: Problem) -> bool:
+    """Whether a sequence's queries, of all the heads of a group, are few enough to be one warpgroup's rows."""
+    tokens = max(problem.q_lens)
+    return tokens == 1 or (tokens * problem.group_heads <= ROWS and problem.q_lens != problem.kv_lens)
+
+
+def _auto(problem: Problem) -> Style:
+    if decodes(problem):
+        return "xqa"
+    plain = problem.kv_layout == "packed" and problem.mask in ("none", "causal") and str(problem.dtype) != "fp8"
+    small = problem.head_dim == problem.value_dim in (32, 64) and max(problem.kv_lens) <= 256
+    return "fmha_short" if plain and small else "fmha_warp_specialized"
+
+
+def _tiles(problem: Problem, style: Style) -> tuple[int, int]:
+    dim, fp8 = max(problem.head_dim, problem.value_dim), str(problem.dtype) == "fp8"
+    if style == "xqa":
+        return min(ROWS, round_up(max(problem.q_lens) * problem.group_heads, 8)), 64
+    if style == "fmha_short":
+        return ROWS, min((keys for keys in SHORT_KEYS if keys >= max(problem.kv_lens)), default=SHORT_KEYS[-1])
+    if style == "fa3":
+        rows, keys = _FA3_TILES[padded_dim(style, dim, 2)][problem.mask != "none"]
+        rows = ROWS if decodes(problem) else rows
+    elif fp8:
+        rows, keys = 128, 256 if dim <= 128 else 128
+    else:
+        rows, keys = 128, 256 if dim <= 64 else 128 if dim <= 192 and problem.value_dim <= 128 else 64
+    # A cache that must be widened needs room to land in as well.
+    return rows, min(keys, 64 if dim > 128 else 128) if problem.quantised else keys
+
+
+def resolved(problem: Problem, given: HopperSchedule) -> HopperSchedule:
+    """With every key settled, or a refusal that says why the style cannot run the problem."""
+    style = _auto(problem) if given.style == "auto" else given.style
+    rows, keys = _tiles(problem, style)
+    can_split = style in ("xqa", "fa3")
+    schedule = HopperSchedule(
+        style=style,
+        tile_q=given.tile_q or rows,
+        tile_kv=given.tile_kv or keys,
+        kv_splits=given.kv_splits or ("auto" if can_split and decodes(problem) else 1),
+    )
+    rows, keys = schedule.tile_q or rows, schedule.tile_kv or keys
+    if schedule.kv_splits not in (1, "auto") and not can_split:
+        raise schedule.refusal("kv_splits", f"must be 1 with style {style}; xqa and fa3 can split")
+    if style == "xqa" and rows > ROWS:
+        raise schedule.refusal("tile_q", f"must be at most {ROWS} with style xqa")
+    if style != "xqa" and (rows % ROWS or (style == "fmha_short" and rows != ROWS)):
+        allowed = "64" if style == "fmha_short" else "64, 128 or 192"
+        raise schedule.refusal("tile_q", f"must be {allowed} with style {style}: a warpgroup has {ROWS} rows")
+    if style == "fmha_short":
+        _check_short(problem, schedule, keys)
+    elif keys > 256:
+        raise schedule.refusal("tile_kv", f"must be at most 256, the widest wgmma, with style {style}")
+    return schedule
+
+
+def _check_short(problem: Problem, schedule: HopperSchedule, keys: int) -> None:
+    needs = {
+        f"at most {SHORT_KEYS[-1]} keys": max(problem.kv_lens) <= SHORT_KEYS[-1],
+        "head_dim and head_dim_v both 32 or both 64": problem.head_dim == problem.value_dim in (32, 64),
+        "fp16 or bf16 for Q, K and V": problem.kv_dtype in ("fp16", "bf16"),
+    }
+    for need, met in needs.items():
+        if not met:
+            raise schedule.refusal("style", f"needs {need}; use fmha_warp_specialized")
+    if keys not in SHORT_KEYS or keys < max(problem.kv_lens):
+        problem_text = f"must be one of {', '.join(map(str, SHORT_KEYS))} and hold all keys, with style fmha_short"
+        raise schedule.refusal("tile_kv", problem_text)
