@@ -1,5 +1,7 @@
 """flash_attention on a GPU: values, hazards, the choice of schedule, and times that can be worked out by hand."""
 
+import itertools
+import math
 import runpy
 from unittest import mock
 
@@ -10,6 +12,8 @@ from support import ROOT, command, fault_of, launched, refusal
 from test_engine_oracle import assert_equal_to_oracle
 
 import npusim
+from npusim.hopper import select_kernel
+from npusim.lang.cta import Cta
 from npusim.lang.recorder import caller
 from npusim.lang.warpgroup import Agent, Warpgroup
 
@@ -47,6 +51,52 @@ def test_random_problems_match_the_reference(style, seeds):
     for seed in seeds:
         kernel, inputs = random_problem(seed, style)
         checked(inputs, **kernel)
+
+
+@pytest.mark.parametrize("style", ["fa3", "xqa"])
+@pytest.mark.parametrize("seeds", [range(5), pytest.param(range(5, 40), marks=pytest.mark.slow)])
+def test_random_problems_reduce_through_a_cluster(style, seeds):
+    for seed in seeds:
+        kernel, inputs = random_problem(seed, style)
+        kernel["schedule"] |= {"reduction": "cga", "kv_splits": 2 + seed % 2, "tile_q": 64}
+        checked(inputs, **kernel)
+
+
+@pytest.mark.parametrize(("batch", "kv_len", "reduction"), [(4, 1024, "cga"), (1, 8192, "gmem"), (1, 200, "none")])
+def test_a_schedule_takes_its_split_from_the_selection(batch, kv_len, reduction):
+    problem = {"batch": batch, "q_len": 1, "kv_len": kv_len, "heads": 16, "kv_heads": 4}
+    pick = select_kernel(phase="decode", sms=132, **problem)
+    schedule = {"kv_splits": pick.kv_splits, "reduction": pick.reduction}
+    run = npusim.simulate(on_gpu(None, {"trace": False}, schedule=schedule, **problem)).summary
+    assert (pick.reduction, run["tasks"], run["numerics"]["passed"]) == (reduction, math.prod(pick.grid), True)
+    # Only a reduction through global memory writes more than O there.
+    assert (run["memory"]["gm_write_bytes"] > batch * 16 * 128 * 2) == (reduction == "gmem")
+
+
+CLUSTER = {"q_len": 1, "kv_len": [700, 70], "heads": 4, "kv_heads": 1, "schedule": {"kv_splits": 3, "reduction": "cga"}}
+
+
+def test_a_cluster_is_timed_as_the_naive_engine_does():
+    assert_equal_to_oracle(on_gpu({"sms": 3}, **CLUSTER))
+    run = npusim.simulate(on_gpu({"sms": 3}, **CLUSTER))
+    causes = run.summary["critical_path"]["cycles_by_cause"]
+    assert run.cycles == sum(causes.values())
+    assert causes["cross_core"] == pytest.approx(2 * 180, abs=1) and causes["reg_to_cluster"]
+
+
+@pytest.mark.parametrize("dropped", [0, 1])
+def test_dropping_either_barrier_of_a_cluster_is_a_race(dropped):
+    sync, calls = Cta.sync_cluster, itertools.count()
+    with mock.patch.object(Cta, "sync_cluster", lambda core: next(calls) % 2 == dropped or sync(core)):
+        findings = fault_of(on_gpu({"sms": 3}, {"numerics": False}, **CLUSTER)).findings
+    assert any(each.kind == "race" and "parts" in each.message for each in findings)
+
+
+@pytest.mark.parametrize(("keys", "smem_bytes"), [(256, 41984), (384, 58368), (512, 108032)])
+def test_the_short_kernels_fp8_builds(keys, smem_bytes):
+    problem = {"q_len": 70, "kv_len": keys - 9, "heads": 2, "head_dim": 64, "dtype": "fp8", "mask": "causal"}
+    checked(style="fmha_short", v_scale=0.25, o_scale=0.01, **problem)
+    assert launched(on_gpu(style="fmha_short", **problem))._buffers.peaks()["SMEM"] == smem_bytes
 
 
 @pytest.mark.parametrize("style", STYLES[:3])
@@ -191,6 +241,9 @@ def test_a_split_fills_idle_sms():
         ({"head_dim": 576}, "at most 256 on a GPU"),
         ({"style": "fmha_short"}, "both 32 or both 64"),
         ({"schedule": {"kv_splits": 2}}, "xqa and fa3 can split"),
+        ({"schedule": {"style": "fa3", "kv_splits": 17, "reduction": "cga"}}, "the largest cluster"),
+        ({"schedule": {"style": "fa3", "kv_splits": 2, "reduction": "none"}}, "must be gmem or cga"),
+        ({"style": "fmha_short", "dtype": "fp8", "head_dim": 32}, "head_dim 64 in fp8"),
         ({"schedule": {"tile_q": 72}}, "must be 64, 128 or 192"),
         ({"schedule": {"tile_q": 192, "tile_kv": 256}}, "registers a thread short"),
         ({"schedule": {"tile_kv": 256}}, "does not fit"),

@@ -22,6 +22,8 @@ copy_bytes_per_cycle: {value: 64, grade: guess, source: an SM's port}
 copy_issue_cycles: {value: 32, grade: measured, source: FGS}
 tma_latency_cycles: {value: 406, grade: measured, source: "HB: 369; FGS: 37 to wake"}
 load_latency_cycles: {value: 264, grade: measured, source: HB}
+cluster_bytes_per_cycle: {value: 16.5, grade: measured, source: "LUO: 3.3 TB/s in all, on 114 SMs at 1755 MHz"}
+cluster_latency_cycles: {value: 180, grade: measured, source: LUO}
 
 tensor_flops_per_cycle: {value: 4096, grade: spec, source: MLA}
 wgmma_gap_cycles: {value: 7.29, grade: fitted, source: "no figure is published"}

@@ -107,6 +107,7 @@ class CoreSpec:
     routes: Mapping[int, Route]
     program: Program
     rank: int = 0  # groups count on from rank to rank: the first of this one is rank * cube_cores
+    cluster: int | None = None  # on a GPU, the cores that reach each other's buffers are not those of a group
 
     def owner(self, partner: int | None) -> str:
         """The core whose buffer a tile is in: this one, or one of those that it signals in mode 2."""

@@ -108,6 +108,11 @@ class Memory:
         )
 
 
+def _neighbourhood(core: Core) -> int:
+    """Its group, or on a GPU its cluster."""
+    return core.spec.group if core.spec.cluster is None else core.spec.cluster
+
+
 class Values(Observer):
     """Applies instructions to the bytes, each core group's in the order in which its pipes executed them.
 
@@ -131,12 +136,12 @@ class Values(Observer):
                 self._apply(deferred)
 
     def delivered(self, signal: Signal, sends: Sequence[tuple[Pipe, int]], receivers: Sequence[Core]) -> None:
-        if receivers and receivers[0].spec.group != receivers[-1].spec.group:
+        if receivers and _neighbourhood(receivers[0]) != _neighbourhood(receivers[-1]):
             self.flush()
 
     def requested(self, pipe: Pipe, request: Request) -> None:
         if request.kind in ("put", "post"):
-            self._apply(self._deferred.get(pipe.core.spec.group, []))
+            self._apply(self._deferred.get(_neighbourhood(pipe.core), []))
 
     def flush(self) -> None:
         for deferred in self._deferred.values():
@@ -149,8 +154,8 @@ class Values(Observer):
         self.flush()
 
     def _add(self, core: Core) -> tuple[Views, list[Any]]:
-        views = self._memory.new_core(core.spec, self._buffers.setdefault(core.spec.group, {}))
-        self._cores[core] = views, self._deferred.setdefault(core.spec.group, [])
+        views = self._memory.new_core(core.spec, self._buffers.setdefault(_neighbourhood(core), {}))
+        self._cores[core] = views, self._deferred.setdefault(_neighbourhood(core), [])
         return self._cores[core]
 
     def _apply(self, deferred: list[tuple[Step, Views, Any]]) -> None:

@@ -32,6 +32,8 @@ class Gpu(Section):
     copy_issue_cycles: Cycles = Field(description="Least time that a copy takes of its queue")
     tma_latency_cycles: Cycles = Field(description="Of a copy from L2, until the warps on its mbarrier wake")
     load_latency_cycles: Cycles = Field(description="Of LDGSTS or a plain load from L2")
+    cluster_bytes_per_cycle: Rate = Field(description="Of a warpgroup's stores to another SM's shared memory")
+    cluster_latency_cycles: Cycles = Field(description="Of such a store, and of a cluster's barrier")
 
     tensor_flops_per_cycle: Count = Field(description="Of an SM, in 16-bit types; fp8 doubles it")
     wgmma_gap_cycles: Cycles = Field(description="Tensor time lost at each group of wgmmas")

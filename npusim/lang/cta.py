@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, cast
 
-from npusim.engine.ops import SCALAR, CoreSpec, Signal
+from npusim.engine.ops import SCALAR, CoreSpec, Op, Route, Signal
 from npusim.errors import ConfigError
 from npusim.hardware import Chip, Gpu
 from npusim.isa.dtypes import Array
@@ -22,6 +22,8 @@ from npusim.lang.warpgroup import CopyQueue, Mbarrier, Warpgroup
 
 _MOST_THREADS, _MOST_CTAS = 2048, 32  # on one SM
 _RESERVED_SMEM_BYTES = 1024
+_CLUSTER_BARRIER = Signal("the cluster's barrier", "cross", "", SCALAR, limit=2)
+_CLUSTER_ROUTE = 2  # the one whose receivers are a core's partners
 
 
 @cache
@@ -39,8 +41,9 @@ class Cta(Core):
     _issue_ticks = _flag_ticks = 0
     _asks = Mbarrier("for the next work item", ["COPY"], [SCALAR])
 
-    def __init__(self, gpu: Gpu, slot: int, memos: Memos, warpgroups: int, producer: bool) -> None:
-        self._gpu, self._chip, self._group = gpu, cast(Chip, gpu), slot
+    def __init__(self, gpu: Gpu, place: tuple[int, int], memos: Memos, warpgroups: int, producer: bool) -> None:
+        self._gpu, self._chip = gpu, cast(Chip, gpu)
+        self._group, self.cluster_rank = place  # a TaskQueue gives all CTAs of a cluster the same tasks
         pairs = (f"{name}{i}" for i in range(warpgroups) for name in ("WG", "MMA"))
         self._pipes = ("COPY", *["PRODUCER"] * producer, *pairs)
         self._recorder = Recorder(self._pipes, memos)
@@ -56,6 +59,17 @@ class Cta(Core):
         """Waits for all agents, and then for an atomic's round trip to L2."""
         self.barrier("ALL")
         self._issue(Core._op, "delay", SCALAR, ticks(self._gpu.load_latency_cycles))
+
+    def sync_cluster(self) -> None:
+        """Waits for all agents of all the cluster's CTAs."""
+        self.barrier("ALL")
+        self._issue(Cta._arrive_in_cluster)
+        self._issue(Core._op, "wait", SCALAR, 0, _CLUSTER_BARRIER)
+
+    def _arrive_in_cluster(self) -> Op:
+        op = self._op("send", "COPY", 0, _CLUSTER_BARRIER)
+        op.route = _CLUSTER_ROUTE
+        return op
 
     def catch_up_with_copies(self) -> None:
         """Holds the program until the copies so far are done, as a producer is held before it draws more work."""
@@ -81,12 +95,26 @@ class GpuLaunch(Launch):
         return min(by_smem, self.gpu.register_kib * 1024 // register_bytes, _MOST_THREADS // threads, _MOST_CTAS)
 
     def start_ctas(
-        self, program: Callable[[Any], Program], tasks: int, per_sm: int, warpgroups: int, producer: bool = False
+        self,
+        program: Callable[[Any], Program],
+        tasks: int,
+        per_sm: int,
+        warpgroups: int,
+        producer: bool = False,
+        cluster: int = 1,
     ) -> None:
-        """Runs `program` in each of `per_sm` slots of each SM, but in no more than there are tasks."""
+        """Runs `program` in each of `per_sm` slots of each SM, in whole clusters, and at most once for a task."""
         self._before_start("start_ctas")
-        self._tasks, memos = tasks, Memos()
-        for slot in range(min(tasks, per_sm * self.gpu.sms)):
-            layer, sm = divmod(slot, self.gpu.sms)
-            cta, name = Cta(self.gpu, slot, memos, warpgroups, producer), f"sm{sm}.cta{layer}"
-            self._specs.append(CoreSpec(name, cta._kind, sm, cta._pipes, {}, drive(name, cta, program)))
+        self._tasks, memos, sms = tasks, Memos(), self.gpu.sms
+        if cluster > per_sm * sms:
+            problem = f"makes a cluster of {cluster} CTAs, and only {per_sm * sms} can be resident; use reduction: gmem"
+            raise ConfigError(problem, key=("schedule", "kv_splits"), value=cluster)
+        latency = max(1, ticks(self.gpu.cluster_latency_cycles))
+        for number in range(min(tasks, per_sm * sms) // cluster):
+            slots = range(number * cluster, (number + 1) * cluster)
+            names = tuple(f"sm{slot % sms}.cta{slot // sms}" for slot in slots)
+            routes = {_CLUSTER_ROUTE: Route(names, names, latency)}
+            for rank, (slot, name) in enumerate(zip(slots, names, strict=True)):
+                cta = Cta(self.gpu, (number, rank), memos, warpgroups, producer)
+                work = drive(name, cta, program)
+                self._specs.append(CoreSpec(name, cta._kind, slot % sms, cta._pipes, routes, work, cluster=number))

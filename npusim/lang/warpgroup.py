@@ -122,6 +122,10 @@ class Warpgroup(Agent):
     def store(self, dst: Tile, src: Tile) -> None:
         self._cta._issue(_RUN, moves.store, self.pipe, self._cta._recorder.movable(dst), src)
 
+    def store_in_cluster(self, cluster_rank: int, dst: Tile, src: Tile) -> None:
+        """Stores into the shared memory of one of the cluster's CTAs."""
+        self._cta._issue(_RUN, moves.store_in_cluster, self.pipe, dst, src, cluster_rank)
+
     def widen_fp4(self, dst: Tile, packed: Tile, scales: Tile) -> None:
         self._cta._issue(_RUN, fp4.widen_blocks, self.pipe, dst, packed, scales)
 

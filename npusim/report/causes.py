@@ -48,6 +48,7 @@ _CAUSES = {
     "gm_to_smem": Cause("GM to shared memory", "#117733", "Spread the keys over more CTAs, with kv_splits."),
     "gm_to_reg": Cause("GM to registers", "#44AA99", ""),
     "reg_to_gm": Cause("registers to GM", "#A6D854", ""),
+    "reg_to_cluster": Cause("stores to another SM", "#8C8C3A", "Fewer kv_splits need fewer of them."),
     "cta_start": Cause("CTA start-up and fences", "#555555", "Fewer, longer CTAs need less of it."),
     "launch": Cause("launch", "#BBBBBB", "The kernel is too small for the chip: batch or fuse it."),
 }

@@ -1,13 +1,14 @@
-"""Instructions that touch global memory: copies to shared memory, and a warpgroup's own loads and stores."""
+"""Copies to shared memory, and a warpgroup's own loads and stores."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from npusim.hardware import Gpu
 from npusim.isa.dtypes import Array, assign
-from npusim.isa.hopper.threads import MAX, SUM, shift_of, store_as
-from npusim.isa.instruction import GmAccess, Instruction, require, require_tile
+from npusim.isa.hopper.threads import MAX, SUM, fp32_work, shift_of, store_as
+from npusim.isa.instruction import GmAccess, Instruction, require, require_tile, ticks
 from npusim.isa.tile import Tile
 
 
@@ -32,11 +33,21 @@ def store(gpu: Gpu, pipe: str, dst: Tile, src: Tile) -> Instruction:
     return Instruction("REG>GM", pipe, effect, dst, (src,), gm=GmAccess(dst, True, gpu.port(0), 0))
 
 
+def store_in_cluster(gpu: Gpu, pipe: str, dst: Tile, src: Tile, cluster_rank: int) -> Instruction:
+    require_tile("store", dst, "SMEM", ("fp32",))
+    require(dst.shape == src.shape, "store", "the shapes must match", dst, src)
+    theirs = replace(dst, region=replace(dst.region, partner=cluster_rank))
+    busy = max(1, ticks(dst.size * dst.item_bytes / gpu.cluster_bytes_per_cycle))
+    return Instruction("REG>CLUSTER", pipe, assign, theirs, (src,), busy, ticks(gpu.cluster_latency_cycles))
+
+
 def _reading(
     gpu: Gpu, pipe: str, name: str, effect: Callable[..., object], operands: tuple[Tile, ...], updates: bool = False
 ) -> Instruction:
-    """One whose first source is in GM. The load is its cost: the arithmetic hides behind it."""
+    """One whose first source is in memory. The load is its cost: the arithmetic hides behind it."""
     dst, src, *_ = operands
+    if src.space == "SMEM":  # it gives as many bytes a cycle as the FP32 unit takes elements
+        return fp32_work(gpu, pipe, name, effect, operands, src.size * src.item_bytes, updates=updates)
     require_tile(name, src, "GM")
     access = GmAccess(src, False, gpu.port(gpu.load_latency_cycles), 0)
     return Instruction(f"GM>REG {name}", pipe, effect, dst, operands[1:], gm=access, reads_dst=updates)

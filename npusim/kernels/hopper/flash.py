@@ -29,6 +29,7 @@ class WarpSpecialized(Pipeline):
         self.outputs = [Outputs(self.shared, f"wg{i}", i, i, each.stats) for i, each in enumerate(self.scores)]
         # The ping-pong lock, which goes round the consumers.
         self.turns = [Mbarrier(f"turn {i}", [names[i - 1]], [name], open=i == 0) for i, name in enumerate(names)]
+        self.prepare_reduction()
 
     def launch_ctas(self) -> None:
         self.start(per_sm=1, warpgroups=self.plan.consumers)

@@ -15,7 +15,7 @@ from ..paging import Shapes
 from . import fp4
 from .flash import Fa3, WarpSpecialized
 from .plan import Plan
-from .schedule import HopperSchedule, decodes, resolved
+from .schedule import HopperSchedule, decodes, resolved, upstreams_tiles
 from .short import Short
 from .xqa import Xqa
 
@@ -95,7 +95,13 @@ class HopperAttention(FlashAttention):
         plan, layout = Plan(self, self.schedule, launch.gpu, launch.tables), layout_of(self)
         layout.bind(launch)
         style = _STYLES[plan.style](plan, launch, layout)
-        launch.require_fit(head_dim=self.head_dim, head_dim_v=self.value_dim, tile_q=plan.tile_q, tile_kv=plan.tile_kv)
+        sizes = {
+            "head_dim": self.head_dim,
+            "head_dim_v": self.value_dim,
+            "tile_q": plan.tile_q,
+            "tile_kv": plan.tile_kv,
+        }
+        launch.require_fit(**sizes, **({"kv_splits": plan.cluster} if plan.cluster > 1 else {}))
         launch.count_flops(self._flops(plan.mask))
         style.launch_ctas()
 
@@ -115,8 +121,8 @@ class HopperAttention(FlashAttention):
             "a cache that is widened on chip": self.quantised,
             f"mask {self.mask}": not plain and (style == "fmha_short" or self.mask in ("tree", "custom")),
             f"kv_layout {self.kv_layout}": style == "fmha_short" and self.kv_layout != "packed",
-            "tiles of your own": self.schedule
-            != resolved(self, HopperSchedule(style=style, kv_splits=self.schedule.kv_splits)),
+            "a cluster's reduction": self.schedule.reduction == "cga",
+            "tiles of your own": (self.schedule.tile_q, self.schedule.tile_kv) != upstreams_tiles(self, style),
         }
         return [name for name, used in found.items() if used]
 

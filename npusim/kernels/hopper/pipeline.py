@@ -1,14 +1,14 @@
 """What the warp-specialised styles share: a producer that runs ahead, and the end of a work item."""
 
-from collections import Counter
-from collections.abc import Generator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from npusim.lang import Channel, Cta, GpuLaunch, Index, Mbarrier, Program, TaskQueue, Tile, stage
+from npusim.lang import Cta, GpuLaunch, Index, Mbarrier, Program, TaskQueue, Tile, stage
 
 from ..flash_attention.layouts import Layout
 from .feed import STAGES, Feed
-from .plan import Edge, Item, Plan
+from .plan import Edge, Plan
+from .reduction import ThroughCluster, ThroughGm
 from .rows import Outputs, Shared
 
 
@@ -40,23 +40,27 @@ class Pipeline:
         self.q_full = [Mbarrier(f"Q full {i}", ["COPY"], [reader]) for i, reader in enumerate(k_readers)]
         self.q_empty = [Mbarrier(f"Q empty {i}", [reader], ["COPY"], open=True) for i, reader in enumerate(k_readers)]
         self.k, self.v = Feed(plan, launch, layout, "k", k_readers), Feed(plan, launch, layout, "v", v_readers)
-        self._queue = TaskQueue(plan.items())
-        self._counters: dict[int, Channel[None]] = {}
-        self._arrivals: Counter[int] = Counter()
+        self._queue = TaskQueue(zip(*[plan.items()] * plan.cluster, strict=True))  # a cluster draws its items together
 
     def step(self, core: Cta, step: Step, row: Index, column: Index, number: Index) -> None:
         """The consumers' work on one tile."""
         raise NotImplementedError
 
+    def prepare_reduction(self) -> None:
+        """Call it once all other buffers are allocated."""
+        self._reduction = (ThroughCluster if self.plan.cluster > 1 else ThroughGm)(self.shared, self.outputs)
+
     def start(self, per_sm: int, warpgroups: int) -> None:
-        self.launch.start_ctas(self._program, self.shared.items, per_sm, warpgroups, bool(self.v.scratch))
+        prepares = bool(self.v.scratch)
+        self.launch.start_ctas(self._program, self.shared.items, per_sm, warpgroups, prepares, self.plan.cluster)
 
     def q(self, consumer: int, rows: int) -> Tile:
         return self._q[consumer][:rows, : self.plan.problem.head_dim]
 
     def _program(self, core: Cta) -> Program:
         slot, running = 0, False
-        while item := (yield from self._queue.next(core)):
+        while items := (yield from self._queue.next(core)):
+            item = items[core.cluster_rank]
             if not running:
                 core.begin()
             if item.tiles and not self.k_leads:
@@ -74,10 +78,10 @@ class Pipeline:
                 step = Step(item.tokens, slot, tile.keys, tile.edge, keys_before, number == 1, last)
                 self.step(core, step, item.token, tile.column, number)
                 slot, keys_before = (slot + 1) % STAGES, tile.keys
-            if item.parts == 1 or (yield from self._merged(core, item)):
+            if item.parts == 1 or (yield from self._reduction.merged(core, item)):
                 for outputs in self.outputs:
-                    outputs.epilogue(core, item.tokens, not item.tiles, item.token, item.head)
-            if running := self.persistent:
+                    outputs.epilogue(core, item.tokens, item.parts == 1 and not item.tiles, item.token, item.head)
+            if running := self.persistent and self.plan.cluster == 1:
                 core.catch_up_with_copies()
             else:
                 core.barrier("ALL")
@@ -92,19 +96,3 @@ class Pipeline:
                 src = self.layout.q[first : first + own, head : head + plan.heads]
                 core.copies.copy(self.q(i, own * plan.heads).reshape(*src.shape), src)
             core.copies.arrive(self.q_full[i])
-
-    def _merged(self, core: Cta, item: Item) -> Generator[Any, Any, bool]:
-        """Each part of a split goes to GM and counts itself. The CTA that counts last merges them all."""
-        for outputs in self.outputs:
-            outputs.save_part(core, item.tokens, item.first_part + item.part)
-        core.fence()
-        counter = self._counters.setdefault(item.first_part, Channel("the parts of a KV split"))
-        yield from counter.put(core, None)
-        self._arrivals[item.first_part] += 1
-        if self._arrivals[item.first_part] < item.parts:
-            return False
-        for _ in range(item.parts):
-            yield from counter.get(core)
-        for outputs in self.outputs:
-            outputs.merge(core, item.tokens, item.parts, item.first_part)
-        return True

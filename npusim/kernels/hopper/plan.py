@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import product
+from math import prod
 from typing import NamedTuple
 
 from npusim.lang import ITEM_BYTES, Array, Gpu, ceil_div
@@ -10,6 +11,7 @@ from npusim.lang import ITEM_BYTES, Array, Gpu, ceil_div
 from ..flash_attention.masks import Causal, mask_of
 from ..flash_attention.problem import Problem
 from .schedule import ROWS, HopperSchedule, decodes, padded_dim
+from .selection import LARGEST_CLUSTER
 
 _FA3_L2_SHARE = 0.64  # of L2, for the keys of the heads that are worked on together
 
@@ -58,15 +60,26 @@ class Plan:
             padded_dim(self.style, d, item_bytes) for d in (problem.head_dim, problem.value_dim)
         )
         self.blocks = sum(ceil_div(q_len, self.tokens) for q_len in problem.q_lens) * problem.heads // self.heads
+        # What a part of a split hands in. A row is its maximum, its sum, and its outputs before the division.
+        rows = min(self.consumer_tokens, max(problem.q_lens)) * self.heads
+        self.part_shape = self.consumers, rows, 2 + problem.value_dim
         self.tiles = lru_cache(maxsize=1024)(self._tiles)
 
     @cached_property
     def splits(self) -> int:
         if isinstance(self.schedule.kv_splits, int):
             return self.schedule.kv_splits
-        if self.style == "xqa":  # FlashInfer's rule
-            return max(1, round(3 * self.gpu.sms // self.blocks / 4))
-        return max(1, self.gpu.sms // self.blocks) if self.style == "fa3" else 1
+        by_style = {"xqa": round(3 * self.gpu.sms // self.blocks / 4), "fa3": self.gpu.sms // self.blocks}
+        splits = max(1, by_style.get(self.style, 1))  # xqa's is FlashInfer's rule
+        if self.schedule.reduction == "cga":  # whose parts all run, even those that get no keys
+            room = self.gpu.buffer_bytes["SMEM"] // (prod(self.part_shape) * ITEM_BYTES["fp32"])
+            return max(1, min(splits, LARGEST_CLUSTER, room, ceil_div(max(self.problem.kv_lens), self.tile_kv)))
+        return splits
+
+    @cached_property
+    def cluster(self) -> int:
+        """How many CTAs start together."""
+        return self.splits if self.schedule.reduction == "cga" else 1
 
     def _tiles(self, sequence: int, q_start: int) -> list[KeyTile]:
         """Those that any of the rows sees. A custom mask skips nothing, and nor does the short kernel."""
@@ -114,7 +127,7 @@ class Plan:
                     continue
                 tiles, token = self.tiles(sequence, q_start), problem.first_tokens[sequence] + q_start
                 item = Item(sequence, head // problem.group_heads, head, token, tokens, tiles)
-                if (parts := min(self.splits, len(tiles))) <= 1:
+                if (parts := max(self.cluster, min(self.splits, len(tiles)))) == 1:
                     yield item
                     continue
                 for part in range(parts):

@@ -19,10 +19,7 @@ class Shared:
     def __init__(self, plan: Plan, launch: GpuLaunch) -> None:
         self.plan, self.launch, self.tensors = plan, launch, launch.tensors
         self.table = None if isinstance(plan.mask, Causal) else plan.mask.table(launch)
-        self.items, parts = plan.count()
-        rows = min(plan.consumer_tokens, max(plan.problem.q_lens)) * plan.heads
-        if parts:
-            launch.workspace("parts", (parts, plan.consumers, rows, 2 + plan.problem.value_dim), "fp32")
+        self.items, self.parts = plan.count()
         self.p_gain = _FP8_GAIN if str(plan.problem.dtype) == "fp8" else 1
 
 
@@ -122,16 +119,3 @@ class Outputs:
         self.finish(wg, tokens, head, self.problem.out_gain / self.shared.p_gain)
         wg.rescale(*self.tiles(tokens))
         self.store(wg, tokens, token, head)
-
-    @stage("merge")
-    def save_part(self, core: Cta, tokens: int, part: Index) -> None:
-        wg, (o, stats) = core.warpgroups[self.warpgroup], self.tiles(tokens)
-        saved = self.shared.tensors["parts"][part, self.consumer, : o.shape[0]]
-        wg.store(saved[:, :2], stats[:, :FACTOR])
-        wg.store(saved[:, 2:], o)
-
-    @stage("merge")
-    def merge(self, core: Cta, tokens: int, parts: int, first: Index) -> None:
-        o, stats = self.tiles(tokens)
-        saved = self.shared.tensors["parts"][first : first + parts, self.consumer, : o.shape[0]]
-        core.warpgroups[self.warpgroup].merge(o, stats, saved)

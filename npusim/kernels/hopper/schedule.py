@@ -9,6 +9,7 @@ from npusim.lang import ConfigError, Count, Section, round_up
 
 from ..combine import KvSplits
 from ..flash_attention.problem import Problem
+from .selection import LARGEST_CLUSTER
 
 Style = Literal["auto", "fmha_short", "fmha_warp_specialized", "fa3", "xqa"]
 
@@ -29,6 +30,9 @@ class HopperSchedule(Section):
     tile_q: Annotated[Count, Field(multiple_of=8, le=192)] | None = Field(None, description="Query rows a CTA")
     tile_kv: Annotated[Count, Field(multiple_of=16, le=512)] | None = Field(None, description="Keys a softmax step")
     kv_splits: KvSplits | None = Field(None, description="For xqa and fa3; by default auto in decode, else 1")
+    reduction: Literal["gmem", "cga", "none"] = Field(
+        "gmem", description="A split merges through global memory, or a cluster's shared memory; none needs no split"
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -63,12 +67,19 @@ def _auto(problem: Problem) -> Style:
     return "fmha_short" if plain and small else "fmha_warp_specialized"
 
 
-def _tiles(problem: Problem, style: Style) -> tuple[int, int]:
+def _short_keys(problem: Problem) -> tuple[int, ...]:
+    """Upstream's transposer of 8-bit V does not compile at 64 keys."""
+    return SHORT_KEYS[1:] if str(problem.dtype) == "fp8" else SHORT_KEYS
+
+
+def upstreams_tiles(problem: Problem, style: Style) -> tuple[int, int]:
     dim, fp8 = max(problem.head_dim, problem.value_dim), str(problem.dtype) == "fp8"
     if style == "xqa":
         return min(ROWS, round_up(max(problem.q_lens) * problem.group_heads, 8)), 64
     if style == "fmha_short":
-        return ROWS, min((keys for keys in SHORT_KEYS if keys >= max(problem.kv_lens)), default=SHORT_KEYS[-1])
+        return ROWS, min(
+            (keys for keys in _short_keys(problem) if keys >= max(problem.kv_lens)), default=SHORT_KEYS[-1]
+        )
     if style == "fa3":
         rows, keys = _FA3_TILES[padded_dim(style, dim, 2)][problem.mask != "none"]
         rows = ROWS if decodes(problem) else rows
@@ -83,17 +94,24 @@ def _tiles(problem: Problem, style: Style) -> tuple[int, int]:
 def resolved(problem: Problem, given: HopperSchedule) -> HopperSchedule:
     """With every key settled, or a refusal that says why the style cannot run the problem."""
     style = _auto(problem) if given.style == "auto" else given.style
-    rows, keys = _tiles(problem, style)
+    rows, keys = upstreams_tiles(problem, style)
     can_split = style in ("xqa", "fa3")
     schedule = HopperSchedule(
         style=style,
         tile_q=given.tile_q or rows,
         tile_kv=given.tile_kv or keys,
-        kv_splits=given.kv_splits or ("auto" if can_split and decodes(problem) else 1),
+        kv_splits=given.kv_splits or ("auto" if can_split and decodes(problem) and given.reduction != "none" else 1),
+        reduction=given.reduction,
     )
     rows, keys = schedule.tile_q or rows, schedule.tile_kv or keys
     if schedule.kv_splits not in (1, "auto") and not can_split:
         raise schedule.refusal("kv_splits", f"must be 1 with style {style}; xqa and fa3 can split")
+    if schedule.reduction == "none" and schedule.kv_splits != 1:
+        raise schedule.refusal("reduction", f"must be gmem or cga with kv_splits: {schedule.kv_splits}")
+    if schedule.reduction == "cga" and isinstance(schedule.kv_splits, int) and schedule.kv_splits > LARGEST_CLUSTER:
+        raise schedule.refusal(
+            "kv_splits", f"must be at most {LARGEST_CLUSTER}, the largest cluster, with reduction cga"
+        )
     if style == "xqa" and rows > ROWS:
         raise schedule.refusal("tile_q", f"must be at most {ROWS} with style xqa")
     if style != "xqa" and (rows % ROWS or (style == "fmha_short" and rows != ROWS)):
@@ -110,11 +128,12 @@ def _check_short(problem: Problem, schedule: HopperSchedule, keys: int) -> None:
     needs = {
         f"at most {SHORT_KEYS[-1]} keys": max(problem.kv_lens) <= SHORT_KEYS[-1],
         "head_dim and head_dim_v both 32 or both 64": problem.head_dim == problem.value_dim in (32, 64),
-        "fp16 or bf16 for Q, K and V": problem.kv_dtype in ("fp16", "bf16"),
+        "one type for Q, K and V": not problem.quantised,
+        "head_dim 64 in fp8": str(problem.dtype) != "fp8" or problem.head_dim == 64,
     }
     for need, met in needs.items():
         if not met:
             raise schedule.refusal("style", f"needs {need}; use fmha_warp_specialized")
-    if keys not in SHORT_KEYS or keys < max(problem.kv_lens):
-        problem_text = f"must be one of {', '.join(map(str, SHORT_KEYS))} and hold all keys, with style fmha_short"
-        raise schedule.refusal("tile_kv", problem_text)
+    if keys not in _short_keys(problem) or keys < max(problem.kv_lens):
+        built = ", ".join(map(str, _short_keys(problem)))
+        raise schedule.refusal("tile_kv", f"must be one of {built} and hold all keys, with style fmha_short")

@@ -11,7 +11,7 @@ KernelType = Literal["context", "swaps_mma_ab", "keeps_mma_ab"]
 HeadDim = Annotated[Count, Field(ge=32, le=2048)]
 
 _MLA_DIMS = (576, 512)
-_LARGEST_CLUSTER = 16
+LARGEST_CLUSTER = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +104,7 @@ def select_kernel(
         if needed_sms <= sms:
             channels = 128 if 2 * needed_sms <= sms else 256
             splits, grid = launch(channels)
-    cluster = swaps and splits <= _LARGEST_CLUSTER and clusters_fit and not low_latency
+    cluster = swaps and splits <= LARGEST_CLUSTER and clusters_fit and not low_latency
     return KernelSelection(
         kernel_type="swaps_mma_ab" if swaps else "keeps_mma_ab",
         head_tile=head_tile,

@@ -22,7 +22,8 @@ class Short:
         rows, keys, dim, dtype = plan.rows, plan.tile_kv, plan.dim, plan.problem.dtype
         # Upstream builds TMA kernels for these alone.
         self.tma = dtype == "fp16" and dim == 64 and keys <= 256 and not plan.problem.softcap
-        self.halves = 1 if keys <= 256 else 2
+        self.fp8 = str(dtype) == "fp8"
+        self.halves = 1 if keys <= (384 if self.fp8 else 256) else 2
         self.width, names = keys // self.halves, [f"WG{i}" for i in range(self.halves)]
         flags = 0 if self.tma else _ALL_LDGSTS
         self.traits = kernel_traits(seq_len=keys, head_dim=dim, dtype=dtype, warps_n=self.halves, flags=flags)
@@ -30,7 +31,7 @@ class Short:
         self.caches = [Cache(plan, layout, pool) for pool in POOLS]
         self.kv = [launch.buffer("SMEM", pool, (keys, dim), dtype) for pool in POOLS]
         if self.halves > 1:
-            self.exchanged_o = launch.buffer("SMEM", "o", (self.halves, rows, dim), dtype)
+            self.exchanged_o = launch.buffer("SMEM", "o", (self.halves, rows, dim), "fp32" if self.fp8 else dtype)
             self.exchanged = launch.buffer("SMEM", "softmax", (self.halves, rows), "fp32")
         budget = self.traits.shared_memory
         launch.buffer("SMEM", "barriers_and_alignment", (budget.barrier_bytes + budget.alignment_bytes,), "int8")
@@ -114,6 +115,8 @@ class Short:
             for i, wg in enumerate(core.warpgroups):
                 if first:
                     wg.wait(self.kv_full)
+                if first and self.fp8 and own[i]:
+                    wg.transpose(v[own[i].start : own[i].stop], v[own[i].start : own[i].stop])
                 wg.wait(self.q_full[slot])
                 if not own[i]:
                     self.outputs[i].clear(wg, tokens)
@@ -135,15 +138,15 @@ class Short:
             p, (o, _) = self.p[i][:tokens, : len(own[i])], self.outputs[i].tiles(tokens)
             self.outputs[i].finish(wg, tokens, head, 1)
             wg.rescale(scores, stats[i])
-            wg.convert(p, scores)
+            wg.convert(p, scores, self.shared.p_gain)
             with core.labelled("PV"):
                 wg.wgmma(o, p, v[own[i].start : own[i].stop], (plan.rows, plan.dim, self.width))
                 wg.wait_wgmma()
         with core.labelled("epilogue"):
             partial = [each.tiles(tokens)[0] for each in self.outputs]
             self._exchange(core, partial, largest=False)
-            if plan.problem.out_gain != 1:
-                core.warpgroups[0].convert(partial[0], partial[0], plan.problem.out_gain)
+            if (gain := plan.problem.out_gain / self.shared.p_gain) != 1:
+                core.warpgroups[0].convert(partial[0], partial[0], gain)
             self.outputs[0].store(core.warpgroups[0], tokens, token, head)
 
     def _exchange(self, core: Cta, tiles: list[Tile], largest: bool) -> None:

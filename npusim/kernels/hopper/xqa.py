@@ -25,6 +25,7 @@ class Xqa(Pipeline):
             Mbarrier("P full", ["WG0"], ["WG1"]),
             Mbarrier("P empty", ["WG1"], ["WG0"], open=True),
         )
+        self.prepare_reduction()
 
     def launch_ctas(self) -> None:
         registers = _THREAD_REGISTERS + (self.plan.rows - 8) * max(self.plan.value_dim, self.plan.tile_kv) // 128

@@ -1,0 +1,82 @@
+"""The two ways in which the parts of a KV split come together. `merged` says whether this CTA has the whole."""
+
+from collections import Counter
+from collections.abc import Generator, Sequence
+from typing import Any
+
+from npusim.lang import Channel, Cta, Index, Tile, stage
+
+from .plan import Item
+from .rows import FACTOR, Outputs, Shared
+
+
+class ThroughGm:
+    """Each part goes to GM and counts itself. The CTA that counts last merges them all."""
+
+    def __init__(self, shared: Shared, outputs: Sequence[Outputs]) -> None:
+        self._outputs = outputs
+        if shared.parts:
+            self._parts = shared.launch.workspace("parts", (shared.parts, *shared.plan.part_shape), "fp32")
+        self._counters: dict[int, Channel[None]] = {}
+        self._arrivals: Counter[int] = Counter()
+
+    def merged(self, core: Cta, item: Item) -> Generator[Any, Any, bool]:
+        self._save(core, item.tokens, item.first_part + item.part)
+        core.fence()
+        counter = self._counters.setdefault(item.first_part, Channel("the parts of a KV split"))
+        yield from counter.put(core, None)
+        self._arrivals[item.first_part] += 1
+        if self._arrivals[item.first_part] < item.parts:
+            return False
+        for _ in range(item.parts):
+            yield from counter.get(core)
+        self._merge(core, item.tokens, item.parts, item.first_part)
+        return True
+
+    @stage("merge")
+    def _save(self, core: Cta, tokens: int, part: Index) -> None:
+        for each in self._outputs:
+            wg, (o, stats) = core.warpgroups[each.warpgroup], each.tiles(tokens)
+            saved = self._parts[part, each.consumer, : o.shape[0]]
+            wg.store(saved[:, :2], stats[:, :FACTOR])
+            wg.store(saved[:, 2:], o)
+
+    @stage("merge")
+    def _merge(self, core: Cta, tokens: int, parts: int, first: Index) -> None:
+        _merge(core, self._outputs, tokens, self._parts[first : first + parts])
+
+
+class ThroughCluster:
+    """The parts run side by side as a cluster. All write into the first CTA's shared memory, and that one merges."""
+
+    def __init__(self, shared: Shared, outputs: Sequence[Outputs]) -> None:
+        self._outputs = outputs
+        # Over Q, K and V, which are spent once the whole cluster has finished its keys.
+        self._parts = shared.launch.buffer(
+            "SMEM", "parts", (shared.plan.cluster, *shared.plan.part_shape), "fp32", at=0
+        )
+
+    def merged(self, core: Cta, item: Item) -> Generator[Any, Any, bool]:
+        self._gather(core, item.tokens, item.part, not item.tiles)
+        yield from ()
+        return item.part == 0
+
+    @stage("merge")
+    def _gather(self, core: Cta, tokens: int, part: int, empty: bool) -> None:
+        core.sync_cluster()
+        for each in self._outputs:
+            wg, (o, stats) = core.warpgroups[each.warpgroup], each.tiles(tokens)
+            saved = self._parts[part, each.consumer, : o.shape[0]]
+            if empty:
+                each.clear(wg, tokens)
+            wg.store_in_cluster(0, saved[:, :2], stats[:, :FACTOR])
+            wg.store_in_cluster(0, saved[:, 2:], o)
+        core.sync_cluster()
+        if part == 0:
+            _merge(core, self._outputs, tokens, self._parts)
+
+
+def _merge(core: Cta, outputs: Sequence[Outputs], tokens: int, parts: Tile) -> None:
+    for each in outputs:
+        o, stats = each.tiles(tokens)
+        core.warpgroups[each.warpgroup].merge(o, stats, parts[:, each.consumer, : o.shape[0]])
