@@ -163,8 +163,9 @@ def test_observers_change_no_time_and_the_path_is_whole(style):
     assert npusim.simulate(full.summary["config"]).cycles == full.cycles
 
 
-@pytest.mark.parametrize("style", STYLES)
-@pytest.mark.parametrize(("owner", "method"), [(Agent, "wait"), (Warpgroup, "wait_wgmma")])
+@pytest.mark.parametrize(
+    ("style", "owner", "method"), [*((style, Agent, "wait") for style in STYLES), ("fa3", Warpgroup, "wait_wgmma")]
+)
 def test_dropping_any_wait_is_reported(style, owner, method):
     source = on_gpu({"sms": 1}, {"numerics": False, "trace": False}, style, **SMALL[style])
     wait, sites, dropped = getattr(owner, method), set(), None

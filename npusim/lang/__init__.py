@@ -8,6 +8,7 @@ from npusim.isa.dtypes import ITEM_BYTES, Array
 from npusim.isa.register import Index, Scalar
 from npusim.isa.tile import Tile, ceil_div, round_up
 from npusim.lang.core import Core, Program
+from npusim.lang.cta import Agents as Agents
 from npusim.lang.cta import Cta as Cta
 from npusim.lang.cta import GpuLaunch as GpuLaunch
 from npusim.lang.cube import CubeCore

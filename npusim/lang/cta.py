@@ -5,7 +5,7 @@ One program issues the work of all of a CTA's agents, at no cost: only their own
 
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from npusim.engine.ops import SCALAR, CoreSpec, Op, Route, Signal
 from npusim.errors import ConfigError
@@ -34,21 +34,29 @@ def _wgmma_signals(index: int) -> tuple[Signal, Signal]:
     )
 
 
+class Agents(NamedTuple):
+    """What a CTA has besides its copy queue."""
+
+    warpgroups: int  # WG0, WG1, ...
+    producer: bool = False  # one more, PRODUCER, that prepares operands
+    overlap: bool = False  # MMA0, MMA1, ..., on which wgmmas run while their warpgroup goes on
+
+
 class Cta(Core):
-    """Pipes COPY, then WG0 and its wgmma queue MMA0, and so on; PRODUCER if a warpgroup prepares operands."""
+    """A thread block. Its pipes are COPY and those of its `Agents`."""
 
     _kind = "cta"
     _issue_ticks = _flag_ticks = 0
     _asks = Mbarrier("for the next work item", ["COPY"], [SCALAR])
 
-    def __init__(self, gpu: Gpu, place: tuple[int, int], memos: Memos, warpgroups: int, producer: bool) -> None:
+    def __init__(self, gpu: Gpu, place: tuple[int, int], memos: Memos, agents: Agents) -> None:
         self._gpu, self._chip = gpu, cast(Chip, gpu)
         self._group, self.cluster_rank = place  # a TaskQueue gives all CTAs of a cluster the same tasks
-        pairs = (f"{name}{i}" for i in range(warpgroups) for name in ("WG", "MMA"))
-        self._pipes = ("COPY", *["PRODUCER"] * producer, *pairs)
+        numbers, names = range(agents.warpgroups), ("WG", "MMA") if agents.overlap else ("WG",)
+        self._pipes = ("COPY", *["PRODUCER"] * agents.producer, *(f"{name}{i}" for i in numbers for name in names))
         self._recorder = Recorder(self._pipes, memos)
         self.copies, self.producer = CopyQueue(self, "COPY"), Warpgroup(self, "PRODUCER")
-        self.warpgroups = [Warpgroup(self, f"WG{i}", _wgmma_signals(i)) for i in range(warpgroups)]
+        self.warpgroups = [Warpgroup(self, f"WG{i}", _wgmma_signals(i) if agents.overlap else None) for i in numbers]
 
     def begin(self) -> None:
         """A new CTA takes the slot, once the one before has exited."""
@@ -95,13 +103,7 @@ class GpuLaunch(Launch):
         return min(by_smem, self.gpu.register_kib * 1024 // register_bytes, _MOST_THREADS // threads, _MOST_CTAS)
 
     def start_ctas(
-        self,
-        program: Callable[[Any], Program],
-        tasks: int,
-        per_sm: int,
-        warpgroups: int,
-        producer: bool = False,
-        cluster: int = 1,
+        self, program: Callable[[Any], Program], tasks: int, per_sm: int, agents: Agents, cluster: int = 1
     ) -> None:
         """Runs `program` in each of `per_sm` slots of each SM, in whole clusters, and at most once for a task."""
         self._before_start("start_ctas")
@@ -115,6 +117,6 @@ class GpuLaunch(Launch):
             names = tuple(f"sm{slot % sms}.cta{slot // sms}" for slot in slots)
             routes = {_CLUSTER_ROUTE: Route(names, names, latency)}
             for rank, (slot, name) in enumerate(zip(slots, names, strict=True)):
-                cta = Cta(self.gpu, (number, rank), memos, warpgroups, producer)
+                cta = Cta(self.gpu, (number, rank), memos, agents)
                 work = drive(name, cta, program)
                 self._specs.append(CoreSpec(name, cta._kind, slot % sms, cta._pipes, routes, work, cluster=number))

@@ -70,6 +70,13 @@ class Warpgroup(Agent):
     def wgmma(
         self, d: Tile, a: Tile, b: Tile, shape: tuple[int, int, int], transpose: bool = False, accumulate: bool = False
     ) -> None:
+        """A matmul that the threads wait for at once."""
+        self._cta._issue(_RUN, tensor.wgmma, self.pipe, d, a, b, shape, transpose, accumulate)
+        self._cta._issue(Core._barrier, self.pipe)
+
+    def start_wgmma(
+        self, d: Tile, a: Tile, b: Tile, shape: tuple[int, int, int], transpose: bool = False, accumulate: bool = False
+    ) -> None:
         """Starts a matmul, and goes on. Each needs a `wait_wgmma`."""
         issued, done = self._tensor_queue()
         self._cta._issue(_OP, "set", self.pipe, 0, issued)
@@ -83,7 +90,7 @@ class Warpgroup(Agent):
 
     def _tensor_queue(self) -> tuple[Signal, Signal]:
         if not self._wgmma_signals:
-            raise fault("illegal", f"{self.pipe} has too few registers for a wgmma")
+            raise fault("illegal", f"{self.pipe} has no queue for wgmmas; launch its CTA with overlap")
         return self._wgmma_signals
 
     def fill(self, dst: Tile, value: float) -> None:

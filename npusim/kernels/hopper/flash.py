@@ -1,6 +1,8 @@
 """The two prefill kernels: fmha_v2's warp-specialised one, and FlashAttention-3. A consumer has 64 rows."""
 
-from npusim.lang import ITEM_BYTES, ConfigError, Cta, GpuLaunch, Index, Mbarrier, Tile, stage
+from collections.abc import Callable
+
+from npusim.lang import ITEM_BYTES, ConfigError, Cta, GpuLaunch, Index, Mbarrier, Tile, Warpgroup, stage
 
 from ..flash_attention.layouts import Layout
 from .feed import STAGES
@@ -37,18 +39,21 @@ class WarpSpecialized(Pipeline):
     def p(self, i: int, tokens: int, keys: int) -> Tile:
         return self._p[i][: self.scores[i].count(tokens), :keys]
 
-    def start_qk(self, core: Cta, i: int, tokens: int, slot: int, keys: int) -> None:
+    def multiply(self, wg: Warpgroup) -> Callable[..., None]:
+        return wg.start_wgmma if self.overlaps else wg.wgmma
+
+    def qk(self, core: Cta, i: int, tokens: int, slot: int, keys: int) -> None:
         plan, scores = self.plan, self.scores[i].scores(tokens, keys)
         with core.labelled("QK"):
             q, shape = self.q(i, scores.shape[0]), (plan.rows, plan.tile_kv, plan.dim)
-            core.warpgroups[i].wgmma(scores, q, self.k.tile(slot, keys), shape, transpose=True)
+            self.multiply(core.warpgroups[i])(scores, q, self.k.tile(slot, keys), shape, transpose=True)
 
-    def start_pv(self, core: Cta, i: int, tokens: int, slot: int, keys: int, accumulate: bool) -> None:
+    def pv(self, core: Cta, i: int, tokens: int, slot: int, keys: int, accumulate: bool) -> None:
         plan, wg, (o, _) = self.plan, core.warpgroups[i], self.outputs[i].tiles(tokens)
         with core.labelled("PV"):
             wg.wait(self.v.full[slot])
             shape = (plan.rows, plan.value_dim, plan.tile_kv)
-            wg.wgmma(o, self.p(i, tokens, keys), self.v.tile(slot, keys), shape, accumulate=accumulate)
+            self.multiply(wg)(o, self.p(i, tokens, keys), self.v.tile(slot, keys), shape, accumulate=accumulate)
 
     def prepare_pv(self, core: Cta, i: int, tokens: int, keys: int, first: bool) -> None:
         wg = core.warpgroups[i]
@@ -64,8 +69,7 @@ class WarpSpecialized(Pipeline):
             if first:
                 wg.wait(self.q_full[i])
             wg.wait(self.k.full[slot])
-            self.start_qk(core, i, tokens, slot, keys)
-            wg.wait_wgmma()
+            self.qk(core, i, tokens, slot, keys)
             if step.last:
                 wg.arrive(self.q_empty[i])
             if locked:
@@ -74,8 +78,7 @@ class WarpSpecialized(Pipeline):
             if locked:
                 wg.arrive(self.turns[(i + 1) % len(self.turns)])
             self.prepare_pv(core, i, tokens, keys, first)
-            self.start_pv(core, i, tokens, slot, keys, accumulate=not first)
-            wg.wait_wgmma()
+            self.pv(core, i, tokens, slot, keys, accumulate=not first)
             wg.arrive(self.k.empty[slot])
             wg.arrive(self.v.empty[slot])
 
@@ -83,7 +86,7 @@ class WarpSpecialized(Pipeline):
 class Fa3(WarpSpecialized):
     """A tile's softmax runs beside the PV of the tile before, and consumers take turns to start their matmuls."""
 
-    k_leads = True
+    overlaps = True
 
     @stage("softmax", numbered_by="number")
     def step(self, core: Cta, step: Step, row: Index, column: Index, number: Index) -> None:
@@ -95,9 +98,9 @@ class Fa3(WarpSpecialized):
             wg.wait(self.k.full[slot])
             if ping_pong:
                 wg.wait(self.turns[i])
-            self.start_qk(core, i, tokens, slot, keys)
+            self.qk(core, i, tokens, slot, keys)
             if not first:
-                self.start_pv(core, i, tokens, before, step.keys_before, accumulate=not step.second)
+                self.pv(core, i, tokens, before, step.keys_before, accumulate=not step.second)
             wg.wait_wgmma()
             if ping_pong:
                 wg.arrive(self.turns[(i + 1) % len(self.turns)])
@@ -110,6 +113,6 @@ class Fa3(WarpSpecialized):
                 wg.arrive(self.v.empty[before])
             self.prepare_pv(core, i, tokens, keys, first)
             if step.last:
-                self.start_pv(core, i, tokens, slot, keys, accumulate=not first)
+                self.pv(core, i, tokens, slot, keys, accumulate=not first)
                 wg.wait_wgmma()
                 wg.arrive(self.v.empty[slot])

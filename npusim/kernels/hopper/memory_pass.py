@@ -3,7 +3,21 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from npusim.lang import Count, Cta, GpuLaunch, Index, Input, Kernel, Launch, Output, Program, TaskQueue, ceil_div, stage
+from npusim.lang import (
+    Agents,
+    Count,
+    Cta,
+    GpuLaunch,
+    Index,
+    Input,
+    Kernel,
+    Launch,
+    Output,
+    Program,
+    TaskQueue,
+    ceil_div,
+    stage,
+)
 
 from ..paging import Shapes
 
@@ -47,4 +61,4 @@ class MemoryPass(Kernel):
                     move(core, i, first + i < x.shape[0], first + i < y.shape[0], first + i)
                 core.barrier("ALL")
 
-        launch.start_ctas(program, ceil_div(chunks, _WARPGROUPS), 2, _WARPGROUPS)
+        launch.start_ctas(program, ceil_div(chunks, _WARPGROUPS), 2, Agents(_WARPGROUPS))

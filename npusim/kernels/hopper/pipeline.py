@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from npusim.lang import Cta, GpuLaunch, Index, Mbarrier, Program, TaskQueue, Tile, stage
+from npusim.lang import Agents, Cta, GpuLaunch, Index, Mbarrier, Program, TaskQueue, Tile, stage
 
 from ..flash_attention.layouts import Layout
 from .feed import STAGES, Feed
@@ -28,7 +28,7 @@ class Pipeline:
     """A subclass has the consumers. A persistent CTA draws item after item; any other exits after one."""
 
     persistent = True
-    k_leads = False  # whether K is loaded before Q, and a tile ahead of V
+    overlaps = False  # a softmax with the PV of the tile before. Then K is loaded before Q, and a tile ahead of V
     outputs: Sequence[Outputs]
 
     def __init__(
@@ -51,8 +51,8 @@ class Pipeline:
         self._reduction = (ThroughCluster if self.plan.cluster > 1 else ThroughGm)(self.shared, self.outputs)
 
     def start(self, per_sm: int, warpgroups: int) -> None:
-        prepares = bool(self.v.scratch)
-        self.launch.start_ctas(self._program, self.shared.items, per_sm, warpgroups, prepares, self.plan.cluster)
+        agents = Agents(warpgroups, producer=bool(self.v.scratch), overlap=self.overlaps)
+        self.launch.start_ctas(self._program, self.shared.items, per_sm, agents, self.plan.cluster)
 
     def q(self, consumer: int, rows: int) -> Tile:
         return self._q[consumer][:rows, : self.plan.problem.head_dim]
@@ -63,17 +63,17 @@ class Pipeline:
             item = items[core.cluster_rank]
             if not running:
                 core.begin()
-            if item.tiles and not self.k_leads:
+            if item.tiles and not self.overlaps:
                 self._load_q(core, item.tokens, item.token, item.head)
             k_pages, v_pages, keys_before = self.k.pages(item), self.v.pages(item), 0
             for number, tile in enumerate(item.tiles):
                 self.k.load(core, item, k_pages, tile, slot)
                 last = number == len(item.tiles) - 1
-                if self.k_leads and number:
+                if self.overlaps and number:
                     self.v.load(core, item, v_pages, item.tiles[number - 1], (slot - 1) % STAGES)
-                elif self.k_leads:
+                elif self.overlaps:
                     self._load_q(core, item.tokens, item.token, item.head)
-                if last or not self.k_leads:
+                if last or not self.overlaps:
                     self.v.load(core, item, v_pages, tile, slot)
                 step = Step(item.tokens, slot, tile.keys, tile.edge, keys_before, number == 1, last)
                 self.step(core, step, item.token, tile.column, number)

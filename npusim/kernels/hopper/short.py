@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from npusim.lang import Cta, GpuLaunch, Index, Mbarrier, Program, TaskQueue, Tile, stage
+from npusim.lang import Agents, Cta, GpuLaunch, Index, Mbarrier, Program, TaskQueue, Tile, stage
 
 from ..flash_attention.layouts import POOLS, Layout
 from .feed import Cache
@@ -49,7 +49,7 @@ class Short:
 
     def launch_ctas(self) -> None:
         per_sm = self.launch.occupancy(self.traits.threads, _THREAD_REGISTERS[self.plan.tile_kv])
-        self.launch.start_ctas(self._program, self.ctas, per_sm, self.halves)
+        self.launch.start_ctas(self._program, self.ctas, per_sm, Agents(self.halves))
 
     def _program(self, core: Cta) -> Program:
         while blocks := (yield from self._queue.next(core)):
@@ -123,7 +123,6 @@ class Short:
             for i, wg, scores in busy:
                 shape = (plan.rows, self.width, plan.dim)
                 wg.wgmma(scores, self.q[slot, :tokens], k[own[i].start : own[i].stop], shape, transpose=True)
-                wg.wait_wgmma()
             for wg in core.warpgroups:
                 wg.arrive(self.q_empty[slot])
         for i, wg, scores in busy:
@@ -141,7 +140,6 @@ class Short:
             wg.convert(p, scores, self.shared.p_gain)
             with core.labelled("PV"):
                 wg.wgmma(o, p, v[own[i].start : own[i].stop], (plan.rows, plan.dim, self.width))
-                wg.wait_wgmma()
         with core.labelled("epilogue"):
             partial = [each.tiles(tokens)[0] for each in self.outputs]
             self._exchange(core, partial, largest=False)

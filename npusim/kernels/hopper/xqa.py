@@ -42,7 +42,6 @@ class Xqa(Pipeline):
                 wg0.wait(self.q_full[0])
             wg0.wait(self.k.full[slot])
             wg0.wgmma(scores, self.q(0, rows), self.k.tile(slot, keys), (plan.tile_kv, plan.rows, plan.dim), True)
-            wg0.wait_wgmma()
             wg0.arrive(self.k.empty[slot])
             if step.last:
                 wg0.arrive(self.q_empty[0])
@@ -60,6 +59,5 @@ class Xqa(Pipeline):
             wg1.wait(self.v.full[slot])
             shape = (plan.value_dim, plan.rows, plan.tile_kv)
             wg1.wgmma(o, self.p[:rows, :keys], self.v.tile(slot, keys), shape, accumulate=not first)
-            wg1.wait_wgmma()
             wg1.arrive(self.v.empty[slot])
             wg1.arrive(self.p_empty)
