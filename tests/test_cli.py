@@ -121,7 +121,6 @@ def test_a_terminal_gets_a_progress_bar_and_ctrl_c_ends_cleanly():
         stdout=terminal,
         stderr=terminal,
         env=os.environ | {"TERM": "xterm"},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     shown, deadline = b"", time.monotonic() + 60
     try:

@@ -155,7 +155,7 @@ def assert_adds_up(result):
     assert sum(path["cycles_by_cause"].values()) == sum(path["cycles_by_stage"].values()) == cycles
     assert sum(line["cycles"] for line in path["lines"]) == cycles
     for kind, pipe in RATIO_PIPES.values():
-        if pipe != "S" and (busy := result["cores"][kind].get(pipe)):
+        if pipe != "S" and (busy := result["cores"].get(kind, {}).get(pipe)):
             idle = path["idle_cycles"][kind][pipe].values()
             assert min(idle, default=1) > 0
             assert sum(busy) / len(busy) + sum(idle) == pytest.approx(cycles - path["cycles_by_cause"]["launch"], abs=5)

@@ -50,7 +50,7 @@ def dask(tmp_path):
 def test_one_job_two_jobs_and_dask_give_the_same_rows(dask):
     workers = dask.add_worker(), dask.add_worker()
     attention = {"type": "flash_attention", "q_len": 1, "heads": 4}
-    points = [{"kernel": attention | {"kv_len": keys}} for keys in (128, [900, 40], 0)]
+    points = [{"kernel": attention | {"kv_len": keys}} for keys in (128, [900, 40], -1)]
     points += [{"kernel": {"type": "moody.py:Moody", "mood": mood}} for mood in ("dies", "hangs", "fine")]
     Path("p.jsonl").write_text("\n".join(map(json.dumps, points)))
     Path("chip.yaml").write_text("hardware: ascend-910b2")
