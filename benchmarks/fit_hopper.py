@@ -34,14 +34,16 @@ def pass_us(row: Published) -> float:
 def by_one_sm(row: Published, constants: dict[str, float]) -> float:
     """One SM runs a head or a few. Its neighbours would share their keys with it, so it gets ample bandwidth."""
     keys, batch = row.keys, max(1, 1536 // row.keys["q_len"])
-    source = row.source({"batch": batch, "heads": 1, "kv_heads": 1})
+    packed = keys.get("schedule.style") == "fa3" and keys["kv_layout"] == "paged"
+    heads = keys["heads"] // keys["kv_heads"] if packed else 1
+    source = row.source({"batch": batch, "heads": heads, "kv_heads": 1})
     own = source["hardware"] if isinstance(source["hardware"], dict) else {"base": source["hardware"]}
     share = {"sms": 1, "hbm_gb_per_s": 4 * GPU.hbm_gb_per_s / GPU.sms}
     source["hardware"] = constants | own | share
     source["simulation"] = {"numerics": False, "hazards": False, "trace": False}
     config = Config(**source)
     run = npusim.simulate(config).summary
-    waves = run["tasks"] / batch * keys["batch"] * keys["heads"] / GPU.sms
+    waves = run["tasks"] / (batch * heads) * keys["batch"] * keys["heads"] / GPU.sms
     # Equal items end with a whole wave. Unequal ones leave a tail, which is short if the longest go first.
     waves = ceil(waves) if keys["mask"] == "none" else waves + (0.15 if config.kernel.schedule.style == "fa3" else 0.9)
     start_us = GPU.launch_us + GPU.cta_start_cycles / GPU.clock_mhz

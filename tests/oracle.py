@@ -101,21 +101,22 @@ class Oracle:
                     self.channels[batch.channel].put(batch.item)
                 yield from self.serve_remote(*batch)
                 continue
-            for op, registers in ((op, registers) for recording, registers in batch for op in recording.ops):
+            calls = ((recording, registers, object()) for recording, registers in batch)
+            for op, registers, call in ((op, *rest) for recording, *rest in calls for op in recording.ops):
                 if op.pipe == SCALAR and op.kind == "wait":
                     yield self.flag(spec.name, op.signal).get()
                 own_ticks = op.instruction.busy_ticks if op.pipe == SCALAR and op.instruction else 0
                 self.in_flight[spec.name, SCALAR].append((self.env.now, self.env.now + op.issue_ticks + own_ticks))
                 yield self.env.timeout(op.issue_ticks + own_ticks)
                 if op.pipe != SCALAR:
-                    inboxes[op.pipe].put((op, registers))
+                    inboxes[op.pipe].put((op, registers, call))
                 elif op.kind == "set":
                     self.flag(spec.name, op.signal).put(None)
 
     def pipe(self, spec, name, inbox, number):
-        env, core, done = self.env, spec.name, 0
+        env, core, done, turn = self.env, spec.name, 0, None
         while True:
-            op, registers = yield inbox.get()
+            op, registers, call = yield inbox.get()
             if op.kind == "wait":
                 yield self.flag(core, op.signal).get()
             elif op.kind == "barrier":
@@ -128,11 +129,9 @@ class Oracle:
             else:
                 if op.follows:
                     yield self.flag(core, op.follows.started).get()
-                if op.instruction.unit:
+                if op.instruction.unit and not turn:
                     yield self.last_of_this_tick(number)
-                    unit = self.units[spec.group, op.instruction.unit]
-                    yield (turn := unit.request())
-                    self.at(env.now + op.instruction.busy_ticks, lambda unit=unit, turn=turn: unit.release(turn))
+                    yield (turn := self.units[spec.group, op.instruction.unit].request())
                 start = env.now
                 if op.instruction.gm:
                     yield self.last_of_this_tick(number)
@@ -150,4 +149,8 @@ class Oracle:
                 self.in_flight[core, name].append((start, complete))
                 done = max(done, complete)
                 yield env.timeout(free - start)
+                upcoming = [each.instruction for each, _, its_call in inbox.items[:1] if its_call is call]
+                if turn and not any(each and each.unit == op.instruction.unit for each in upcoming):
+                    turn.resource.release(turn)
+                    turn = None
             self.finish[core] = max(self.finish[core], env.now, done)

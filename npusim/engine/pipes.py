@@ -136,7 +136,7 @@ class Pipe:
                     idle += start - done
                 elif step.first_barrier is not None and done - step.first_barrier > start:
                     start = done - step.first_barrier
-                if step.unit:
+                if step.hold:
                     alarm.callbacks = []
                     schedule(alarm, rank, start - env.now)
                     yield alarm
@@ -145,8 +145,9 @@ class Pipe:
                         if unit.free > done:
                             idle += unit.free - (start if start > done else done)
                         start = unit.free
-                    unit.free = free = start + step.busy
-                    unit.busy_ticks += step.busy
+                    unit.free = start + step.hold
+                    unit.busy_ticks += step.hold
+                    free = start + step.busy
                     tick = start + step.span
                 elif step.transfer is None:
                     free = start + step.busy

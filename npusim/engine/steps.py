@@ -4,7 +4,8 @@ The rules, op by op, for a pipe that is `free` to start work and has all of it `
 
     every op   free = max(free, the time that it was issued)
     run        free += busy; done = max(done, free + latency)
-               one that needs a shared unit first waits for its turn there
+               one that needs a shared unit first waits for its turn there, unless the op before
+               it on its pipe, in the same recording, had that unit too
     barrier    free = max(free, done)
     wait       free = max(free, the oldest timestamp of the signal)
     set, send  carry the timestamp max(free, done)
@@ -30,6 +31,7 @@ class Step:
     span: int = 0
     transfer: Transfer | None = None
     unit: str = ""
+    hold: int = 0  # how long it reserves the unit, for itself and for the steps that keep it
     interlocked: Op | None = None
     sets: tuple[Signal, ...] = ()
     wakes: tuple[str, ...] = ()
@@ -67,9 +69,13 @@ def compile_steps(recording: Recording, fuse: bool) -> list[Step]:
             parts[op.pipe] = [Step()]
             segment.parts.append((op.pipe, parts[op.pipe]))
         steps = parts[op.pipe]
-        if not _fits(steps[-1], op, segment.busy, fuse):
+        keeps = _keeps_unit(steps[-1], op)
+        if not (fuse if keeps else _fits(steps[-1], op, segment.busy, fuse)):
             steps.append(Step())
         _add(steps[-1], op, segment.busy)
+        if op.instruction and op.instruction.unit:
+            holder = next(step for step in reversed(steps) if step.hold or not keeps)
+            holder.hold += op.instruction.busy_ticks
     recording.compiled[fuse] = segments
     return segments
 
@@ -83,6 +89,12 @@ def _add_scalar(segment: Step, op: Op) -> None:
         segment.waits += (op.signal,)
     elif op.signal:
         segment.add_set(op.signal)
+
+
+def _keeps_unit(step: Step, op: Op) -> bool:
+    """Only a GPU has units, and it issues at no cost, so `op` starts as the step's last instruction ends."""
+    before = step.ops[-1].instruction if step.ops else None
+    return bool(before and op.instruction and before.unit and before.unit == op.instruction.unit)
 
 
 def _fits(step: Step, op: Op, issue: int, fuse: bool) -> bool:

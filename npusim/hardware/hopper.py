@@ -41,7 +41,7 @@ class Gpu(Section):
     mufu_per_cycle: Rate = Field(description="Exponentials of an SM")
     fp32_per_cycle: Rate = Field(description="Adds or multiplies that an SM sustains. A maximum counts as two")
     softmax_fixed_cycles: Cycles = Field(description="A warpgroup's shuffles, addresses and loop control for a tile")
-    epilogue_fixed_cycles: Cycles = Field(description="Its fixed work at the end of a block of rows")
+    epilogue_fixed_cycles: Cycles = Field(description="Its stall at the end of a block of rows, which holds no unit")
 
     # What the engine asks of every chip, and this family does not have.
     dispatch_us: ClassVar[float] = 0

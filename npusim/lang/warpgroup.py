@@ -125,6 +125,7 @@ class Warpgroup(Agent):
 
     def finish(self, stats: Tile, sinks: Tile | None, sink_lead: float, gain: float, log_base: float) -> None:
         self._cta._issue(_RUN, threads.finish, self.pipe, stats, sinks, sink_lead, gain, log_base)
+        self._cta._issue(Core._barrier, self.pipe)
 
     def store(self, dst: Tile, src: Tile) -> None:
         self._cta._issue(_RUN, moves.store, self.pipe, self._cta._recorder.movable(dst), src)

@@ -520,11 +520,11 @@ series:
   source: "ai-dynamo/aiconfigurator@095f58a51c4c:aic-core/src/aiconfigurator_core/systems/data/h100_sxm/encoder_attention/trtllm/1.3.0rc20/encoder_attention_perf.parquet"
   licence: "Apache-2.0"
   method: graph-replay-attention
-  note: "Probably the short kernel; the source does not name it. A pass over QKV is assumed"
+  note: "The source names no kernel. Its fit rows match the warp-specialised one, not the short one. A pass over QKV is assumed"
   use: fit
   schedule: same
   hardware: h100-sxm
-  kernel: {type: flash_attention, kv_layout: packed, head_dim: 64, dtype: bf16, mask: none}
+  kernel: {type: flash_attention, schedule.style: fmha_warp_specialized, kv_layout: packed, head_dim: 64, dtype: bf16, mask: none}
   points:
   - {id: trtllm-dense-short-h100-01, time_us: 15.41, l2: warm, kernel: {batch: 1, q_len: 64, kv_len: 64, heads: 16, kv_heads: 16}, pass_bytes: [393216, 393216]}
   - {id: trtllm-dense-short-h100-04, time_us: 48.34, l2: warm, kernel: {batch: 64, q_len: 64, kv_len: 64, heads: 16, kv_heads: 16}, pass_bytes: [25165824, 25165824]}
@@ -539,11 +539,11 @@ series:
   source: "ai-dynamo/aiconfigurator@095f58a51c4c:aic-core/src/aiconfigurator_core/systems/data/h100_sxm/encoder_attention/trtllm/1.3.0rc20/encoder_attention_perf.parquet"
   licence: "Apache-2.0"
   method: graph-replay-attention
-  note: "Probably the short kernel; the source does not name it. A pass over QKV is assumed"
+  note: "The source names no kernel. Its fit rows match the warp-specialised one, not the short one. A pass over QKV is assumed"
   use: check
   schedule: same
   hardware: h100-sxm
-  kernel: {type: flash_attention, kv_layout: packed, head_dim: 64, dtype: bf16, mask: none}
+  kernel: {type: flash_attention, schedule.style: fmha_warp_specialized, kv_layout: packed, head_dim: 64, dtype: bf16, mask: none}
   points:
   - {id: trtllm-dense-short-h100-02, time_us: 16.91, l2: warm, kernel: {batch: 8, q_len: 64, kv_len: 64, heads: 16, kv_heads: 16}, pass_bytes: [3145728, 3145728]}
   - {id: trtllm-dense-short-h100-05, time_us: 95.59, kernel: {batch: 64, q_len: 64, kv_len: 64, heads: 32, kv_heads: 32}, pass_bytes: [50331648, 50331648]}
@@ -558,11 +558,11 @@ series:
   source: "ai-dynamo/aiconfigurator@095f58a51c4c:aic-core/src/aiconfigurator_core/systems/data/h200_sxm/encoder_attention/trtllm/1.3.0rc20/encoder_attention_perf.parquet"
   licence: "Apache-2.0"
   method: graph-replay-attention
-  note: "Probably the short kernel; the source does not name it. A pass over QKV is assumed"
+  note: "The source names no kernel. Its fit rows match the warp-specialised one, not the short one. A pass over QKV is assumed"
   use: check
   schedule: same
   hardware: h200-sxm
-  kernel: {type: flash_attention, kv_layout: packed, head_dim: 64, dtype: bf16, mask: none}
+  kernel: {type: flash_attention, schedule.style: fmha_warp_specialized, kv_layout: packed, head_dim: 64, dtype: bf16, mask: none}
   points:
   - {id: trtllm-dense-short-h200-01, time_us: 14.97, l2: warm, kernel: {batch: 1, q_len: 64, kv_len: 64, heads: 16, kv_heads: 16}, pass_bytes: [393216, 393216]}
   - {id: trtllm-dense-short-h200-02, time_us: 17.36, l2: warm, kernel: {batch: 8, q_len: 64, kv_len: 64, heads: 16, kv_heads: 16}, pass_bytes: [3145728, 3145728]}

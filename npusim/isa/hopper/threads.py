@@ -1,6 +1,7 @@
 """What a warpgroup's own threads compute: the parts of an online softmax, on the FP32 and exponential units."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import log
 
 import numpy as np
@@ -159,4 +160,5 @@ def finish(
         out[:, MAX], out[:, SUM] = top, total
 
     operands = (stats, sinks) if sinks else (stats,)
-    return fp32_work(gpu, pipe, "finish", effect, operands, 0, gpu.epilogue_fixed_cycles)
+    # Mostly chains of shuffles and reciprocals, during which other warpgroups can have the unit.
+    return replace(fp32_work(gpu, pipe, "finish", effect, operands, 0), latency_ticks=ticks(gpu.epilogue_fixed_cycles))

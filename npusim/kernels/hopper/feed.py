@@ -43,17 +43,19 @@ class Feed(Cache):
     """A stage is free once all its readers have released it.
 
     A cache of another type than Q's, and V for an fp8 matmul, land in a scratch tile first. The producer's
-    warpgroup widens or transposes them from there.
+    warpgroup widens or transposes them from there. XQA's readers widen an 8-bit cache themselves.
     """
 
     def __init__(self, plan: Plan, launch: GpuLaunch, layout: Layout, pool: Pool, readers: Sequence[str]) -> None:
         super().__init__(plan, layout, pool)
         problem, name = plan.problem, pool.upper()
         shape = (plan.tile_kv, plan.dim if pool == "k" else plan.value_dim)
-        self.stages = [launch.buffer("SMEM", f"{pool}{slot}", shape, problem.dtype) for slot in range(STAGES)]
+        self.narrow = plan.style == "xqa" and problem.quantised and str(problem.kv_dtype) != "fp4"
+        staged = str(problem.kv_dtype if self.narrow else problem.dtype)
+        self.stages = [launch.buffer("SMEM", f"{pool}{slot}", shape, staged) for slot in range(STAGES)]
         self.scratch: list[Tile] = []
         self.scales: list[Tile] = []
-        if problem.quantised or (pool == "v" and str(problem.dtype) == "fp8"):
+        if (problem.quantised and not self.narrow) or (pool == "v" and str(problem.dtype) == "fp8"):
             roomy = plan.style == "xqa" and (plan.rows < 32 or plan.dim < 256)  # else one tile is all that fits
             slots = range(STAGES if roomy else 1)
             dtype = str(problem.kv_dtype)

@@ -43,7 +43,7 @@ class Item(NamedTuple):
 
 
 class Plan:
-    """A row is a token and a head, heads innermost. In decode an item has the `heads` of a group, else one."""
+    """A row is a token and a head, heads innermost. An item has `heads` of one group: several where they are packed."""
 
     def __init__(self, problem: Problem, schedule: HopperSchedule, gpu: Gpu, tables: Mapping[str, Array]) -> None:
         self.problem, self.schedule, self.gpu, self.style = problem, schedule, gpu, schedule.style
@@ -51,7 +51,8 @@ class Plan:
         self.tile_q, self.tile_kv = schedule.tile_q or ROWS, schedule.tile_kv or ROWS
         self.rows = min(ROWS, self.tile_q)  # of a warpgroup
         self.consumers = self.tile_q // self.rows
-        group, packs = problem.group_heads, self.style == "xqa" or (self.style == "fa3" and decodes(problem))
+        group = problem.group_heads
+        packs = self.style == "xqa" or (self.style == "fa3" and (decodes(problem) or problem.kv_layout == "paged"))
         self.heads = max(n for n in range(1, self.rows + 1) if group % n == 0) if packs else 1
         self.consumer_tokens = self.rows // self.heads
         self.tokens = self.consumers * self.consumer_tokens

@@ -1,8 +1,9 @@
 """XQA decode. Keys fill the matmuls' 64 rows, and a group's heads their columns, so little is padded."""
 
-from npusim.lang import Cta, GpuLaunch, Index, Mbarrier, stage
+from npusim.lang import Cta, GpuLaunch, Index, Mbarrier, Tile, Warpgroup, stage
 
 from ..flash_attention.layouts import Layout
+from .feed import Feed
 from .pipeline import Pipeline, Step
 from .plan import Plan
 from .rows import Outputs, Scores
@@ -19,6 +20,11 @@ class Xqa(Pipeline):
         super().__init__(plan, launch, layout, ["WG0"], ["WG1"])
         self.scores = Scores(self.shared, "wg0", 0, plan.tile_kv)
         self.outputs = [Outputs(self.shared, "wg1", 0, 1, launch.buffer("REG", "wg1_stats", (plan.rows, 4), "fp32"))]
+        self._wide = {
+            feed: launch.buffer("REG", f"{feed.pool}_wide", feed.stages[0].shape, plan.problem.dtype)
+            for feed in (self.k, self.v)
+            if feed.narrow
+        }
         self.p = launch.buffer("SMEM", "p", (plan.rows, plan.tile_kv), plan.problem.dtype)
         self.stats = launch.buffer("SMEM", "stats", (plan.rows, 4), "fp32")
         self.p_full, self.p_empty = (
@@ -31,6 +37,15 @@ class Xqa(Pipeline):
         registers = _THREAD_REGISTERS + (self.plan.rows - 8) * max(self.plan.value_dim, self.plan.tile_kv) // 128
         self.start(self.launch.occupancy(_THREADS, min(registers, 168)), warpgroups=2)
 
+    def _operand(self, wg: Warpgroup, feed: Feed, slot: int, keys: int) -> Tile:
+        """An 8-bit tile is widened on its way into registers, a few at a time, so occupancy does not suffer."""
+        tile = feed.tile(slot, keys)
+        if not feed.narrow:
+            return tile
+        wide = self._wide[feed][:keys, : feed.dim]
+        wg.convert(wide, tile)
+        return wide
+
     @stage("softmax", numbered_by="number")
     def step(self, core: Cta, step: Step, row: Index, column: Index, number: Index) -> None:
         plan, (wg0, wg1) = self.plan, core.warpgroups
@@ -41,7 +56,8 @@ class Xqa(Pipeline):
             if first:
                 wg0.wait(self.q_full[0])
             wg0.wait(self.k.full[slot])
-            wg0.wgmma(scores, self.q(0, rows), self.k.tile(slot, keys), (plan.tile_kv, plan.rows, plan.dim), True)
+            k = self._operand(wg0, self.k, slot, keys)
+            wg0.wgmma(scores, self.q(0, rows), k, (plan.tile_kv, plan.rows, plan.dim), True)
             wg0.arrive(self.k.empty[slot])
             if step.last:
                 wg0.arrive(self.q_empty[0])
@@ -57,7 +73,7 @@ class Xqa(Pipeline):
             if step.last:
                 wg1.convert(stats, self.stats[:rows])
             wg1.wait(self.v.full[slot])
-            shape = (plan.value_dim, plan.rows, plan.tile_kv)
-            wg1.wgmma(o, self.p[:rows, :keys], self.v.tile(slot, keys), shape, accumulate=not first)
+            v, shape = self._operand(wg1, self.v, slot, keys), (plan.value_dim, plan.rows, plan.tile_kv)
+            wg1.wgmma(o, self.p[:rows, :keys], v, shape, accumulate=not first)
             wg1.arrive(self.v.empty[slot])
             wg1.arrive(self.p_empty)
