@@ -130,6 +130,7 @@ def test_a_copy_of_the_kernel_finds_both_kinds_of_model(written, tmp_path):
         ({"heads": 1, "layer": 1}, "kernel.layer = 1: picks a layer of `model`, which is not given"),
         ({"model": "llama-3-8b", "tensor_parallel": 3}, "kernel.tensor_parallel = 3: must divide the 32 heads"),
         ({"heads": 12, "kv_heads": 4, "tensor_parallel": 3}, "must divide the 4 KV heads, or be a multiple"),
+        ({"heads": 36, "kv_heads": 8, "tensor_parallel": 4}, "kernel.heads = 36: must be a multiple of kv_heads (8)"),
         ({"heads": 4, "tensor_parallel": 0}, "kernel.tensor_parallel = 0: must be at least 1"),
         ({"tensor_parallel": 2}, "kernel.heads: is required"),
         ({"kind": "mla_decode", "model": "llama-3-8b"}, "kernel.model = 'llama-3-8b': mla_decode needs a model whose"),

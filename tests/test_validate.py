@@ -67,6 +67,9 @@ def test_bad_arguments_are_refused_before_any_work(arguments, message):
     assert message in outcome.err
 
 
+SHORT = {"type": "flash_attention", "q_len": 64, "kv_len": 64, "heads": 1, "head_dim": 64}
+
+
 @pytest.mark.parametrize(
     ("source", "start"),
     [
@@ -78,6 +81,8 @@ def test_bad_arguments_are_refused_before_any_work(arguments, message):
         ({"kernel": {"type": "mla_decode", "kv_len": 16, "heads": 1}}, "related kernel"),
         ({"kernel": {"type": "mla_decode", "kv_len": 16, "heads": 1, "cache_mode": "pa_nz"}}, "not compared"),
         ({"hardware": {"base": "ascend-910b2", "ub_kib": 256}}, "not compared with silicon on this modified chip"),
+        ({"hardware": "h100-sxm", "kernel": SHORT | {"kv_layout": "separate"}}, "same schedule"),
+        ({"hardware": "h100-sxm", "kernel": SHORT | {"kv_layout": "packed"}}, "related kernel"),
         ({"hardware": "ascend-910b4"}, "not compared with silicon on this chip"),
     ],
 )

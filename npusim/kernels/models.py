@@ -188,6 +188,8 @@ class ModelKernel(Kernel):
 def _shares(whole: _Choice, ranks: int) -> dict[str, int]:
     """One rank's heads. With fewer KV heads than ranks, each is copied to several."""
     shares = {}
+    if whole.heads and whole.kv_heads and whole.heads % whole.kv_heads:  # here, while the values are still the user's
+        raise ConfigError(f"must be a multiple of kv_heads ({whole.kv_heads})", key=("heads",), value=whole.heads)
     if whole.heads:
         if whole.heads % ranks:
             raise ConfigError(f"must divide the {whole.heads} heads", key=("tensor_parallel",), value=ranks)
