@@ -13,13 +13,13 @@ from npusim.run import bundled
 from npusim.run.chips import preset
 from npusim.run.document import read_document
 
-# The error in time, in percent, of a quick row for each style.
+# The error in time, in percent, of a quick row from each of five groups.
 RECORDED = {
-    "fa3-ncu-h100-04": -3.4,
-    "fa3-decode-h100-04": -14.6,
-    "trtllm-prefill-h100-01": -2.9,
-    "trtllm-decode-h100-01": 15.8,
-    "trtllm-dense-short-h100-04": -24.2,
+    "fa3-ncu-h100-04": 1.4,
+    "fa3-decode-h100-04": -14.0,
+    "trtllm-prefill-h100-01": -6.4,
+    "trtllm-decode-h100-01": 18.4,
+    "trtllm-dense-short-h100-04": 21.8,
 }
 
 
