@@ -185,11 +185,16 @@ class ModelKernel(Kernel):
         return keys
 
 
+def check_head_groups(heads: int, kv_heads: int) -> None:
+    if heads % kv_heads:
+        raise ConfigError(f"must be a multiple of kv_heads ({kv_heads})", key=("heads",), value=heads)
+
+
 def _shares(whole: _Choice, ranks: int) -> dict[str, int]:
     """One rank's heads. With fewer KV heads than ranks, each is copied to several."""
     shares = {}
-    if whole.heads and whole.kv_heads and whole.heads % whole.kv_heads:  # here, while the values are still the user's
-        raise ConfigError(f"must be a multiple of kv_heads ({whole.kv_heads})", key=("heads",), value=whole.heads)
+    if whole.heads and whole.kv_heads:  # here, while the values are still the user's
+        check_head_groups(whole.heads, whole.kv_heads)
     if whole.heads:
         if whole.heads % ranks:
             raise ConfigError(f"must divide the {whole.heads} heads", key=("tensor_parallel",), value=ranks)

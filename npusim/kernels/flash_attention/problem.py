@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 
 from npusim.lang import ConfigError, Count, Lengths, LengthsOrZero, Positive
 
-from ..models import Model, ModelKernel
+from ..models import Model, ModelKernel, check_head_groups
 from ..paging import PAGE_KEYS, per_sequence
 from .schedules import CatlassSchedule, Schedule, of_its_style
 
@@ -117,8 +117,7 @@ class Problem(ModelKernel):
         self.fill_in(batch=(listed or [1])[0], kv_heads=self.heads, head_dim_v=self.head_dim)
         self.fill_in(kv_dtype=self.dtype, out_dtype=self.dtype, scale=self.head_dim**-0.5)
         same_lengths = self.q_lens == self.kv_lens
-        if self.heads % self.num_kv_heads:
-            raise self.refusal("heads", f"must be a multiple of kv_heads ({self.kv_heads})")
+        check_head_groups(self.heads, self.num_kv_heads)
         if self.kv_dtype != self.dtype and not self.quantised:
             raise self.refusal("kv_dtype", f"must be dtype ({self.dtype}), int8 or fp8")
         if self.page_layout == "hnd" and self.kv_layout != "paged":

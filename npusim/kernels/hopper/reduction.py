@@ -36,10 +36,8 @@ class ThroughGm:
     @stage("merge")
     def _save(self, core: Cta, tokens: int, part: Index) -> None:
         for each in self._outputs:
-            wg, (o, stats) = core.warpgroups[each.warpgroup], each.tiles(tokens)
-            saved = self._parts[part, each.consumer, : o.shape[0]]
-            wg.store(saved[:, :2], stats[:, :FACTOR])
-            wg.store(saved[:, 2:], o)
+            for dst, src in _handed_in(each, tokens, self._parts[part]):
+                core.warpgroups[each.warpgroup].store(dst, src)
 
     @stage("merge")
     def _merge(self, core: Cta, tokens: int, parts: int, first: Index) -> None:
@@ -65,15 +63,21 @@ class ThroughCluster:
     def _gather(self, core: Cta, tokens: int, part: int, empty: bool) -> None:
         core.sync_cluster()
         for each in self._outputs:
-            wg, (o, stats) = core.warpgroups[each.warpgroup], each.tiles(tokens)
-            saved = self._parts[part, each.consumer, : o.shape[0]]
+            wg = core.warpgroups[each.warpgroup]
             if empty:
                 each.clear(wg, tokens)
-            wg.store_in_cluster(0, saved[:, :2], stats[:, :FACTOR])
-            wg.store_in_cluster(0, saved[:, 2:], o)
+            for dst, src in _handed_in(each, tokens, self._parts[part]):
+                wg.store_in_cluster(0, dst, src)
         core.sync_cluster()
         if part == 0:
             _merge(core, self._outputs, tokens, self._parts)
+
+
+def _handed_in(outputs: Outputs, tokens: int, part: Tile) -> list[tuple[Tile, Tile]]:
+    """Where in `part` a consumer's statistics and outputs go, as (destination, source)."""
+    o, stats = outputs.tiles(tokens)
+    saved = part[outputs.consumer, : o.shape[0]]
+    return [(saved[:, :2], stats[:, :FACTOR]), (saved[:, 2:], o)]
 
 
 def _merge(core: Cta, outputs: Sequence[Outputs], tokens: int, parts: Tile) -> None:

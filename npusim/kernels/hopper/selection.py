@@ -7,6 +7,8 @@ from pydantic import Field
 
 from npusim.lang import ConfigError, Count, ceil_div
 
+from ..models import check_head_groups
+
 KernelType = Literal["context", "swaps_mma_ab", "keeps_mma_ab"]
 HeadDim = Annotated[Count, Field(ge=32, le=2048)]
 
@@ -53,8 +55,7 @@ def select_kernel(
     """
     kv_heads, head_dim_v = kv_heads or heads, head_dim_v or head_dim
     mla = (head_dim, head_dim_v) == _MLA_DIMS
-    if heads % kv_heads:
-        raise ConfigError(f"must be a multiple of kv_heads ({kv_heads})", key=("heads",), value=heads)
+    check_head_groups(heads, kv_heads)
     _check_local_mask(kv_len, window, chunk)
     if phase == "prefill":
         if mla:
