@@ -13,9 +13,9 @@ from test_engine_oracle import assert_equal_to_oracle
 
 import npusim
 from npusim.hopper import select_kernel
-from npusim.lang.cta import Cta
+from npusim.lang.gpu.cta import Cta
+from npusim.lang.gpu.warpgroup import Agent, Warpgroup
 from npusim.lang.recorder import caller
-from npusim.lang.warpgroup import Agent, Warpgroup
 
 STYLES = ["fmha_warp_specialized", "fa3", "xqa", "fmha_short"]
 TIMING = {"numerics": False, "hazards": False, "trace": False}

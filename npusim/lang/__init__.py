@@ -3,27 +3,21 @@
 from npusim.errors import ConfigError
 from npusim.fields import Count, Lengths, LengthsOrZero, Positive, Section, Whole
 from npusim.hardware import Chip
-from npusim.hardware import Gpu as Gpu
 from npusim.isa.dtypes import ITEM_BYTES, Array
 from npusim.isa.register import Index, Scalar
 from npusim.isa.tile import Tile, ceil_div, round_up
 from npusim.lang.core import Core, Program
-from npusim.lang.cta import Agents as Agents
-from npusim.lang.cta import Cta as Cta
-from npusim.lang.cta import GpuLaunch as GpuLaunch
 from npusim.lang.cube import CubeCore
 from npusim.lang.deal import Deal
 from npusim.lang.dispatch import Channel, TaskQueue
+from npusim.lang.flags import Flag
 from npusim.lang.kernel import Input, Kernel, Output, Table
 from npusim.lang.launch import Launch
 from npusim.lang.remote import Signals, SymmetricHeap
 from npusim.lang.ring import Ring
 from npusim.lang.stages import stage
 from npusim.lang.vector import VectorCore
-from npusim.lang.warpgroup import Mbarrier as Mbarrier
-from npusim.lang.warpgroup import Warpgroup as Warpgroup
 
-# The GPU's names, imported with `as`, serve the built-in Hopper kernels. They are not public yet, and may change.
 __all__ = [
     "ITEM_BYTES",
     "Array",
@@ -34,6 +28,7 @@ __all__ = [
     "Count",
     "CubeCore",
     "Deal",
+    "Flag",
     "Index",
     "Input",
     "Kernel",

@@ -11,6 +11,7 @@ from npusim.hardware import Chip
 from npusim.isa.instruction import Instruction, ticks
 from npusim.isa.register import Scalar
 from npusim.lang import signals
+from npusim.lang.flags import Flag
 from npusim.lang.recorder import HELPER_FILES, Memos, Recorder, caller
 
 Program = Generator[Any, Any, None]
@@ -57,20 +58,29 @@ class Core:
         for flag_id in ids or _no_id():
             self._issue(Core._flag, "wait", pair, flag_id)
 
-    def sync(self, pair: str, flag_id: int) -> None:
-        """A set followed at once by its wait."""
-        self._issue(Core._flag, "set", pair, flag_id)
-        self._issue(Core._flag, "wait", pair, flag_id)
+    def set(self, *flags: Flag) -> None:
+        """`set_flag` for each named flag."""
+        for flag in flags:
+            self.set_flag(flag.pair, *flag.ids)
+
+    def wait(self, *flags: Flag) -> None:
+        """`wait_flag` for each named flag."""
+        for flag in flags:
+            self.wait_flag(flag.pair, *flag.ids)
+
+    def sync(self, pair: str | Flag, flag_id: int | None = None) -> None:
+        """A set followed at once by its wait. It takes a named flag, or a pair and an id."""
+        pair, ids = (pair.pair, pair.ids) if isinstance(pair, Flag) else (pair, () if flag_id is None else (flag_id,))
+        self.set_flag(pair, *ids)
+        self.wait_flag(pair, *ids)
 
     @contextmanager
-    def flags_free(self, **ids_by_pair: Iterable[int]) -> Iterator[None]:
-        """Sets flags on entry and waits for them on exit, as those that mean "this buffer is free" need."""
-        flags = {pair: tuple(ids) for pair, ids in ids_by_pair.items()}
-        for pair, ids in flags.items():
-            self.set_flag(pair, *ids)
+    def flags_free(self, *flags: Flag, **ids_by_pair: Iterable[int]) -> Iterator[None]:
+        """Sets flags on entry and waits for them on exit. Flags that mean "this buffer is free" need both."""
+        flags += tuple(Flag(pair, *ids) for pair, ids in ids_by_pair.items())
+        self.set(*flags)
         yield
-        for pair, ids in flags.items():
-            self.wait_flag(pair, *ids)
+        self.wait(*flags)
 
     def barrier(self, pipe: str) -> None:
         """Makes a pipe's later work wait until its earlier work is done. "ALL" holds up issue instead."""

@@ -26,7 +26,7 @@ _PACKAGE = Path(__file__).parent.parent
 _PLUMBING = (*(f"{_PACKAGE / folder}{os.sep}" for folder in ("lang", "isa", "engine")), contextlib.__file__)
 
 # Ours that can stand between a kernel's line and a core's method.
-HELPER_FILES = frozenset([contextlib.__file__, *map(str, (_PACKAGE / "lang").glob("*.py"))])
+HELPER_FILES = frozenset([contextlib.__file__, *map(str, (_PACKAGE / "lang").rglob("*.py"))])
 
 
 def is_plumbing(filename: str) -> bool:

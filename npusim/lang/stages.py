@@ -26,22 +26,24 @@ class _Recorded:
 def stage(label: str | None = None, numbered_by: str = "") -> Callable[[Callable[P, None]], Callable[P, None]]:
     """Makes a function or method with a `core` parameter a stage, shown as `label` or by its own name.
 
-    It runs once for each distinct set of arguments, which must be hashable, so all that its instructions
-    depend on must be among them. Parameters annotated `Index` come last and do not count: they only
-    address GM, and are filled in at each call. The timeline prints the one named by `numbered_by`.
+    It runs once for each distinct set of arguments, so they must be hashable and hold all that its instructions
+    depend on. Parameters annotated `Index`, or with a NamedTuple of `Index` fields, come last and do not count:
+    they only address GM, and are filled in at each call. The timeline prints the one that `numbered_by` names.
     """
     if callable(label):
         raise TypeError('write @stage() or @stage("label"), with the parentheses')
 
     def decorate(function: Callable[P, None]) -> Callable[P, None]:
         signature = inspect.signature(function)
-        names = list(signature.parameters)
-        at_core, at_indices = _layout(function, signature)
-        variadic = any(each.kind is each.VAR_POSITIONAL for each in signature.parameters.values())
-        least_arguments = len(names) - variadic
-        if numbered_by and numbered_by not in names[at_indices:]:
-            raise TypeError(f"stage {function.__name__} has no Index parameter named {numbered_by!r}")
-        number_slot = names.index(numbered_by) - at_indices if numbered_by else None
+        at_core, at_indices, groups = _layout(function, signature)
+        parameters = list(signature.parameters.values())
+        least_arguments = sum(each.kind is not each.VAR_POSITIONAL for each in parameters)
+        pairs = zip(parameters[at_indices:], groups, strict=True)
+        names = [name for each, group in pairs for name in (group._fields if group else [each.name])]
+        if numbered_by and numbered_by not in names:
+            raise TypeError(f"stage {function.__name__} has no Index parameter or field named {numbered_by!r}")
+        number_slot = names.index(numbered_by) if numbered_by else None
+        grouped = [place for place, group in enumerate(groups) if group][::-1]
         shown = label or function.__name__
         plain: Any = function
 
@@ -56,18 +58,22 @@ def stage(label: str | None = None, numbered_by: str = "") -> Callable[[Callable
             if recorder.in_stage:
                 with core.labelled(shown):
                     return plain(*args)  # type: ignore[no-any-return]
+            indices = args[at_indices:]
+            for place in grouped:
+                if not isinstance(indices[place], groups[place]):
+                    raise fault("illegal", f"{shown} takes a {groups[place].__name__}; got {indices[place]!r}")
+                indices = indices[:place] + indices[place] + indices[place + 1 :]
             key = (function, len(args), args[:at_core], args[at_core + 1 : at_indices])
             recorded = recorder.memos.stages.get(key) or recorder.memos.stages.keep(
-                key, _record(core, plain, shown, number_slot, args[:at_indices], len(args) - at_indices)
+                key, _record(core, plain, shown, number_slot, args[:at_indices], groups, len(indices))
             )
             try:
-                registers: Any = tuple(map(operator.index, args[at_indices:]))  # numpy's integers would wrap round
+                registers: Any = tuple(map(operator.index, indices))  # numpy's integers would overflow
             except TypeError:
-                raise fault("illegal", f"an Index must be a whole number; got {args[at_indices:]}") from None
+                raise fault("illegal", f"an Index must be a whole number; got {indices}") from None
             for slot, lowest, highest in recorded.bounds:
                 if not lowest <= registers[slot] <= highest:
-                    name = names[min(at_indices + slot, len(names) - 1)]
-                    raise _out_of_bounds(recorded.recording, name, slot, registers[slot])
+                    raise _out_of_bounds(recorded.recording, names[min(slot, len(names) - 1)], slot, registers[slot])
             if recorded.scalars:
                 registers = [*registers, *[None] * recorded.scalars]
             if recorder.draft.ops:
@@ -79,11 +85,24 @@ def stage(label: str | None = None, numbered_by: str = "") -> Callable[[Callable
     return decorate
 
 
-def _layout(function: Callable[..., None], signature: inspect.Signature) -> tuple[int, int]:
-    """The position of `core`, and that of the first Index parameter."""
+def _is_index(annotation: Any) -> bool:
+    """Under `from __future__ import annotations`, an annotation is text, or a ForwardRef that holds the text."""
+    return annotation == Index or str(getattr(annotation, "__forward_arg__", annotation)).split(".")[-1] == "Index"
+
+
+def _index_group(annotation: Any, function: Callable[..., None]) -> Any:
+    """The annotation's class if that is a NamedTuple of Index fields, and otherwise None."""
+    group = function.__globals__.get(annotation) if isinstance(annotation, str) else annotation
+    fields = getattr(group, "__annotations__", {}) if hasattr(group, "_fields") else {}
+    return group if fields and all(map(_is_index, fields.values())) else None
+
+
+def _layout(function: Callable[..., None], signature: inspect.Signature) -> tuple[int, int, list[Any]]:
+    """The position of `core`, that of the first Index parameter, and the NamedTuple of each from there, or None."""
     parameters = list(signature.parameters.values())
     names = [each.name for each in parameters]
-    is_index = [each.annotation == Index or str(each.annotation).split(".")[-1] == "Index" for each in parameters]
+    groups = [None if p.kind is p.VAR_POSITIONAL else _index_group(p.annotation, function) for p in parameters]
+    is_index = [bool(group) or _is_index(each.annotation) for each, group in zip(parameters, groups, strict=True)]
     at_indices = is_index.index(True) if any(is_index) else len(parameters)
     by_position = all(
         each.kind not in (each.KEYWORD_ONLY, each.VAR_KEYWORD) and (index or each.kind is not each.VAR_POSITIONAL)
@@ -96,17 +115,28 @@ def _layout(function: Callable[..., None], signature: inspect.Signature) -> tupl
         )
     if inspect.isgeneratorfunction(function):
         raise TypeError(f"stage {function.__name__} cannot yield; only a core's program does")
-    return names.index("core"), at_indices
+    return names.index("core"), at_indices, groups[at_indices:]
 
 
 def _record(
-    core: Core, function: Any, label: str, number_slot: int | None, fixed: tuple[Any, ...], indices: int
+    core: Core,
+    function: Any,
+    label: str,
+    number_slot: int | None,
+    fixed: tuple[Any, ...],
+    groups: list[Any],
+    indices: int,
 ) -> _Recorded:
     recorder = core._recorder
     outer, draft = recorder.draft, Draft(indices)
     recorder.draft, recorder.in_stage, recorder.number_slot = draft, True, number_slot
+    arguments: list[Any] = list(map(Register, range(indices)))
+    for place, group in enumerate(groups):
+        if group:
+            fields = slice(place, place + len(group._fields))
+            arguments[fields] = [group(*arguments[fields])]
     with core.labelled(label):
-        function(*fixed, *map(Register, range(indices)))
+        function(*fixed, *arguments)
     recorder.draft, recorder.in_stage, recorder.number_slot = outer, False, None
     bounds: dict[int, tuple[int, int, int]] = {}
     for op in draft.ops:

@@ -29,9 +29,10 @@ from npusim.errors import ConfigError, Finding, KernelFault, fault
 from npusim.hardware import Gpu
 from npusim.isa.dtypes import FLOATS, Array
 from npusim.isa.instruction import TICKS_PER_CYCLE
-from npusim.lang import GpuLaunch, Input, Launch, Output
+from npusim.lang import Input, Launch, Output
 from npusim.lang.answers import answer
 from npusim.lang.driver import kernel_code
+from npusim.lang.gpu import GpuLaunch
 from npusim.run.binding import Binding, bind
 from npusim.run.budget import require_room
 from npusim.run.config import Config

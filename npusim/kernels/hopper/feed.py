@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
-from npusim.lang import Cta, GpuLaunch, Index, Mbarrier, Tile, stage
+from npusim.lang import Index, Tile, stage
+from npusim.lang.gpu import Cta, GpuLaunch, Mbarrier
 
 from ..flash_attention.layouts import Layout, Pool
 from . import fp4

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from npusim.lang import ITEM_BYTES, ConfigError, Cta, GpuLaunch, Index, Mbarrier, Tile, Warpgroup, stage
+from npusim.lang import ITEM_BYTES, ConfigError, Index, Tile, stage
+from npusim.lang.gpu import Cta, GpuLaunch, Mbarrier, Warpgroup
 
 from ..flash_attention.layouts import Layout
 from .feed import STAGES

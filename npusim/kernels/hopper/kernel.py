@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from npusim.lang import Array, Chip, ConfigError, GpuLaunch, Input, Launch, Output, ceil_div
+from npusim.lang import Array, Chip, ConfigError, Input, Launch, Output, ceil_div
+from npusim.lang.gpu import GpuLaunch
 
 from ..flash_attention import FlashAttention
 from ..flash_attention.layouts import POOLS, layout_of

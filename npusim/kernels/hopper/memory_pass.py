@@ -4,10 +4,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from npusim.lang import (
-    Agents,
     Count,
-    Cta,
-    GpuLaunch,
     Index,
     Input,
     Kernel,
@@ -18,6 +15,7 @@ from npusim.lang import (
     ceil_div,
     stage,
 )
+from npusim.lang.gpu import Agents, Cta, GpuLaunch
 
 from ..paging import Shapes
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from npusim.lang import Agents, Cta, GpuLaunch, Index, Mbarrier, Program, TaskQueue, Tile, stage
+from npusim.lang import Index, Program, TaskQueue, Tile, stage
+from npusim.lang.gpu import Agents, Cta, GpuLaunch, Mbarrier
 
 from ..flash_attention.layouts import Layout
 from .feed import STAGES, Feed

@@ -6,7 +6,8 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from npusim.lang import ITEM_BYTES, Array, Gpu, ceil_div
+from npusim.lang import ITEM_BYTES, Array, ceil_div
+from npusim.lang.gpu import Gpu
 
 from ..flash_attention.masks import Causal, mask_of
 from ..flash_attention.problem import Problem

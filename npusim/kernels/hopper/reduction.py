@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Generator, Sequence
 from typing import Any
 
-from npusim.lang import Channel, Cta, Index, Tile, stage
+from npusim.lang import Channel, Index, Tile, stage
+from npusim.lang.gpu import Cta
 
 from .plan import Item
 from .rows import FACTOR, Outputs, Shared

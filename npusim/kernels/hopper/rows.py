@@ -2,7 +2,8 @@
 
 import math
 
-from npusim.lang import Cta, GpuLaunch, Index, Tile, Warpgroup, stage
+from npusim.lang import Index, Tile, stage
+from npusim.lang.gpu import Cta, GpuLaunch, Warpgroup
 
 from ..flash_attention.masks import Causal
 from ..flash_attention.problem import SINK_LEAD

@@ -2,7 +2,8 @@
 
 from itertools import groupby
 
-from npusim.lang import Agents, Cta, GpuLaunch, Index, Mbarrier, Program, TaskQueue, Tile, stage
+from npusim.lang import Index, Program, TaskQueue, Tile, stage
+from npusim.lang.gpu import Agents, Cta, GpuLaunch, Mbarrier
 
 from ..flash_attention.layouts import POOLS, Layout
 from .feed import Cache

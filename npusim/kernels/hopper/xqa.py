@@ -1,6 +1,7 @@
 """XQA decode. Keys fill the matmuls' 64 rows, and a group's heads their columns, so little is padded."""
 
-from npusim.lang import Cta, GpuLaunch, Index, Mbarrier, Tile, Warpgroup, stage
+from npusim.lang import Index, Tile, stage
+from npusim.lang.gpu import Cta, GpuLaunch, Mbarrier, Warpgroup
 
 from ..flash_attention.layouts import Layout
 from .feed import Feed

@@ -10,7 +10,7 @@ from npusim.isa.tile import Tile
 from npusim.lang.core import Core
 
 if TYPE_CHECKING:
-    from npusim.lang.cta import Cta
+    from npusim.lang.gpu.cta import Cta
 
 _RUN, _OP = Core._instruction, Core._op
 

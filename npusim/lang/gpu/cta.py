@@ -15,10 +15,10 @@ from npusim.isa.instruction import ticks
 from npusim.isa.tile import round_up
 from npusim.lang.core import Core, Program
 from npusim.lang.driver import drive
+from npusim.lang.gpu.warpgroup import CopyQueue, Mbarrier, Warpgroup
 from npusim.lang.kernel import Input, Output
 from npusim.lang.launch import Launch
 from npusim.lang.recorder import Memos, Recorder
-from npusim.lang.warpgroup import CopyQueue, Mbarrier, Warpgroup
 
 _MOST_THREADS, _MOST_CTAS = 2048, 32  # on one SM
 _RESERVED_SMEM_BYTES = 1024
