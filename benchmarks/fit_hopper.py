@@ -10,15 +10,15 @@ import numpy as np
 from scipy.optimize import least_squares
 
 import npusim
-from npusim.explore.calibration import GPU_RANGES
 from npusim.explore.points import Published, published
 from npusim.explore.prediction import Predictor
 from npusim.run.chips import preset
 from npusim.run.config import Config
+from npusim.targets.hopper.target import Hopper
 
 GPU = preset("h100-sxm")
-LAUNCH_RANGES = {key: GPU_RANGES[key] for key in ("launch_us", "cta_start_cycles")}
-SM_RANGES = {key: limits for key, limits in GPU_RANGES.items() if key not in LAUNCH_RANGES}
+LAUNCH_RANGES = {key: Hopper.fitted_ranges[key] for key in ("launch_us", "cta_start_cycles")}
+SM_RANGES = {key: limits for key, limits in Hopper.fitted_ranges.items() if key not in LAUNCH_RANGES}
 _LONG_US = 60
 _NCU_WEIGHT = 1.5  # the only rows whose clock is known
 

@@ -1,4 +1,4 @@
-"""The front door: `simulate`, `Result` and `load`."""
+"""The public functions: `simulate`, `Result` and `load`."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -11,6 +11,7 @@ from npusim.run.bundled import expanded
 from npusim.run.config import Source, load_config
 from npusim.run.estimate import estimate
 from npusim.run.execution import Progress, Run, execute
+from npusim.targets import family_of_run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -76,7 +77,7 @@ class Result:
 
             drawings["trace.json"] = lambda path: write_perfetto(trace, path)
             drawings["timeline.png"] = lambda path: self.plot_timeline().savefig(path)
-        if "cube" in (self.summary.get("cores") or ()):  # the profiler is Ascend's
+        if self.summary.get("cores") and family_of_run(self.summary).has_msprof:
             from npusim.report import msprof
 
             drawings["op_summary.csv"] = lambda path: msprof.write_op_summary(self.summary, path)

@@ -4,18 +4,17 @@ from collections import defaultdict, deque
 from itertools import count
 
 import simpy
-from support import launched
+from support import device_for, launched
 
 from npusim.engine.memory import Transfer
-from npusim.engine.ops import SCALAR, Request
-from npusim.run.execution import memory_of
+from npusim.program.ops import Request
+from npusim.program.signals import SCALAR
 
 
 class Oracle:
     def __init__(self, source):
-        launch = launched(source)
         self.env = simpy.Environment()
-        self.memory, self.has_ranks = memory_of(launch), launch._symmetric is not None
+        self.memory = device_for(source).memory
         self.words = defaultdict(int)
         self.polls = defaultdict(list)
         self.flags = {}
@@ -26,9 +25,9 @@ class Oracle:
         self.finish = defaultdict(int)
         self.units = defaultdict(lambda: simpy.Resource(self.env))
         numbers = count(2)
-        for spec in launch._specs:
-            inboxes = {pipe: simpy.Store(self.env) for pipe in spec.pipes}
-            self.env.process(self.scalar(spec, inboxes, next(numbers)))
+        for spec, program in launched(source).programs.items():
+            inboxes = {pipe: simpy.Store(self.env) for pipe in spec.kind.pipes}
+            self.env.process(self.scalar(spec, program, inboxes, next(numbers)))
             for pipe, inbox in inboxes.items():
                 self.env.process(self.pipe(spec, pipe, inbox, next(numbers)))
         self.env.run()
@@ -74,22 +73,23 @@ class Oracle:
         for poll in self.polls.pop(word, ()):
             poll.succeed()
 
-    def serve_remote(self, kind, op, word, item):
-        if kind == "post":
+    def serve_remote(self, spec, kind, op, word, item):
+        if kind == "write_word":
             self.at(self.env.now + item.latency_ticks, lambda: self.store(word, item.value))
         elif kind == "relaunch":
-            yield self.env.timeout(0)  # the oracle's launches take no time
-        while kind == "look" and not (
+            yield self.env.timeout(spec.launch_ticks)
+        while kind == "wait_word" and not (
             self.words[word] == item.value or (self.words[word] > item.value and item.at_least)
         ):
             self.polls[word].append(self.env.event())
             yield self.polls[word][-1]
 
-    def scalar(self, spec, inboxes, number):
+    def scalar(self, spec, program, inboxes, number):
         reply = None
+        yield self.env.timeout(spec.launch_ticks)
         while True:
             try:
-                batch, reply = spec.program.send(reply), None
+                batch, reply = program.send(reply), None
             except StopIteration:
                 self.finish[spec.name] = max(self.finish[spec.name], self.env.now)
                 return
@@ -99,13 +99,13 @@ class Oracle:
                     reply = yield self.channels[batch.channel].get()
                 elif batch.kind == "put":
                     self.channels[batch.channel].put(batch.item)
-                yield from self.serve_remote(*batch)
+                yield from self.serve_remote(spec, *batch)
                 continue
             calls = ((recording, registers, object()) for recording, registers in batch)
             for op, registers, call in ((op, *rest) for recording, *rest in calls for op in recording.ops):
                 if op.pipe == SCALAR and op.kind == "wait":
                     yield self.flag(spec.name, op.signal).get()
-                own_ticks = op.instruction.busy_ticks if op.pipe == SCALAR and op.instruction else 0
+                own_ticks = op.cost.busy_ticks if op.pipe == SCALAR else 0
                 self.in_flight[spec.name, SCALAR].append((self.env.now, self.env.now + op.issue_ticks + own_ticks))
                 yield self.env.timeout(op.issue_ticks + own_ticks)
                 if op.pipe != SCALAR:
@@ -129,17 +129,16 @@ class Oracle:
             else:
                 if op.follows:
                     yield self.flag(core, op.follows.started).get()
-                if op.instruction.unit and not turn:
+                if op.cost.unit and not turn:
                     yield self.last_of_this_tick(number)
-                    yield (turn := self.units[spec.group, op.instruction.unit].request())
+                    yield (turn := self.units[spec.group, op.cost.unit].request())
                 start = env.now
-                if op.instruction.gm:
+                if op.cost.gm:
                     yield self.last_of_this_tick(number)
-                    rank = [spec.rank] * self.has_ranks
-                    free, complete = self.memory.move(*rank, Transfer(op.instruction.gm), registers, start)
+                    free, complete, _ = self.memory.mover(spec.rank)(Transfer(op.cost.gm), registers, start)
                 else:
-                    free = start + op.instruction.busy_ticks
-                    complete = free + op.instruction.latency_ticks
+                    free = start + op.cost.busy_ticks
+                    complete = free + op.cost.latency_ticks
                 if op.follows:
                     later = max(free, (self.ends[core, op.follows.ended] or deque([0])).popleft())
                     free, complete = later, complete + later - free
@@ -149,8 +148,8 @@ class Oracle:
                 self.in_flight[core, name].append((start, complete))
                 done = max(done, complete)
                 yield env.timeout(free - start)
-                upcoming = [each.instruction for each, _, its_call in inbox.items[:1] if its_call is call]
-                if turn and not any(each and each.unit == op.instruction.unit for each in upcoming):
+                upcoming = [each.cost for each, _, its_call in inbox.items[:1] if its_call is call]
+                if turn and not any(each.unit == op.cost.unit for each in upcoming):
                     turn.resource.release(turn)
                     turn = None
             self.finish[core] = max(self.finish[core], env.now, done)

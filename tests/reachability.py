@@ -13,8 +13,8 @@ from npusim.isa.tile import Tile
 
 def programs(source):
     """Each core's spec and its (op, registers), without the simulator's own look-ahead marks."""
-    for spec in launched(source)._specs:
-        ops = [(op, registers) for calls in spec.program for recording, registers in calls for op in recording.ops]
+    for spec, program in launched(source).programs.items():
+        ops = [(op, registers) for calls in program for recording, registers in calls for op in recording.ops]
         yield spec, [(op, registers) for op, registers in ops if not (op.signal and op.signal.kind == "look_ahead")]
 
 
@@ -31,11 +31,13 @@ def conflicting_pairs(source):
     users = defaultdict(lambda: defaultdict(list))
     for spec, ops in programs(source):
         for position, (op, registers) in enumerate((op, registers) for op, registers in ops if op.instruction):
-            for i, tile in enumerate((op.instruction.dst, *op.instruction.sources)):
+            for i, tile in enumerate((*op.instruction.destinations, *op.instruction.sources)):
                 if isinstance(tile, Tile):
                     memory = tile.region.name if tile.space == "GM" else (spec.name, tile.space)
                     place = tile.address(registers), tile.shape, tile.strides, tile.item_bytes
-                    users[memory][place].append(((spec.name, position), (spec.name, op.pipe), i == 0))
+                    users[memory][place].append(
+                        ((spec.name, position), (spec.name, op.pipe), i < len(op.instruction.destinations))
+                    )
     pairs = set()
     for places in users.values():
         if any(write for uses in places.values() for _, _, write in uses):

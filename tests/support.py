@@ -13,11 +13,13 @@ import pytest
 
 import npusim
 from npusim import cli
-from npusim.engine.ops import Request
+from npusim.engine.device import Device
 from npusim.lang import Kernel
+from npusim.program.ops import Request
 from npusim.run.binding import bind
 from npusim.run.config import load_config
 from npusim.run.execution import prepare
+from npusim.targets import target_of
 
 ROOT = Path(__file__).parent.parent
 VENDOR_CASES = ROOT.parent / "shared" / "cases"
@@ -37,15 +39,20 @@ def relative_rms(actual, expected):
 
 
 def launched(source):
-    """A config's Launch, with its programs not yet run."""
+    """A config's LaunchPlan, with its programs not yet run."""
     binding = bind(load_config(source)[0], {})
     return prepare(binding, binding.tables())
 
 
+def device_for(source):
+    plan = launched(source)
+    return Device(target_of(load_config(source)[0].hardware).memory, plan.ranks, plan.symmetric)
+
+
 def calls_of(source, core_name):
     """The (recording, registers) calls that one core's program issues, look-ahead marks left out."""
-    [spec] = [spec for spec in launched(source)._specs if spec.name == core_name]
-    calls = [call for batch in spec.program if not isinstance(batch, Request) for call in batch]
+    [program] = [program for core, program in launched(source).programs.items() if core.name == core_name]
+    calls = [call for batch in program if not isinstance(batch, Request) for call in batch]
     return [call for call in calls if any(op.site.line for op in call[0].ops)]
 
 

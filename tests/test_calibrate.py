@@ -6,11 +6,12 @@ import pytest
 from support import command
 
 import npusim
-from npusim.explore.calibration import RANGES, constant
+from npusim.explore.calibration import constant
 from npusim.explore.measurements import read_measurements
 from npusim.run import bundled
 from npusim.run.chips import changes, preset, resolve_chip
 from npusim.run.document import read_document
+from npusim.targets.ascend_a2.target import AscendA2
 
 ADD = {"type": "add", "length": 2**19, "schedule": {"cores": 16}}
 
@@ -36,8 +37,8 @@ def test_the_fitted_constants_are_few_marked_and_within_their_ranges():
     paths = [path for name, path in bundled.chips().items() if name.startswith("ascend")]
     fitted = [key for path in paths for key in graded_fitted(read_document(path, "").data)]
     assert len(fitted) <= 15
-    assert sorted(key for key in fitted if not key.startswith("links.")) == sorted(RANGES)
-    for key, (low, high) in RANGES.items():
+    assert sorted(key for key in fitted if not key.startswith("links.")) == sorted(AscendA2.fitted_ranges)
+    for key, (low, high) in AscendA2.fitted_ranges.items():
         assert low <= constant(preset("ascend-910b2"), key) <= high, key
 
 

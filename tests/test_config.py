@@ -9,6 +9,7 @@ import pytest
 from support import command, refusal
 
 import npusim
+from npusim.run.chips import preset, resolve_chip
 from npusim.run import bundled, chips
 from npusim.run.document import read_document
 
@@ -243,3 +244,22 @@ def test_odd_paths_are_bad_input(path):
     for opening in (npusim.simulate, npusim.load):
         with pytest.raises(npusim.ConfigError):
             opening(path)
+
+
+def whole_chip(**changes):
+    return preset("ascend-910b2").model_dump(exclude={"base", "family"}) | changes
+
+
+def test_a_chip_file_that_lacks_a_vector_cost_gets_that_of_its_family():
+    own = {"fp32_cycles": 9, "fp16_cycles": 9, "latency_cycles": 9}
+    chip = resolve_chip(whole_chip(vector_costs={"add": own}))
+    assert chip.vector_costs.add.model_dump() == own
+    assert chip.vector_costs.exp == preset("ascend-910b2").vector_costs.exp
+
+
+def test_a_chip_may_name_its_family():
+    assert resolve_chip(whole_chip(family="Ascend_A2")).family == resolve_chip(whole_chip()).family == "ascend-a2"
+    with pytest.raises(npusim.ConfigError, match="unknown family; did you mean 'hopper'"):
+        resolve_chip(whole_chip(family="hoper"))
+    with pytest.raises(npusim.ConfigError, match="family = 'hopper': must be 'ascend-a2'"):
+        resolve_chip({"base": "ascend-910b2", "family": "hopper"})

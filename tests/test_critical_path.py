@@ -1,19 +1,21 @@
 """The critical path: by hand on a chip with round numbers, and against the engine on random programs."""
 
+from collections import Counter
+from unittest import mock
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import config, fault_of, launched, sketch
+from support import config, device_for, fault_of, launched, sketch
 from test_engine_by_hand import CHIP, kernel, load, summary
 from test_engine_oracle import random_kernel
 
 import npusim
-from npusim.analysis.utilisation import RATIO_PIPES
-from npusim.engine.machine import Machine
-from npusim.engine.memory import MemorySystem
-from npusim.engine.path import PathFinder
+from npusim.engine import steps
 from npusim.lang import Channel
+from npusim.observe.path import critical_path
 from npusim.run import bundled
+from npusim.targets.ascend_a2.target import RATIOS
 
 TIMING = {"numerics": False, "hazards": False}
 ATTENTION = {"type": "flash_attention", "heads": 4, "kv_heads": 2, "q_len": 200, "kv_len": 1100, "mask": "causal"}
@@ -114,19 +116,30 @@ def test_channels():
     assert path["lines"][0]["line"] == launch.__code__.co_firstlineno + 5
 
 
-class Audited(PathFinder):
-    def step(self, pipe, step, registers, base, cause, ready, start, done):
-        super().step(pipe, step, registers, base, cause, ready, start, done)
-        assert self._tracks[pipe].done[0] == done
-
-
 def stretches(source):
-    launch, finder = launched(source), Audited()
-    machine = Machine(launch._specs, MemorySystem(launch.chip), observers=[finder], unfused=lambda spec: True)
-    machine.run()
-    path = finder.finish(machine)
+    machine = device_for(source).launch(launched(source).programs, linked=True)
+    path = critical_path(machine.end_tick)
     assert [each.start for each in path] + [machine.end_tick] == [0] + [each.end for each in path]
+    assert all(each.end == machine.start_tick for each in path if each.cause == "launch")
     return path
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 10**6), st.sampled_from([0.5, 30]))
+def test_fused_steps_give_the_path_of_single_instructions(seed, issue_cycles):
+    def ticks_by_line():
+        totals = Counter()
+        for start, end, cause, _, op in stretches(config(random_kernel(seed), {"issue_cycles": issue_cycles})):
+            totals[cause, op and op.site] += end - start
+        return totals
+
+    fused, fits = ticks_by_line(), steps._fits
+
+    def unfused(step, op, issue):
+        return fits(step, op, issue) and not (step.runs and op.kind in ("run", "barrier"))
+
+    with mock.patch.object(steps, "_fits", unfused):
+        assert ticks_by_line() == fused
 
 
 @settings(max_examples=15)
@@ -137,7 +150,7 @@ def test_each_stretch_of_a_random_program_has_its_true_length(seed, issue_cycles
         if cause == "cross_core":
             assert end - start == 77 * 64
         elif cause in ("cube", "vector", "l1_to_l0a", "l0c_to_l1"):
-            busy, latency = op.instruction.busy_ticks, op.instruction.latency_ticks
+            busy, latency = op.cost.busy_ticks, op.cost.latency_ticks
             assert end - start in (busy, busy + latency, *[latency, 9 * 64] * (cause == "cube"))
 
 
@@ -154,7 +167,7 @@ def assert_adds_up(result):
     path, cycles = result["critical_path"], result["cycles"]
     assert sum(path["cycles_by_cause"].values()) == sum(path["cycles_by_stage"].values()) == cycles
     assert sum(line["cycles"] for line in path["lines"]) == cycles
-    for kind, pipe in RATIO_PIPES.values():
+    for kind, pipe, _ in RATIOS.values():
         if pipe != "S" and (busy := result["cores"].get(kind, {}).get(pipe)):
             idle = path["idle_cycles"][kind][pipe].values()
             assert min(idle, default=1) > 0

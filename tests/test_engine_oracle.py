@@ -1,36 +1,45 @@
 """The fast engine against the naive one, to the tick."""
 
 import random
+from itertools import accumulate
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from oracle import Oracle
-from support import config, launched, sketch
+from support import config, device_for, launched, sketch
 from unstaged import without_stages
 
 import npusim
-from npusim.engine.machine import Machine
-from npusim.lang import Channel, TaskQueue, recorder
+from npusim.lang import Channel, TaskQueue
+from npusim.observe.tracer import Tracer
+from npusim.program import recorder
 from npusim.run import bundled
-from npusim.run.execution import memory_of
 
 ATTENTION = {"type": "flash_attention", "heads": 4, "kv_heads": 2}
 
 
 def assert_equal_to_oracle(source):
     oracle = Oracle(source)
-    for unfused in (False, True):
-        launch = launched(source)
-        machine = Machine(launch._specs, memory_of(launch), unfused=lambda spec, unfused=unfused: unfused)
-        machine.run()
+    tracer = Tracer(None)
+    for observers in ([], [tracer]):
+        device = device_for(source)
+        machine = device.launch(launched(source).programs, observers, linked=bool(observers))
         assert machine.finished
         assert machine.end_tick == oracle.ticks
-        for core in machine.cores.values():
-            assert core.done == oracle.finish[core.name]
-            for pipe in core.pipes.values():
-                assert pipe.busy_ticks == oracle.busy_ticks(core.name, pipe.name), (core.name, pipe.name)
-        assert machine.memory.traffic() == oracle.memory.traffic()
+        for name, core in machine.cores.items():
+            assert core.done == oracle.finish[name]
+            for pipe in core.pipes:
+                assert core.pipes[pipe].busy_ticks == oracle.busy_ticks(name, pipe), (name, pipe)
+        assert device.memory.traffic() == oracle.memory.traffic()
+    trace = tracer.finish(machine, 1)
+    runs = trace.spans[np.array([label.kind == "run" for label in trace.labels], bool)[trace.spans["label"]]]
+    for number, lane in enumerate(trace.lanes):
+        if lane.kind != "link" and lane.pipe != "S":  # a span lasts until the pipe's earlier work is done too
+            in_flight, spans = oracle.in_flight[lane.core, lane.pipe], runs[runs["lane"] == number]
+            assert spans["start"].tolist() == [start for start, _ in in_flight], lane
+            assert spans["end"].tolist() == list(accumulate((end for _, end in in_flight), max)), lane
 
 
 @pytest.mark.parametrize(

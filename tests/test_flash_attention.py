@@ -154,7 +154,7 @@ def test_counts_of_first_last_and_diagonal_blocks():
 
 
 def test_buffers_lie_at_upstreams_addresses():
-    tiles = launched(attention(q_len=128, kv_len=128, mask="causal"))._buffers._tiles
+    tiles = launched(attention(q_len=128, kv_len=128, mask="causal")).buffers._tiles
     assert [tile.offset for tile, _ in tiles["L1"]] == [0, 32768, 98304, 229376]
     ub = [0, 65536, 98304, 131072, 163840, 172032, 173056, 174080, 175104, 176128, 177152, 180224]
     assert [tile.offset for tile, _ in tiles["UB"]] == ub

@@ -6,12 +6,12 @@ import pytest
 from support import command
 
 import npusim
-from npusim.explore.calibration import GPU_RANGES
 from npusim.explore.points import published
 from npusim.explore.validation import validate
 from npusim.run import bundled
 from npusim.run.chips import preset
 from npusim.run.document import read_document
+from npusim.targets.hopper.target import Hopper
 
 # The error in time, in percent, of a quick row from each of five groups.
 RECORDED = {
@@ -31,8 +31,8 @@ def test_the_quick_rows_are_as_close_to_silicon_as_recorded():
 def test_the_fitted_constants_are_those_with_a_range():
     constants = read_document(bundled.chips()["h100-sxm"], "").data
     fitted = {key for key, each in constants.items() if isinstance(each, dict) and each["grade"] == "fitted"}
-    assert fitted == set(GPU_RANGES)
-    assert all(low <= getattr(preset("h100-sxm"), key) <= high for key, (low, high) in GPU_RANGES.items())
+    assert fitted == set(Hopper.fitted_ranges)
+    assert all(low <= getattr(preset("h100-sxm"), key) <= high for key, (low, high) in Hopper.fitted_ranges.items())
 
 
 def test_a_second_kernel_is_added_in_the_harness_alone():

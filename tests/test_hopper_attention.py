@@ -15,7 +15,7 @@ import npusim
 from npusim.hopper import select_kernel
 from npusim.lang.gpu.cta import Cta
 from npusim.lang.gpu.warpgroup import Agent, Warpgroup
-from npusim.lang.recorder import caller
+from npusim.lang.sources import caller
 
 STYLES = ["fmha_warp_specialized", "fa3", "xqa", "fmha_short"]
 TIMING = {"numerics": False, "hazards": False, "trace": False}
@@ -96,7 +96,7 @@ def test_dropping_either_barrier_of_a_cluster_is_a_race(dropped):
 def test_the_short_kernels_fp8_builds(keys, smem_bytes):
     problem = {"q_len": 70, "kv_len": keys - 9, "heads": 2, "head_dim": 64, "dtype": "fp8", "mask": "causal"}
     checked(style="fmha_short", v_scale=0.25, o_scale=0.01, **problem)
-    assert launched(on_gpu(style="fmha_short", **problem))._buffers.peaks()["SMEM"] == smem_bytes
+    assert launched(on_gpu(style="fmha_short", **problem)).buffers.peaks()["SMEM"] == smem_bytes
 
 
 @pytest.mark.parametrize("style", STYLES[:3])
@@ -216,7 +216,7 @@ def test_auto_picks_as_upstream(kernel, style, tile_q, tile_kv):
 def test_the_short_kernel_has_upstreams_footprint_and_occupancy(keys, per_sm, smem_bytes):
     problem = {"q_len": keys, "kv_len": keys, "heads": 20, "head_dim": 64, "dtype": "bf16"}
     launch = launched(on_gpu({"sms": 2}, style="fmha_short", **problem))
-    assert (len(launch._specs), launch._buffers.peaks()["SMEM"]) == (2 * per_sm, smem_bytes)
+    assert (len(launch.programs), launch.buffers.peaks()["SMEM"]) == (2 * per_sm, smem_bytes)
 
 
 def test_consumers_take_turns_at_the_tensor_cores():

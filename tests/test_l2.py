@@ -7,9 +7,11 @@ import pytest
 from support import config, launched, sketch
 
 import npusim
-from npusim.engine.l2 import LINE_BYTES
 from npusim.engine.machine import Machine
 from npusim.engine.memory import MemorySystem
+from npusim.targets import target_of
+
+LINE_BYTES = 512
 
 
 class LineLru(MemorySystem):
@@ -21,7 +23,7 @@ class LineLru(MemorySystem):
         self.lines = OrderedDict()
         self.missed_bytes = self.written_back_bytes = 0
 
-    def move(self, transfer, registers, now):
+    def move(self, transfer, registers, now, link):
         tile = transfer.access.tile
         starts = np.array(tile.address(registers))
         for extent, stride in zip(tile.shape[:-1], tile.strides, strict=False):
@@ -33,13 +35,12 @@ class LineLru(MemorySystem):
                 self.lines[line] = self.lines.pop(line, False) or transfer.write
                 if len(self.lines) > self.capacity:
                     self.written_back_bytes += LINE_BYTES * self.lines.popitem(last=False)[1]
-        return super().move(transfer, registers, now)
+        return super().move(transfer, registers, now, link)
 
 
 def assert_close_to_line_lru(source):
-    launch = launched(source)
-    memory = LineLru(launch.chip)
-    Machine(launch._specs, memory).run()
+    memory = LineLru(target_of(npusim.Config(**source).hardware).memory)
+    Machine(launched(source).programs, memory).run()
     traffic = memory.traffic()
     assert traffic["hbm_read_bytes"] == pytest.approx(memory.missed_bytes, rel=0.05)
     assert traffic["hbm_write_bytes"] == pytest.approx(memory.written_back_bytes, rel=0.05, abs=2**17)

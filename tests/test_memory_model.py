@@ -96,7 +96,7 @@ def test_each_further_core_group_lengthens_the_launch():
 
 
 def test_a_short_transfer_overtakes_long_ones_at_l2():
-    server = FairServer(ticks_per_byte=1)  # and a tick for rounding
+    server = FairServer(ticks_per_byte=1, cause="l2_read")  # and a tick for rounding
     assert [server.reserve(0, 999) for _ in range(3)] == [1000, 2000, 3000]
     assert server.reserve(0, 9) == 4 * 10  # one turn in four
     assert server.reserve(0, 999) == 4010  # a later one pays for it

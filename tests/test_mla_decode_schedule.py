@@ -140,7 +140,7 @@ def test_how_often_the_cache_is_read(heads, latent_reads):
 
 @pytest.mark.parametrize(("heads", "l1_bytes"), [(16, 442368 + 32768), (128, 376832 + 65536)])
 def test_buffers_end_where_upstreams_do(heads, l1_bytes):
-    assert launched(decode(heads=heads, kv_len=8192))._buffers.peak_bytes("L1") == l1_bytes
+    assert launched(decode(heads=heads, kv_len=8192)).buffers.peak_bytes("L1") == l1_bytes
 
 
 def test_a_split_shortens_one_long_sequence():

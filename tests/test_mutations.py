@@ -10,9 +10,8 @@ from reachability import conflicting_pairs, programs, verdict
 from support import ROOT, config
 
 from npusim.api import run_config
-from npusim.engine.ops import Recording
-from npusim.lang import Core
-from npusim.lang.recorder import Recorder
+from npusim.program.ops import Recording
+from npusim.program.recorder import Recorder
 
 PROBLEMS = {
     "flash_attention": {"q_len": 40, "kv_len": 1700, "heads": 2, "head_dim": 32, "mask": "causal"},
@@ -33,26 +32,19 @@ def flag_of(core_kind, op):
 
 
 def flags_of(run):
-    return sorted({flag_of(spec.kind, op) for spec, ops in programs(run) for op, _ in ops} - {None})
+    return sorted({flag_of(spec.kind.name, op) for spec, ops in programs(run) for op, _ in ops} - {None})
 
 
 @contextmanager
 def dropping(flag, kinds):
-    call, construct = Recorder.call, Core.__init__
-
-    def remember_kind(core, *arguments):
-        construct(core, *arguments)
-        core._recorder.kind = core._kind
+    call = Recorder.call
 
     @cache
     def mutant(recording, core_kind):
         return Recording([op for op in recording.ops if not (op.kind in kinds and flag_of(core_kind, op) == flag)])
 
-    with (
-        mock.patch.object(Core, "__init__", remember_kind),
-        mock.patch.object(
-            Recorder, "call", lambda self, each, registers: call(self, mutant(each, self.kind), registers)
-        ),
+    with mock.patch.object(
+        Recorder, "call", lambda self, each, registers: call(self, mutant(each, self.kind.name), registers)
     ):
         yield
 

@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from support import command
 
 import npusim
+from npusim.api import run_config
 from npusim.explore import journal
 
 SAMPLES = Path(__file__).parent / "samples" / "format-1"
@@ -54,3 +55,10 @@ def test_a_sweep_keeps_its_points_and_can_go_on(tmp_path):
     config = SAMPLES / "configs" / "matmul.yaml"
     assert command("sweep", config, "--vary", "kernel.k=64,128,256", "--jobs", 1, "--out", folder).status == 0
     assert len((folder / "results.csv").read_text().splitlines()) == 4
+
+
+def test_a_copied_kernel_runs_as_the_built_in_one_does():
+    small = ["kernel.q_len=200", "kernel.kv_len=700", "kernel.heads=4", "kernel.kv_heads=2"]
+    copied = run_config(SAMPLES / "copied_kernel" / "fa_prefill.yaml", small)
+    assert copied.summary["numerics"]["passed"] and copied.summary["status"] == "ok"
+    assert copied.cycles == run_config("fa_prefill", small).cycles

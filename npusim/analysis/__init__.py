@@ -1,1 +1,1 @@
-"""Figures that are worked out from a finished run."""
+"""Figures that are computed from a finished run."""

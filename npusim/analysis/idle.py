@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from npusim.engine.ops import SCALAR
-from npusim.engine.trace import Trace
 from npusim.isa.dtypes import Array
-from npusim.isa.instruction import TICKS_PER_CYCLE
+from npusim.observe.trace import Trace
+from npusim.program.cost import TICKS_PER_CYCLE
+from npusim.program.signals import SCALAR
 
 FINISHED = "finished"
 _RUN = -1
@@ -40,7 +40,7 @@ def idle_cycles(trace: Trace, launch_ticks: int) -> dict[str, dict[str, dict[str
             held = _covered(stall, spans["start"]) - _covered(stall, edges[:-1])
             idle[reasons[code]] += int(held.sum())
             gaps -= held
-        # If the work then had to wait anyway, it was not issue that held it up.
+        # If the work then had to wait anyway, the delay is attributed to that wait, and not to issue.
         own = np.bincount(np.maximum(waits, 0), gaps + (waits != _RUN) * (spans["end"] - spans["start"]))
         idle.update(dict(zip(reasons, own.astype(np.int64).tolist(), strict=False)))
     cores = Counter((lane.kind, lane.pipe) for lane in trace.lanes)

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from npusim.targets import family_of_run
+
 
 class Roofline(NamedTuple):
     """Useful operations on the cube against traffic to HBM."""
@@ -38,12 +40,9 @@ class Spread(NamedTuple):
 
     kind: str
     pipe: str  # the one that computes
+    core: str  # what such a core is called
     ran: list[int]
     computed: list[int]
-
-    @property
-    def core(self) -> str:
-        return "SM" if self.kind == "SM" else f"{self.kind} core"
 
     @property
     def working(self) -> int:
@@ -51,16 +50,16 @@ class Spread(NamedTuple):
 
     @property
     def tail_cycles(self) -> float:
-        """How long the average core stands finished before the last one is."""
+        """How much earlier than the last core the average core finishes."""
         return max(self.ran) - sum(self.ran) / len(self.ran)
 
 
 def spreads(summary: dict[str, Any]) -> list[Spread]:
     """For each kind of core that ran."""
-    found = []
-    for kind, pipe, in_a_group in (("cube", "M", 1), ("vector", "V", 2), ("SM", "tensor", 1)):
+    found, family = [], family_of_run(summary)
+    for kind, pipe, per_group, noun in family.compute:
         if any((cores := summary["cores"].get(kind, {})).get("total", ())):
-            on_the_chip = in_a_group * summary["config"]["hardware"]["sms" if kind == "SM" else "cube_cores"]
+            on_the_chip = per_group * summary["config"]["hardware"][family.groups_key]
             unused = [] if "ranks" in summary["memory"] else [0] * (on_the_chip - len(cores["total"]))
-            found.append(Spread(kind, pipe, cores["total"] + unused, cores[pipe] + unused))
+            found.append(Spread(kind, pipe, noun, cores["total"] + unused, cores[pipe] + unused))
     return found

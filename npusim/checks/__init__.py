@@ -1,1 +1,1 @@
-"""What can be wrong with a kernel, found and put into words."""
+"""The checks that find what is wrong with a kernel, and their messages."""

@@ -2,16 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 from npusim.checks.footprint import CELL_BYTES, Pattern, byte_range, cell_masks
-from npusim.engine.ops import Op, Site
-from npusim.engine.pipes import Observer, Pipe
-from npusim.engine.steps import Step
+from npusim.engine.events import Executed, Observer
 from npusim.errors import Finding, Location
 from npusim.isa.tile import Tile
+from npusim.program.ops import Op, Site
 
 _FULL = (1 << CELL_BYTES) - 1
 _WRITERS_SHOWN = 3
@@ -23,13 +21,12 @@ class Coverage(Observer):
         self._written: dict[str, dict[int, int]] = {tile.region.name: defaultdict(int) for tile in self._outputs}
         self._writers: dict[str, dict[Site, tuple[Op, str]]] = defaultdict(dict)
 
-    def step(
-        self, pipe: Pipe, step: Step, registers: Any, base: int, cause: Any, ready: int, start: int, done: int
-    ) -> None:
+    def executed(self, event: Executed) -> None:
+        pipe, step = event.pipe, event.step
         if step.transfer and step.transfer.write and (tile := step.transfer.access.tile).region.name in self._written:
             cells = self._written[tile.region.name]
             self._writers[tile.region.name].setdefault(step.runs[0].site, (step.runs[0], pipe.core.name))
-            first, offset = divmod(tile.address(registers), CELL_BYTES)
+            first, offset = divmod(tile.address(event.registers), CELL_BYTES)
             for index, mask in cell_masks(Pattern.of(tile), offset):
                 written = cells[first + index] | mask
                 cells[first + index] = _FULL if written == _FULL else written  # full cells share one mask

@@ -3,18 +3,15 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from npusim.checks.footprint import Access
-from npusim.checks.order import Order
+from npusim.checks.order import Clock, Order
 from npusim.checks.tally import Tally
-from npusim.engine.links import Fabric
+from npusim.engine.events import Executed, PipeId
 from npusim.engine.machine import Machine
-from npusim.engine.ops import Request
-from npusim.engine.pipes import Observer, Pipe
-from npusim.engine.steps import Step
 from npusim.errors import Finding, Location
 from npusim.isa.dtypes import Array
 
@@ -25,43 +22,34 @@ class _Write(NamedTuple):
     address: int
 
 
-class Exits(Observer):
-    """It reads the clocks of `order`, so it must come after the observer that advances them."""
-
-    def __init__(self, order: Order, fabric: Fabric, outputs: Collection[str], tally: Tally) -> None:
-        self._order, self._fabric, self._outputs, self._tally = order, fabric, outputs, tally
+class Exits:
+    def __init__(self, order: Order, outputs: Collection[str], tally: Tally) -> None:
+        self._order, self._outputs, self._tally = order, outputs, tally
         self._exits: dict[int, list[tuple[int, Array]]] = defaultdict(list)  # by rank: a pipe's number, and its stamp
         # A pipe's latest write to a rank, by the first exit of that rank which the write does not come after.
-        self._writes: dict[tuple[Pipe, int, int], _Write] = {}
+        self._writes: dict[tuple[PipeId, int, int], _Write] = {}
 
-    def requested(self, pipe: Pipe, request: Request) -> None:
-        if request.kind == "relaunch":
-            self._exits[pipe.core.spec.rank].append((pipe.number, self._order.clock(pipe).stamp()))
+    def relaunch(self, pipe: PipeId) -> None:
+        self._exits[pipe.core.rank].append((pipe.number, self._order.clock(pipe).stamp()))
 
-    def step(
-        self, pipe: Pipe, step: Step, registers: Any, base: int, cause: Any, ready: int, start: int, done: int
-    ) -> None:
-        crossing = self._fabric.crossing
-        if not (step.transfer and step.transfer.write and crossing):
-            return
-        tile, rank, clock = step.transfer.access.tile, crossing.destination, self._order.clock(pipe)
-        if tile.region.name in self._outputs:
+    def remote_write(self, event: Executed, rank: int, clock: Clock) -> None:
+        step = event.step
+        if step.transfer and (tile := step.transfer.access.tile).region.name in self._outputs:
             after = bisect_left(self._exits[rank], True, key=lambda each: clock.seen[each[0]] < each[1][each[0]])
-            self._writes[pipe, rank, after] = _Write(
-                clock.steps, Access(step.runs[0], tile, write=True, read=False), tile.address(registers)
-            )
+            access = Access(step.runs[0], tile, write=True, read=False)
+            self._writes[event.pipe, rank, after] = _Write(clock.steps, access, tile.address(event.registers))
 
     def check(self, machine: Machine) -> None:
         """Call it when the run has finished."""
         last: dict[int, list[Array]] = defaultdict(list)
         for core in machine.cores.values():
-            last[core.spec.rank] += [self._order.clock(pipe).stamp() for pipe in core.pipes.values()]
+            last[core.spec.rank] += [self._order.clock(pipe.id).stamp() for pipe in core.pipes.values()]
         exits = {rank: [*(stamp for _, stamp in self._exits[rank]), np.max(last[rank], axis=0)] for rank in last}
         for (pipe, rank, after), write in self._writes.items():
             if write.step > exits[rank][after][pipe.number]:
                 self._report(pipe, rank, write)
 
-    def _report(self, pipe: Pipe, rank: int, write: _Write) -> None:
+    def _report(self, pipe: PipeId, rank: int, write: _Write) -> None:
         tile = write.access.tile
         name, span = tile.region.name, (write.address, write.address + tile.span_bytes)
         message = (

@@ -2,19 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from npusim.checks.tally import Tally
 from npusim.engine.machine import Machine
-from npusim.engine.ops import CoreSpec, Op, Program, Recording, Request, Signal, Site
 from npusim.errors import Finding, Location
+from npusim.program.cores import CoreKind, CoreSpec
+from npusim.program.ops import Op, Program, Recording, Request, Site
+from npusim.program.signals import Signal
 
 _SETTERS_SHOWN = 3
 
 
 class _Effect(NamedTuple):
-    """What a recording does to the flags that are set in program order, each a bit."""
+    """What a recording does to the flags that are set, in program order. Each flag is one bit of a mask."""
 
     opens: dict[int, Op]  # flags whose first op here is a set
     opens_mask: int
@@ -27,31 +28,29 @@ class Flags:
     def __init__(self, tally: Tally) -> None:
         self._tally = tally
         self._bits: dict[Signal, int] = {}
-        self._setters: dict[tuple[str, Signal], dict[Site, Op]] = defaultdict(dict)
+        self._setters: dict[tuple[CoreKind, Signal], dict[Site, Op]] = defaultdict(dict)
 
-    def setters(self, core_kind: str, signal: Signal) -> list[Op]:
+    def setters(self, core_kind: CoreKind, signal: Signal) -> list[Op]:
         """One op for each line, so far, by which a core of this kind sets or sends the signal."""
         return list(self._setters[core_kind, signal].values())
 
-    def watched(self, spec: CoreSpec) -> CoreSpec:
-        return replace(spec, program=self._watch(spec))
-
-    def _watch(self, spec: CoreSpec) -> Program:
+    def watched(self, spec: CoreSpec, program: Program) -> Program:
+        """The same program, whose flags are checked as the engine takes its calls."""
         is_set, reply = 0, None
         while True:
             try:
-                calls = spec.program.send(reply)
+                calls = program.send(reply)
             except StopIteration:
                 return
             for recording, _ in () if isinstance(calls, Request) else calls:
-                effect = recording.flags or self._effect(spec.kind, recording)
+                effect = recording.cache.get(Flags) or self._effect(spec.kind, recording)
                 if effect.doubled or is_set & effect.opens_mask:
                     for op in effect.doubled + [op for bit, op in effect.opens.items() if is_set & bit]:
                         self._report_double(spec, op)
                 is_set = is_set & effect.kept_mask | effect.left_set_mask
             reply = yield calls
 
-    def _effect(self, core_kind: str, recording: Recording) -> _Effect:
+    def _effect(self, core_kind: CoreKind, recording: Recording) -> _Effect:
         opens, doubled, touched, left_set = {}, [], 0, 0
         for op in recording.ops:
             signal = op.leads.started if op.leads else op.signal
@@ -66,7 +65,7 @@ class Flags:
                 opens[bit] = op
             touched |= bit
             left_set = left_set | bit if op.kind == "set" else left_set & ~bit
-        effect = recording.flags = _Effect(opens, sum(opens), ~touched, left_set, doubled)
+        effect = recording.cache[Flags] = _Effect(opens, sum(opens), ~touched, left_set, doubled)
         return effect
 
     def _report_double(self, spec: CoreSpec, op: Op) -> None:
@@ -98,8 +97,8 @@ def _left_set(machine: Machine) -> Iterator[tuple[str, Signal, int, CoreSpec]]:
     for core in machine.cores.values():
         for signal, timestamps in core.signals.items():
             if (extra := len(timestamps) - signal.initial) > 0 and signal.name:
-                setter = machine.last_senders.get((core.name, signal), core).spec
-                yield core.name, signal, extra, setter
-    for (_, signal), waiting in machine.unmatched.items():
+                setter = core.signals.last_senders.get(signal, core.spec)
+                yield core.spec.name, signal, extra, setter
+    for (_, signal), waiting in machine.exchange.unmatched.items():
         for name, sends in waiting.items():
             yield name, signal, len(sends), machine.cores[name].spec

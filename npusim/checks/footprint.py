@@ -5,15 +5,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from npusim.engine.l2 import burst_starts
-from npusim.engine.ops import Op
 from npusim.errors import Location
 from npusim.isa.tile import Tile
+from npusim.program.ops import Op
 
 CELL_BYTES = 2**15  # GM is tracked in cells, so that no mask is longer than this
 
 
 class Pattern(NamedTuple):
-    """A tile's bytes from its start: unbroken runs, repeated along (count, stride) axes."""
+    """A tile's bytes from its start: contiguous runs, repeated along (count, stride) axes."""
 
     run_bytes: int
     axes: tuple[tuple[int, int], ...]
@@ -70,10 +70,10 @@ class Access(NamedTuple):
 
 def local_accesses(op: Op) -> Iterator[Access]:
     assert op.instruction
-    dst, sources = op.instruction.dst, op.instruction.sources
-    for operand in dict.fromkeys((dst, *sources)):
+    destinations, sources = op.instruction.destinations, op.instruction.sources
+    for operand in dict.fromkeys((*destinations, *sources)):
         if isinstance(operand, Tile) and operand.space != "GM":
-            yield Access(op, operand, operand is dst, op.instruction.reads_dst or operand in sources)
+            yield Access(op, operand, operand in destinations, op.instruction.reads_destinations or operand in sources)
 
 
 class Conflict(NamedTuple):
@@ -83,7 +83,7 @@ class Conflict(NamedTuple):
 
 
 class Footprint:
-    """Some accesses to one buffer. Whether two footprints conflict is worked out once."""
+    """Some accesses to one buffer. Whether two footprints conflict is computed once."""
 
     def __init__(self, accesses: Iterable[Access]) -> None:
         self._parts = [
@@ -107,7 +107,7 @@ class Footprint:
 
 
 class Footprints:
-    """Makes equal footprints one object, so that a kernel without stages does not pile them up."""
+    """Makes equal footprints one object, so that a kernel without stages does not accumulate them."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[object, ...], Footprint] = {}

@@ -1,8 +1,7 @@
 """Happens-before between the steps of all pipes, as vector clocks. Timing plays no part in it.
 
-A pipe's own steps are ordered. A set comes before the wait that takes it, a put before its get, a post to a
-signal word before the waits that it ends, and what a scalar unit has waited for comes before all that it issues
-afterwards.
+A pipe's own steps are ordered. A set comes before the wait that takes it, a put before its get, and a write to a
+signal word before the waits that it ends. What a scalar unit has waited for comes before all that it issues later.
 """
 
 from collections import defaultdict, deque
@@ -11,16 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from npusim.engine.ops import SCALAR, Request, Signal
-from npusim.engine.pipes import Core, Pipe
+from npusim.engine.events import PipeId, Send
 from npusim.engine.steps import Step
 from npusim.isa.dtypes import Array
+from npusim.program.cores import CoreSpec
+from npusim.program.ops import Request
+from npusim.program.signals import SCALAR, Signal
 
 
 class Clock:
     """`seen[n]` counts the steps of pipe n that are known to be done, and `steps` those that this one began."""
 
-    def __init__(self, pipe: Pipe, pipes: int) -> None:
+    def __init__(self, pipe: PipeId, pipes: int) -> None:
         self.number = pipe.number
         self.steps = 0
         self.vector = np.zeros(pipes, np.int32)
@@ -42,20 +43,20 @@ class Clock:
 class Order:
     def __init__(self, pipes: int) -> None:
         self._pipes = pipes
-        self._clocks: dict[Pipe, Clock] = {}
+        self._clocks: dict[PipeId, Clock] = {}
         # Stamps on their way: to a core by a signal, from a pipe by a send, or through a channel.
         self._stamps: dict[Any, deque[Array]] = defaultdict(deque)
-        self._posted: dict[Any, Array] = {}
-        self._initial_taken: set[tuple[Core, Signal]] = set()
+        self._word_stamps: dict[Any, Array] = {}
+        self._initial_taken: set[tuple[CoreSpec, Signal]] = set()
 
-    def clock(self, pipe: Pipe) -> Clock:
+    def clock(self, pipe: PipeId) -> Clock:
         clock = self._clocks.get(pipe)
         if clock is None:
             clock = self._clocks[pipe] = Clock(pipe, self._pipes)
         return clock
 
-    def advance(self, pipe: Pipe, step: Step) -> Clock:
-        """Takes in a step's waits and passes on its sets. Returns the clock at which its instructions run."""
+    def advance(self, pipe: PipeId, step: Step) -> Clock:
+        """Applies a step's waits and sets to the clocks. Returns the clock at which its instructions run."""
         core, stamps, clock = pipe.core, self._stamps, self.clock(pipe)
         clock.steps += 1
         if pipe.name != SCALAR:
@@ -68,12 +69,12 @@ class Order:
         for signal in step.waits:
             if not signal.initial:
                 clock.join(stamps[core, signal].popleft())
-            elif signal.kind != "look_ahead":  # that one is the simulator's own, and orders nothing
+            elif signal.kind != "look_ahead":  # that wait exists only in the simulator, so it orders nothing
                 if (core, signal) in self._initial_taken:
                     clock.join(stamps[core, signal].popleft())
                 self._initial_taken.add((core, signal))
         if pipe.name == SCALAR:
-            self._issue(core, clock, step)
+            self._issue(pipe, clock, step)
         leads = step.interlocked and step.interlocked.leads
         if step.sets or step.sends or leads:
             stamp = clock.stamp()
@@ -84,30 +85,30 @@ class Order:
                 stamps[pipe, op.signal].append(stamp)
         return clock
 
-    def _issue(self, core: Core, clock: Clock, step: Step) -> None:
+    def _issue(self, scalar: PipeId, clock: Clock, step: Step) -> None:
         if step.waits or clock.last_issuer is None:
             clock.last_issuer = clock.stamp()
             clock.last_issuer[clock.number] -= 1  # a segment's own instruction comes after what it issues
         for name, steps in step.parts:
-            self.clock(core.pipes[name]).issued.append((clock.last_issuer, len(steps)))
+            self.clock(scalar.siblings[name]).issued.append((clock.last_issuer, len(steps)))
         if step.runs:
             clock.last_issuer = None
 
-    def delivered(self, signal: Signal, sends: Sequence[tuple[Pipe, int]], receivers: Sequence[Core]) -> None:
-        stamps = [self._stamps[pipe, signal].popleft() for pipe, _ in sends]
+    def delivered(self, signal: Signal, sends: Sequence[Send], receivers: Sequence[CoreSpec]) -> None:
+        stamps = [self._stamps[send.pipe, signal].popleft() for send in sends]
         joined = stamps[0] if len(stamps) == 1 else np.max(stamps, axis=0)
         for core in receivers:
             self._stamps[core, signal].append(joined)
 
-    def requested(self, pipe: Pipe, request: Request) -> None:
+    def requested(self, pipe: PipeId, request: Request) -> None:
         clock = self.clock(pipe)
         if request.kind == "put":
             self._stamps[request.channel].append(clock.stamp())
         elif request.kind == "get":
             clock.join(self._stamps[request.channel].popleft())
             clock.last_issuer = None
-        elif request.kind == "post":
-            self._posted[request.item] = clock.stamp()
-        elif request.kind == "look" and request.item.seen:
-            clock.join(self._posted[request.item.seen])
+        elif request.kind == "write_word":
+            self._word_stamps[request.item] = clock.stamp()
+        elif request.kind == "wait_word" and request.item.seen:
+            clock.join(self._word_stamps[request.item.seen])
             clock.last_issuer = None

@@ -1,23 +1,24 @@
 """Traces a NaN, an infinity or unwritten data in an output back to where it began.
 
-Kernels compute on junk all the time, so the first NaN of a run is rarely the one that matters. Instead, the
-run is repeated with a shadow that gives each bad byte its origin. No instruction needs a rule of its own:
-each is tried again on copies in which only one origin's elements are left bad, to see where they reach.
+Kernels often compute on unwritten data and mask it later, so the first NaN of a run is rarely the one that matters.
+The run is therefore repeated with shadow memory that holds the origin of each bad byte. No instruction needs a rule
+of its own: each is run again on copies in which only one origin's elements are bad, to see which results they reach.
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from npusim.engine.ops import Op
 from npusim.engine.steps import Step
-from npusim.engine.values import Memory, Views
 from npusim.errors import Finding, Location
 from npusim.isa.dtypes import Array
 from npusim.isa.instruction import Operand
 from npusim.isa.register import Scalar
 from npusim.isa.tile import Tile
+from npusim.observe.values import Memory, Views
+from npusim.program.ops import Op
 
 _CLEAN, _UNREAD = 0, 1  # shadows besides those of origins; _UNREAD is unwritten memory that nothing has read yet
 
@@ -33,7 +34,7 @@ def _bad(values: Array) -> Array:
 
 
 class Provenance(Memory):
-    """`fresh` names the GM tensors that start unwritten."""
+    """`fresh` names the GM allocations that start unwritten."""
 
     def __init__(self, gm: Mapping[str, Array], buffer_bytes: Mapping[str, int], fresh: set[str]) -> None:
         super().__init__(gm, buffer_bytes)
@@ -49,31 +50,33 @@ class Provenance(Memory):
     def _traced(self, op: Op) -> Callable[[Views, Any], None]:
         instruction = op.instruction
         assert instruction
-        run, dst = self.bind(instruction), instruction.dst
-        read: list[Operand] = [*[dst] * instruction.reads_dst, *instruction.sources]
-        getters = [self.getter(operand) for operand in read]
-        get_dst = self.getter(dst)
+        run, destinations = self.bind(instruction), instruction.destinations
+        updated = destinations if instruction.reads_destinations else ()
+        read: list[Operand] = [*updated, *instruction.sources]
+        getters, result_getters = ([self.getter(operand) for operand in each] for each in (read, destinations))
 
-        def attempt(values: list[Array], like: Array) -> Array:
+        def attempt(results: list[Array], place: int, values: list[Array]) -> Array:
+            """What the destination at `place` becomes with these operands."""
             plain = [
                 each if isinstance(operand, Tile) else each.item() for each, operand in zip(values, read, strict=True)
             ]
-            if isinstance(dst, Scalar):
+            if isinstance(destinations[0], Scalar):
                 return np.array(instruction.effect(*plain))
-            out = plain.pop(0).copy() if instruction.reads_dst else np.empty_like(like)
-            instruction.effect(out, *plain)
-            return out
+            outs = [plain.pop(0).copy() if updated else np.empty_like(result) for result in results]
+            instruction.effect(*outs, *plain)
+            return outs[place]
 
         def traced(views: Views, registers: Any) -> None:
             values = [np.array(get(views, registers)) for get in getters]
             marks = [self._marks(op, views.core, registers, *pair) for pair in zip(read, values, strict=True)]
             run(views, registers)
-            result = np.asarray(get_dst(views, registers))
-            marked = self._spread(op, views.core, result, values, marks, lambda tried: attempt(tried, result))
-            if isinstance(dst, Scalar):
-                self._scalars[views.core, dst] = int(marked)
-            else:
-                self._shadow(views.spec.owner(dst.region.partner), dst, registers)[...] = marked[..., None]
+            results = [np.asarray(get(views, registers)) for get in result_getters]
+            for place, dst in enumerate(destinations):
+                marked = self._spread(op, views.core, results[place], values, marks, partial(attempt, results, place))
+                if isinstance(dst, Scalar):
+                    self._scalars[views.core, dst] = int(marked)
+                else:
+                    self._shadow(views.spec.owner(dst.region.partner), dst, registers)[...] = marked[..., None]
 
         return traced
 
@@ -143,7 +146,8 @@ class Provenance(Memory):
     ) -> int:
         key = op.site, op.stage, note, before, tile and tile.region
         if key not in self._numbers_of_origins:
-            tile = tile or (op.instruction.dst if op.instruction and isinstance(op.instruction.dst, Tile) else None)
+            dst = op.instruction and op.instruction.destinations[0]
+            tile = tile or (dst if isinstance(dst, Tile) else None)
             where: dict[str, Any] = {}
             if tile:
                 start = tile.address(registers) if registers else tile.offset
@@ -155,7 +159,7 @@ class Provenance(Memory):
     def _shadow(self, core: str, tile: Tile, registers: Any) -> Array:
         """A view with one more axis than the tile, for the bytes of an element."""
         in_gm = tile.space == "GM"
-        key = ("", tile.region.name) if in_gm else (core, tile.space)
+        key = ("", tile.region.allocation) if in_gm else (core, tile.space)
         if key not in self._shadows:
             nbytes = tile.region.nbytes if in_gm else self.buffer_bytes[tile.space]
             self._shadows[key] = np.full(nbytes, _UNREAD if not in_gm or key[1] in self._fresh else _CLEAN, np.uint16)

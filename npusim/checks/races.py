@@ -1,11 +1,12 @@
 """Races: two accesses to one byte, at least one a write, that no flag orders."""
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from npusim.checks.barriers import Barriers, Stream, stream_of
+from npusim.checks.exits import Exits
 from npusim.checks.footprint import (
     CELL_BYTES,
     Access,
@@ -18,18 +19,21 @@ from npusim.checks.footprint import (
 )
 from npusim.checks.order import Clock, Order
 from npusim.checks.tally import Tally
-from npusim.engine.ops import SCALAR, Request, Signal
-from npusim.engine.pipes import Core, Observer, Pipe
+from npusim.engine.events import Executed, Observer, PipeId, Send
 from npusim.engine.steps import Step
 from npusim.errors import Finding
+from npusim.program.cores import CoreSpec
+from npusim.program.ops import Request
+from npusim.program.signals import SCALAR, Signal
 
 Buffer = tuple[int | None, str]  # the partner core that has it, if not the issuing one, and its space
+Remedy = Callable[[PipeId, PipeId], str]
 
 
 class _Event(NamedTuple):
-    """One run of an access. Of two, the one that was issued first is taken to be meant first."""
+    """One execution of an access. Of two that race, the one that was issued first is reported as the first."""
 
-    pipe: Pipe
+    pipe: PipeId
     issue_tick: int
     access: Access
 
@@ -58,40 +62,46 @@ class _Cell:
 class Races(Observer):
     """Its memory grows with the GM that can be written, and with the distinct tiles, but not with time."""
 
-    def __init__(self, pipes: int, tally: Tally) -> None:
-        self.order = Order(pipes)
+    def __init__(self, pipes: int, outputs: Collection[str], remedy: Remedy, tally: Tally) -> None:
+        self._order, self._remedy = Order(pipes), remedy
+        self.exits = Exits(self._order, outputs, tally)
         self._tally = tally
         self._footprints = Footprints()
         # For each buffer of each core and each pipe, its footprints by their latest step, oldest first.
-        self._histories: dict[tuple[str, str], dict[Pipe, OrderedDict[Footprint, tuple[int, int]]]]
+        self._histories: dict[tuple[str, str], dict[PipeId, OrderedDict[Footprint, tuple[int, int]]]]
         self._histories = defaultdict(lambda: defaultdict(OrderedDict))
         self._cells: dict[str, dict[int, _Cell]] = defaultdict(lambda: defaultdict(_Cell))
-        self._barriers: dict[Pipe, Barriers] = {}
+        self._barriers: dict[PipeId, Barriers] = {}
 
-    def delivered(self, signal: Signal, sends: Sequence[tuple[Pipe, int]], receivers: Sequence[Core]) -> None:
-        self.order.delivered(signal, sends, receivers)
+    def delivered(self, signal: Signal, sends: Sequence[Send], receivers: Sequence[CoreSpec]) -> None:
+        self._order.delivered(signal, sends, receivers)
 
-    def requested(self, pipe: Pipe, request: Request) -> None:
-        self.order.requested(pipe, request)
+    def requested(self, pipe: PipeId, request: Request, made: int, served: int) -> None:
+        self._order.requested(pipe, request)
+        if request.kind == "relaunch":
+            self.exits.relaunch(pipe)
 
-    def step(
-        self, pipe: Pipe, step: Step, registers: Any, base: int, cause: Any, ready: int, start: int, done: int
-    ) -> None:
-        clock = self.order.advance(pipe, step)
-        plan = step.accesses
+    def executed(self, event: Executed) -> None:
+        pipe, step = event.pipe, event.step
+        clock = self._order.advance(pipe, step)
+        plan = step.cache.get(Races)
         if plan is None:
-            plan = step.accesses = self._plan(pipe, step)
-        issue_tick = done if pipe.name == SCALAR else base + step.issue
+            plan = step.cache[Races] = self._plan(pipe, step)
+        issue_tick = (
+            int(event.done) if pipe.name == SCALAR else event.issued
+        )  # a plain int, which keeps no Moment alive
         for buffer, footprint in plan.local:
             self._check_buffer(pipe, clock, issue_tick, buffer, footprint)
         if plan.gm:
-            self._check_gm(clock, _Event(pipe, issue_tick, plan.gm[0]), plan.gm[1], registers)
+            self._check_gm(clock, _Event(pipe, issue_tick, plan.gm[0]), plan.gm[1], event.registers)
+            if event.crossing and plan.gm[0].write:
+                self.exits.remote_write(event, event.crossing.destination, clock)
         if plan.stream:
             if pipe not in self._barriers:
                 self._barriers[pipe] = Barriers(pipe.core.name, self._tally)
             self._barriers[pipe].check(plan.stream, clock)
 
-    def _plan(self, pipe: Pipe, step: Step) -> _Plan:
+    def _plan(self, pipe: PipeId, step: Step) -> _Plan:
         by_space = defaultdict(list)
         for access in (access for op in step.runs for access in local_accesses(op)):
             by_space[access.tile.region.partner, access.tile.space].append(access)
@@ -99,10 +109,12 @@ class Races(Observer):
         if step.transfer and not (tile := step.transfer.access.tile).region.read_only:
             gm = Access(step.runs[0], tile, step.transfer.write, not step.transfer.write), Pattern.of(tile)
         local = [(space, self._footprints.of(accesses)) for space, accesses in by_space.items()]
-        return _Plan(local, gm, stream_of(step, self._footprints) if pipe.name == "V" else [])
+        return _Plan(
+            local, gm, stream_of(step, self._footprints) if pipe.name in pipe.core.kind.overlapping_pipes else []
+        )
 
-    def _check_buffer(self, pipe: Pipe, clock: Clock, issue_tick: int, buffer: Buffer, footprint: Footprint) -> None:
-        histories = self._histories[pipe.core.name if buffer[0] is None else pipe.core.spec.owner(buffer[0]), buffer[1]]
+    def _check_buffer(self, pipe: PipeId, clock: Clock, issue_tick: int, buffer: Buffer, footprint: Footprint) -> None:
+        histories = self._histories[pipe.core.owner(buffer[0]), buffer[1]]
         for other, history in histories.items():
             if other is not pipe:
                 seen = clock.seen[other.number]
@@ -118,7 +130,7 @@ class Races(Observer):
 
     def _check_gm(self, clock: Clock, event: _Event, pattern: Pattern, registers: Any) -> None:
         tile, write, seen, number = event.access.tile, event.access.write, clock.seen, clock.number
-        cells = self._cells[tile.region.name]
+        cells = self._cells[tile.region.allocation]
         first, offset = divmod(tile.address(registers), CELL_BYTES)
         for index, mask in cell_masks(pattern, offset):
             cell = cells[first + index]
@@ -150,14 +162,14 @@ class Races(Observer):
             one_first = one.issue_tick <= other.issue_tick
         first, second = (one, other) if one_first else (other, one)
         sides = [(each.access.op.site, each.pipe.name, each.access.tile.region.name) for each in (first, second)]
-        self._tally.add(("race", *sorted(sides)), lambda: _finding(first, second, span))
+        self._tally.add(("race", *sorted(sides)), lambda: _finding(first, second, span, self._remedy))
 
 
 def _meant_first(entry: list[Any], event: _Event, clock: Clock) -> bool | None:
-    """Whether a cell's entry should come before the event that races with it, where the data tells.
+    """Whether a cell's entry should come before the event that races with it, or None if the accesses do not show it.
 
-    Two cores have no common order of issue. But a read that was told of an earlier write, and has yet to read it,
-    belongs before the next write; and one that has nothing else to read belongs after it.
+    Two cores have no common order of issue. But a read that is ordered after an earlier write, and has not read that
+    data yet, belongs before the next write. A read that has no other data to read belongs after it.
     """
     earlier, past = entry[3], entry[4]
     if earlier.pipe.core is event.pipe.core or earlier.access.write == event.access.write:
@@ -170,7 +182,7 @@ def _meant_first(entry: list[Any], event: _Event, clock: Clock) -> bool | None:
     return None if any(number == clock.number and not write for number, _, write in past) else False
 
 
-def _finding(first: _Event, second: _Event, span: tuple[int, int]) -> Finding:
+def _finding(first: _Event, second: _Event, span: tuple[int, int], remedy: Remedy) -> Finding:
     space = first.access.tile.space
     names = list(dict.fromkeys(event.access.tile.region.name for event in (first, second)))
     where = f"{space} {names[0]}" if len(names) == 1 else f"{space} {' and '.join(names)}, which overlap"
@@ -179,20 +191,4 @@ def _finding(first: _Event, second: _Event, span: tuple[int, int]) -> Finding:
         name = "read after write (RAW)" if second.access.read else "write after write (WAW)"
     message = f"{name} on {where}: nothing orders these two. "
     locations = tuple(event.access.location(event.pipe.core.name, span) for event in (first, second))
-    return Finding("race", message + _remedy(first.pipe, second.pipe), locations)
-
-
-def _remedy(first: Pipe, second: Pipe) -> str:
-    one, other = first.core.spec, second.core.spec
-    if one.kind == "cta":
-        if one is not other:
-            return "Thread blocks must meet at a counter in between"
-        return f"{second.name} needs to wait, before the second, on an mbarrier or a wgmma that follows the first"
-    if one is other:
-        pair = f'"{first.name}_{second.name}"'
-        return f"Use set_flag({pair}, id) after the first and wait_flag({pair}, id) before the second"
-    if one.rank != other.rank:
-        return f'Use barrier("ALL") and set a signal after the first, and wait for it on {other.name} before the second'
-    mode = 0 if one.group != other.group else 1 if one.kind == other.kind else 2
-    relay = ", passed on with mode 2," if mode == 0 and one.kind != other.kind else ""
-    return f'Use cross_set(id, "{first.name}", mode={mode}) after the first{relay} and cross_wait(id) before the second'
+    return Finding("race", message + remedy(first.pipe, second.pipe), locations)

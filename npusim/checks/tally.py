@@ -1,4 +1,4 @@
-"""Folds repeats of a finding into one with a count."""
+"""Merges the repeats of a finding into one finding with a count."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable

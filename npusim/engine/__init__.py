@@ -1,1 +1,1 @@
-"""Cores, pipes, signals and bandwidth servers on SimPy. It knows no kernel, and no chip by name."""
+"""Cores, pipes, signals and bandwidth servers on SimPy. It knows no kernel and no chip family."""

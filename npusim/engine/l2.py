@@ -1,9 +1,9 @@
-"""L2: which lines are resident, kept a cell at a time, and the HBM traffic that follows from it.
+"""L2: which lines are resident, and the HBM traffic that follows from that.
 
-A tensor's lines are laid out as a grid, as wide as its row pitch, and cut into cells of 128 lines. An access
-is a few patches: a cell and a mask of its lines. Patches are kept in order of use, and dropping the oldest
-evicts those of its lines that no newer one covers. That is an LRU over lines, however the tensor is tiled,
-except that the lines of one patch leave together.
+A tensor's lines form a grid that is as wide as its row pitch, and the grid is divided into cells of 128 lines.
+An access consists of a few patches. A patch is a cell and a mask of its lines. Patches are kept in order of use,
+and dropping the oldest evicts those of its lines that no newer patch covers. The result is an LRU over lines,
+however the tensor is tiled, except that the lines of one patch are evicted together.
 """
 
 from collections import OrderedDict
@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from npusim.engine.moments import Link
 from npusim.isa.dtypes import Array
 from npusim.isa.tile import Tile, ceil_div
 
-LINE_BYTES = 512
 CELL_LINES = 128
-_WIDEST_CELL_LINES = 16
+_MAX_CELL_COLUMNS = 16
 
 Cells = tuple[tuple[int, int], ...]  # (cell number from the band's first, mask of lines)
 
@@ -28,30 +28,35 @@ class Server:
     """Bandwidth that is shared first come, first served."""
 
     ticks_per_byte: float
+    cause: str
     free: int = 0
 
-    def reserve(self, now: int, nbytes: float) -> int:
-        self.free = (now if now > self.free else self.free) + int(nbytes * self.ticks_per_byte) + 1
+    def reserve(self, now: int, nbytes: float, link: Link = None) -> int:
+        start = self.free if self.free > now else now
+        self.free = start + int(nbytes * self.ticks_per_byte) + 1
+        if link:
+            self.free = link(self.free, start, self.cause)
         return self.free
 
 
 class Grid(NamedTuple):
     """A tensor's cells. A band is one row of cells; the pattern of an access repeats from band to band."""
 
+    line_bytes: int
     row_lines: int
     cell_columns: int
 
     @classmethod
-    def suiting(cls, tile: Tile) -> "Grid":
-        """Cells about as wide as the first tile that is moved, so that such a tile touches few."""
+    def for_tile(cls, tile: Tile, line_bytes: int) -> "Grid":
+        """Cells are about as wide as the first tile that is moved, so that such a tile touches few of them."""
         run_bytes, axes = tile.bursts()
-        row_lines = max([1] + [stride // LINE_BYTES for _, stride in axes])
-        run_lines = min(ceil_div(run_bytes, LINE_BYTES), row_lines, _WIDEST_CELL_LINES)
-        return cls(row_lines, 1 << (run_lines.bit_length() - 1))
+        row_lines = max([1] + [stride // line_bytes for _, stride in axes])
+        run_lines = min(ceil_div(run_bytes, line_bytes), row_lines, _MAX_CELL_COLUMNS)
+        return cls(line_bytes, row_lines, 1 << (run_lines.bit_length() - 1))
 
     @property
     def band_bytes(self) -> int:
-        return CELL_LINES // self.cell_columns * self.row_lines * LINE_BYTES
+        return CELL_LINES // self.cell_columns * self.row_lines * self.line_bytes
 
     @property
     def band_cells(self) -> int:
@@ -68,7 +73,7 @@ def burst_starts(offset: int, axes: tuple[tuple[int, int], ...]) -> Array:
 @lru_cache(maxsize=2**14)
 def cells_of(grid: Grid, offset: int, run_bytes: int, axes: tuple[tuple[int, int], ...]) -> Cells:
     starts = burst_starts(offset, axes)
-    first, last = starts // LINE_BYTES, (starts + run_bytes - 1) // LINE_BYTES
+    first, last = starts // grid.line_bytes, (starts + run_bytes - 1) // grid.line_bytes
     lines = np.minimum(first[:, None] + np.arange((last - first).max() + 1), last[:, None]).ravel()
     row, column = np.divmod(lines, grid.row_lines)
     band, row = np.divmod(row, CELL_LINES // grid.cell_columns)
@@ -89,18 +94,18 @@ class _Cell:
 
 
 class L2:
-    """Write-back, and allocates on a write without fetching."""
+    """A write-back cache. A write allocates its lines without fetching them."""
 
-    def __init__(self, capacity_bytes: int, hbm: Server, write_cost: float = 1) -> None:
-        self.hbm = hbm
+    def __init__(self, capacity_bytes: int, line_bytes: int, hbm: Server, write_cost: float = 1) -> None:
+        self.line_bytes, self.hbm = line_bytes, hbm
         self.write_cost = write_cost
-        self.room_lines = capacity_bytes // LINE_BYTES
+        self.free_lines = capacity_bytes // line_bytes
         self.fetched_lines = self.written_back_lines = 0
         self._cells: dict[int, _Cell] = {}
         self._patches: OrderedDict[tuple[int, int], _Cell] = OrderedDict()  # by (cell, mask), oldest first
 
-    def read(self, first: int, wanted: Cells, now: int) -> tuple[int, int]:
-        """The lines that miss, and when all the data is in L2. A hit on a line in flight waits for it."""
+    def read(self, first: int, wanted: Cells, now: int, link: Link) -> tuple[int, int]:
+        """Returns how many lines miss, and when all the data is in L2. A hit on a line in flight waits for it."""
         patches, missed, ready = self._patches, 0, now
         for number, mask in wanted:
             patch = first + number, mask
@@ -111,16 +116,16 @@ class L2:
                 cell, lines = self._admit(patch)
                 if lines:
                     missed += lines
-                    cell.filled = self.hbm.reserve(now, lines * LINE_BYTES)
+                    cell.filled = self.hbm.reserve(now, lines * self.line_bytes, link)
             if cell.filled > ready:
                 ready = cell.filled
         if missed:
             self.fetched_lines += missed
-            self._make_room(missed, now)
+            self._make_room(missed, now, link)
         return missed, ready
 
-    def write(self, first: int, wanted: Cells, now: int) -> tuple[int, int]:
-        """The lines that are new, and when there is room for them."""
+    def write(self, first: int, wanted: Cells, now: int, link: Link) -> tuple[int, int]:
+        """Returns how many lines are new, and when there is room for them."""
         patches, missed = self._patches, 0
         for number, mask in wanted:
             patch = first + number, mask
@@ -131,7 +136,7 @@ class L2:
                 cell, lines = self._admit(patch)
                 missed += lines
             cell.dirty |= mask
-        return missed, self._make_room(missed, now) if missed else now
+        return missed, self._make_room(missed, now, link) if missed else now
 
     def _admit(self, patch: tuple[int, int]) -> tuple[_Cell, int]:
         """Makes a patch the newest. Returns its cell, and how many of its lines were absent."""
@@ -145,15 +150,15 @@ class L2:
         self._patches[patch] = cell
         return cell, absent.bit_count()
 
-    def _make_room(self, lines: int, now: int) -> int:
-        self.room_lines -= lines
+    def _make_room(self, lines: int, now: int, link: Link) -> int:
+        self.free_lines -= lines
         dirty = 0
-        while self.room_lines < 0:
+        while self.free_lines < 0:
             (number, evicted), cell = self._patches.popitem(last=False)
             cell.patches.remove(evicted)
             for newer in cell.patches:
                 evicted &= ~newer
-            self.room_lines += evicted.bit_count()
+            self.free_lines += evicted.bit_count()
             dirty += (evicted & cell.dirty).bit_count()
             if cell.patches:
                 cell.valid &= ~evicted
@@ -161,10 +166,8 @@ class L2:
             else:
                 del self._cells[number]
         self.written_back_lines += dirty
-        return self.hbm.reserve(now, dirty * LINE_BYTES * self.write_cost) if dirty else now
+        return self.hbm.reserve(now, dirty * self.line_bytes * self.write_cost, link) if dirty else now
 
-    def settle(self) -> None:
-        """Keeps the contents for another launch, whose clock and counts start afresh."""
-        self.fetched_lines = self.written_back_lines = 0
+    def reset_clock(self) -> None:
         for cell in self._cells.values():
             cell.filled = 0

@@ -1,75 +1,69 @@
 """Several chips in one run: each rank's memory system, and the links between them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from typing import Any
 
 from npusim.engine.l2 import Server
-from npusim.engine.memory import MemorySystem, Transfer
+from npusim.engine.memory import Crossing, MemorySpec, MemorySystem, Moved, Transfer
+from npusim.engine.moments import Link
 from npusim.errors import Location, fault
-from npusim.hardware import Chip
-from npusim.isa.instruction import TICKS_PER_CYCLE, ticks
-
-
-class Crossing(NamedTuple):
-    """A transfer's turn on the way between two ranks. Its data moves from `source` to `destination`."""
-
-    source: int
-    destination: int
-    start: int
-    end: int
-    servers: list[Server]
+from npusim.program.cost import TICKS_PER_CYCLE, ticks
 
 
 class Fabric:
-    """A transfer goes to the rank that owns its address: `symmetric` tensors have the rank as their first axis.
+    """Has the methods of a MemorySystem. A transfer goes to the memory of the rank that owns its address.
 
-    Of any other tensor, each rank has a copy.
+    The first axis of a `symmetric` allocation is the rank. Of any other allocation, each rank has a copy.
     """
 
-    def __init__(self, chip: Chip, ranks: int, symmetric: Collection[str]) -> None:
-        assert chip.links
-        self.memories = [MemorySystem(chip) for _ in range(ranks)]
-        self.round_trip_ticks = ticks(chip.links.round_trip_us * chip.clock_mhz)
-        self._links, self._symmetric = chip.links, symmetric
-        self._ticks_per_ns = TICKS_PER_CYCLE * chip.clock_mhz / 1e3
-        self.settle()
-
-    def settle(self) -> None:
-        """Starts a launch. Each L2 keeps what an earlier one left."""
-        for memory in self.memories:
-            memory.settle()
-        self._servers: dict[tuple[int | None, int | None], Server] = defaultdict(lambda: Server(1))  # in ticks
+    def __init__(self, spec: MemorySpec, ranks: int, symmetric: Collection[str]) -> None:
+        self.memories = [MemorySystem(spec) for _ in range(ranks)]
+        self._links, self._symmetric = spec.links, symmetric
+        self._round_trip_ticks = ticks(spec.links.round_trip_us * spec.clock_mhz)
+        self._ticks_per_ns = TICKS_PER_CYCLE * spec.clock_mhz / 1e3
+        # They are given ticks in place of bytes, because reads and writes have different rates.
+        self._servers: dict[tuple[int | None, int | None], Server] = defaultdict(lambda: Server(1, "link"))
         self._bytes: Counter[tuple[int, int]] = Counter()
-        # For observers: the memory that the latest transfer touched, and its way there if that is another rank's.
-        self.touched = self.memories[0]
-        self.crossing: Crossing | None = None
 
-    def move(self, rank: int, transfer: Transfer, registers: Sequence[Any], now: int) -> tuple[int, int]:
-        """As `MemorySystem.move`. The link is one more limit, and its round trip is paid once."""
-        if not transfer.band_bytes:  # the ranks share their stages, so all must number a tensor's cells alike
+    def reset_traffic(self) -> None:
+        self._bytes.clear()
+        for memory in self.memories:
+            memory.reset_traffic()
+
+    def reset_clock(self) -> None:
+        self._servers.clear()
+        for memory in self.memories:
+            memory.reset_clock()
+
+    def mover(self, rank: int) -> Callable[[Transfer, Sequence[Any], int, Link], Moved]:
+        return partial(self._move, rank)
+
+    def _move(self, rank: int, transfer: Transfer, registers: Sequence[Any], now: int, link: Link = None) -> Moved:
+        """The link is one more limit on the transfer, and its round trip is paid once."""
+        if not transfer.band_bytes:  # the ranks share their stages, so they must number a tensor's cells alike
             for memory in self.memories:
-                memory._place(transfer)
+                memory.place(transfer)
         owner = self._owner(rank, transfer, registers)
-        self.touched = self.memories[owner]
-        free, done = self.touched.move(transfer, registers, now)
+        free, done, _ = self.memories[owner].move(transfer, registers, now, link)
         if owner == rank:
-            self.crossing = None
-            return free, done
+            return free, done, None
         source, destination = (rank, owner) if transfer.write else (owner, rank)
         gb_per_s = self._links.write_gb_per_s if transfer.write else self._links.read_gb_per_s
         busy = int(transfer.nbytes / gb_per_s * self._ticks_per_ns)
-        servers = self._way(source, destination)
-        served = max(server.reserve(now, busy) for server in servers)
+        served = max(server.reserve(now, busy, link) for server in self._path(source, destination))
         self._bytes[source, destination] += transfer.nbytes
-        self.crossing = Crossing(source, destination, served - busy, served, servers)
-        delay = max(0, served - free)
-        return free + delay, done + delay + self.round_trip_ticks
+        latency, free = done - free, max(free, served)
+        done = free + latency + self._round_trip_ticks
+        if link:
+            done = link(done, link(free + latency, free, "gm_latency"), "link_latency")
+        return free, done, Crossing(source, destination, served - busy, served)
 
     def _owner(self, rank: int, transfer: Transfer, registers: Sequence[Any]) -> int:
         """The rank whose memory a transfer of `rank` touches."""
         tile = transfer.access.tile
-        if tile.region.name not in self._symmetric:
+        if tile.region.allocation not in self._symmetric:
             return rank
         share_bytes, first = tile.region.nbytes // len(self.memories), tile.address(registers)
         owner, last = first // share_bytes, (first + tile.span_bytes - 1) // share_bytes
@@ -78,8 +72,8 @@ class Fabric:
             raise fault("out_of_bounds", problem, Location(buffer=f"GM {tile.region.name}"))
         return owner
 
-    def _way(self, source: int, destination: int) -> list[Server]:
-        """A link of the pair's own, or the two ranks' ports to the switch."""
+    def _path(self, source: int, destination: int) -> list[Server]:
+        """Either the direct link between the two ranks, or their ports to the switch."""
         package = self._links.package_ranks
         if self._links.topology == "mesh" or source // package == destination // package:
             return [self._servers[source, destination]]

@@ -1,53 +1,62 @@
-"""One launch: the cores, the memory that they share, and the signals between them."""
+"""One launch while it runs: its cores, and what they share."""
 
-from bisect import bisect_right
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
-from typing import Any
 
 import simpy
 
+from npusim.engine.events import Observer, PipeId
+from npusim.engine.exchange import Exchange, Timestamps
 from npusim.engine.links import Fabric
 from npusim.engine.memory import MemorySystem
-from npusim.engine.ops import CoreSpec, Op, Route, Signal
-from npusim.engine.pipes import Core, Observer, Pipe, Unit
-from npusim.engine.words import Words
-from npusim.errors import fault
+from npusim.engine.pipes import Pipe, ScalarUnit, Shared
+from npusim.program.cores import CoreSpec
+from npusim.program.ops import Program
+from npusim.program.signals import SCALAR
 
-_REPORT_EVERY_INSTRUCTIONS = 5000
+
+class Core:
+    def __init__(self, shared: Shared, spec: CoreSpec, program: Program, numbers: Iterator[int]) -> None:
+        self.spec = spec
+        self.start_tick = int(shared.env.now) + spec.launch_ticks
+        self.signals = shared.exchange.timestamps[spec.name] = Timestamps(spec)
+        ids: dict[str, PipeId] = {}
+        ids |= {name: PipeId(spec, name, next(numbers), ids) for name in (SCALAR, *spec.kind.pipes)}
+        self.pipes: dict[str, Pipe] = {}
+        self.pipes |= {name: Pipe(shared, ids[name], self.pipes, self.start_tick) for name in spec.kind.pipes}
+        self.scalar = self.pipes[SCALAR] = ScalarUnit(shared, ids[SCALAR], self.pipes, self.start_tick)
+        self.scalar.program = program
+        self.signals.on_arrival = self.scalar.resume_if_ready
+
+    @property
+    def done(self) -> int:
+        return max(pipe.done for pipe in self.pipes.values())
+
+    @property
+    def ran_ticks(self) -> int:
+        return self.done - self.start_tick
 
 
 class Machine:
-    """`unfused` says of which cores the observers need each instruction's own times."""
+    """With `linked`, `end_tick` is a Moment from which the critical path can be followed back."""
 
     def __init__(
         self,
-        specs: Iterable[CoreSpec],
+        programs: Mapping[CoreSpec, Program],
         memory: MemorySystem | Fabric,
-        start_tick: int = 0,
+        launched_tick: int = 0,
         observers: Sequence[Observer] = (),
-        unfused: Callable[[CoreSpec], bool] = lambda spec: False,
+        linked: bool = False,
         progress: Callable[[int], None] = lambda instructions: None,
     ) -> None:
-        self.env = simpy.Environment(start_tick)
-        self.memory = memory
-        self.words = Words(self.env)
-        self.start_tick = start_tick
-        self.tile_instructions = 0
-        self.next_report = _REPORT_EVERY_INSTRUCTIONS
-        self.units: dict[int, dict[str, Unit]] = defaultdict(lambda: defaultdict(Unit))  # by core group and name
-        self.number_pipe = count().__next__
-        self.cores = {spec.name: Core(self, spec, observers, not unfused(spec)) for spec in specs}
-        self._progress = progress
-        self._channels: dict[Any, simpy.Store] = defaultdict(lambda: simpy.Store(self.env))
-        # For each route and signal, the sends that have arrived and wait for those of the other senders.
-        self.unmatched: dict[tuple[Route, Signal], dict[str, deque[tuple[Pipe, int]]]] = defaultdict(dict)
-        self.last_senders: dict[tuple[str, Signal], Core] = {}  # by receiver
+        self.env, numbers = simpy.Environment(launched_tick), count()
+        self.exchange = Exchange(self.env, observers, linked)
+        self.shared = Shared(self.env, memory, self.exchange, observers, linked, progress)
+        self.cores = {spec.name: Core(self.shared, spec, program, numbers) for spec, program in programs.items()}
+        self.start_tick = min(core.start_tick for core in self.cores.values())
 
     def run(self) -> None:
-        """Runs until nothing can move. That is also how a deadlock ends: see `finished`."""
+        """Runs until no pipe can go on. A deadlock ends in the same way: see `finished`."""
         for core in self.cores.values():
             for pipe in core.pipes.values():
                 self.env.process(pipe.run())
@@ -60,50 +69,11 @@ class Machine:
 
     @property
     def end_tick(self) -> int:
-        return max((core.done for core in self.cores.values()), default=self.start_tick)
+        return max(core.done for core in self.cores.values())
 
-    def report_progress(self) -> None:
-        self.next_report = self.tile_instructions + _REPORT_EVERY_INSTRUCTIONS
-        self._progress(self.tile_instructions)
-
-    def mover(self, rank: int) -> Callable[..., tuple[int, int]]:
-        """What times the GM transfers of a rank's pipes."""
-        return partial(self.memory.move, rank) if isinstance(self.memory, Fabric) else self.memory.move
-
-    def channel(self, key: Any) -> simpy.Store:
-        return self._channels[key]
-
-    def send(self, pipe: Pipe, op: Op, tick: int) -> None:
-        """Sends go through SimPy's heap, so that those from different pipes arrive in order of time."""
-        route = pipe.core.spec.routes[op.route]
-        arrival = self.env.timeout(tick + route.latency_ticks - self.env.now, (route, pipe, op, tick))
-        arrival.callbacks.append(self._arrive)
-
-    def _arrive(self, event: Any) -> None:
-        route, pipe, op, tick = event.value
-        signal, sends = op.signal, [(pipe, tick)]
-        if len(route.senders) > 1:
-            waiting = self.unmatched[route, signal]
-            waiting.setdefault(pipe.core.name, deque()).append((pipe, tick))
-            if len(waiting) < len(route.senders):
-                return
-            sends = [waiting[name].popleft() for name in route.senders]
-            self.unmatched[route, signal] = {name: left for name, left in waiting.items() if left}
-        receivers = [self.cores[name] for name in route.receivers if name in self.cores]
-        if pipe.core.observers:
-            for observer in pipe.core.observers:
-                observer.delivered(signal, sends, receivers)
-        now = tick + route.latency_ticks
-        for core in receivers:
-            timestamps = core.signals[signal]
-            taken = core.taken.get(signal)
-            if taken is None:
-                taken = core.taken[signal] = deque(maxlen=signal.limit)
-            # The receiver's clock runs ahead, so waits that end after now have not lowered the count yet.
-            if len(timestamps) + len(taken) - bisect_right(taken, now) >= signal.limit:
-                problem = f"{signal.name} of {core.name} counts past {signal.limit}: sets outrun their waits"
-                raise fault("flag", problem, op.location(pipe.core.name))
-            timestamps.append(now)
-            self.last_senders[core.name, signal] = pipe.core
-            if core.scalar.awaited:
-                core.scalar.resume()
+    def group_ticks(self) -> list[int]:
+        """For each core group, the time from the first core's start until the group is done."""
+        ends: dict[int, int] = {}
+        for core in self.cores.values():
+            ends[core.spec.group] = max(ends.get(core.spec.group, 0), core.done - self.start_tick)
+        return list(ends.values())

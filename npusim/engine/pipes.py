@@ -1,124 +1,98 @@
 """The SimPy processes: one for each pipe of each core, the scalar unit included.
 
-A pipe keeps its own clock and runs ahead of SimPy's. It yields only when a signal that it needs has not
-been set yet, or to catch up before it reserves shared bandwidth. Everything that it computes lies at or
-after SimPy's time, because whatever resumed it did too.
+A pipe keeps its own clock, and runs ahead of SimPy's. It yields only when a signal that it needs has not been set
+yet, or to let the chip catch up before it reserves something shared. Every time that it computes lies at or after
+SimPy's time, because the event that resumed it did too. steps.py states the timing rules.
 """
 
-from collections import deque
-from collections.abc import Generator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 from simpy import Environment, Event
 from simpy.events import EventPriority
 
-from npusim.engine.ops import SCALAR, CoreSpec, Op, Request, Signal
+from npusim.engine.events import Executed, Observer, PipeId, Send
+from npusim.engine.exchange import Exchange, Timestamps
+from npusim.engine.links import Fabric
+from npusim.engine.memory import MemorySystem
+from npusim.engine.moments import moment
 from npusim.engine.steps import Step, compile_steps
+from npusim.program.ops import Op, Program, Request
+from npusim.program.signals import SCALAR, Signal
 
-if TYPE_CHECKING:
-    from npusim.engine.machine import Machine
+_INSTRUCTIONS_PER_REPORT = 5000
 
 
-class Observer:
-    """Sees each step after those that it depends on. It cannot change a time."""
+@dataclass(slots=True)
+class Unit:
+    """Something that the pipes of a core group use in turn, such as an SM's tensor cores."""
 
-    def step(
-        self,
-        pipe: "Pipe",
-        step: Step,
-        registers: Sequence[Any],
-        base: int,
-        cause: Signal | None,
-        ready: int,
-        start: int,
-        done: int,
-    ) -> None:
-        """The step's segment began at `base`; its waits ended at `ready`, last of all that on `cause`."""
+    free: int = 0
+    busy_ticks: int = 0
 
-    def delivered(self, signal: Signal, sends: Sequence[tuple["Pipe", int]], receivers: Sequence["Core"]) -> None:
-        """A cross-core signal arrives. `sends` holds the pipes that sent it, and when."""
 
-    def requested(self, pipe: "Pipe", request: Request) -> None:
-        """A core's request, made at `pipe.done`, has been served."""
+@dataclass(slots=True)
+class Shared:
+    """What all pipes of a launch share."""
+
+    env: Environment
+    memory: MemorySystem | Fabric
+    exchange: Exchange
+    observers: Sequence[Observer]
+    linked: bool  # whether times are Moments, for the critical path
+    progress: Callable[[int], None]
+    units: dict[int, dict[str, Unit]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(Unit)))
+    tile_instructions: int = 0
+    next_report: int = _INSTRUCTIONS_PER_REPORT
 
 
 class _Wakeup(Event):
-    """An event that is always ready to fire and is used again and again, to spare allocating them."""
+    """An event that is always ready to fire. It is reused, to avoid allocating one for each wait."""
 
     _ok = True
     _value = None
 
 
-class Timestamps(dict[Signal, deque[int]]):
-    def __missing__(self, signal: Signal) -> deque[int]:
-        self[signal] = deque([0] * signal.initial)
-        return self[signal]
-
-
-class Unit:
-    """Something that the pipes of a core group take turns at, such as an SM's tensor cores."""
-
-    __slots__ = ("busy_ticks", "free")
-
-    def __init__(self) -> None:
-        self.free = self.busy_ticks = 0
-
-
-class Core:
-    def __init__(self, machine: "Machine", spec: CoreSpec, observers: Sequence[Observer], fuse: bool) -> None:
-        self.machine = machine
-        self.spec = spec
-        self.name = spec.name
-        self.observers = observers
-        self.fuse = fuse
-        self.signals = Timestamps()
-        self.units = machine.units[spec.group]
-        self.taken: dict[Signal, deque[int]] = {}  # when the latest waits on each limited signal ended
-        self.scalar = ScalarUnit(self, SCALAR)
-        self.pipes: dict[str, Pipe] = {name: Pipe(self, name) for name in spec.pipes} | {SCALAR: self.scalar}
-
-    @property
-    def done(self) -> int:
-        return max(pipe.done for pipe in self.pipes.values())
-
-
 class Pipe:
-    def __init__(self, core: Core, name: str) -> None:
-        self.core = core
-        self.name = name
-        self.env: Environment = core.machine.env
-        self.number = core.machine.number_pipe()
-        self.inbox: deque[tuple[list[Step], int, Sequence[Any]]] = deque()
-        self.awaited: deque[Any] | None = None  # true once there is a reason to resume
+    def __init__(self, shared: Shared, identity: PipeId, pipes: dict[str, "Pipe"], start_tick: int) -> None:
+        self.shared, self.id, self.pipes = shared, identity, pipes
+        self.signals: Timestamps = shared.exchange.timestamps[identity.core.name]
+        self.inbox: deque[tuple[list[Step], int, Sequence[Any], Step]] = deque()
+        self.awaited: deque[Any] | None = None  # the queue that it sleeps on; it can resume once that is not empty
         self.stuck: tuple[Step, Signal] | None = None
-        self.wakeup = _Wakeup(self.env)
-        self.alarm = _Wakeup(self.env)
-        self.done = self.idle = int(self.env.now)
+        self.wakeup, self.alarm = _Wakeup(shared.env), _Wakeup(shared.env)
+        self.priority = EventPriority(2 + identity.number)  # ties at a server go by pipe number, after other events
+        self.done = self.idle = start_tick
 
     @property
     def busy_ticks(self) -> int:
-        """The time during which anything was in flight."""
+        """The time during which any of its work was in flight."""
         return self.done - self.idle
 
-    def resume(self) -> None:
-        """Runs the process until it blocks again. A trip through SimPy's heap would only cost time."""
-        self.wakeup.callbacks.pop()(self.wakeup)
+    def resume_if_ready(self) -> None:
+        """Runs the process until it blocks again. Going through SimPy's heap would only be slower."""
+        if self.awaited:
+            self.wakeup.callbacks.pop()(self.wakeup)
 
     def run(self) -> Generator[Event, Any, None]:
-        # The simulator's inner loop: comparisons stand in for max(), and lookups are hoisted, for speed.
-        core, env, inbox, wakeup, alarm = self.core, self.env, self.inbox, self.wakeup, self.alarm
-        signals, pipes, observers = core.signals, core.pipes, core.observers
-        move, schedule, send = core.machine.mover(core.spec.rank), env.schedule, core.machine.send
-        rank = EventPriority(2 + self.number)  # ties at a server go by pipe number, after all else
+        # This is the simulator's inner loop. For speed, comparisons replace max(), and lookups are hoisted.
+        shared, me, inbox, wakeup, alarm = self.shared, self.id, self.inbox, self.wakeup, self.alarm
+        env, observers, linked, signals, pipes = shared.env, shared.observers, shared.linked, self.signals, self.pipes
+        move, schedule, send = shared.memory.mover(me.core.rank), env.schedule, shared.exchange.send
+        units, priority, scalar = shared.units[me.core.group], self.priority, me.siblings[SCALAR]
         free = done = idle = self.done
+        link = None
         while True:
             if not inbox:
                 self.done, self.idle, self.stuck, self.awaited = done, idle, None, inbox
                 yield wakeup
                 self.awaited = None
-            steps, base, registers = inbox.popleft()
+            steps, base, registers, segment = inbox.popleft()
             for step in steps:
-                cause = None
+                awaited = crossing = None
                 for signal in step.waits:
                     timestamps = signals[signal]
                     if not timestamps:
@@ -127,78 +101,92 @@ class Pipe:
                         self.awaited = None
                     tick = timestamps.popleft()
                     if tick > free:
-                        free, cause = tick, signal
+                        free, awaited = tick, signal
                 ready = free
                 start = base + step.issue
-                if start < free:
+                if start <= free:
                     start = free
+                elif linked:
+                    start = moment(scalar, segment, start, base, me.core.kind.issue_cause)
+                began = after = start  # `after` is the time that the step's end depends on
                 if start > done:
                     idle += start - done
-                elif step.first_barrier is not None and done - step.first_barrier > start:
-                    start = done - step.first_barrier
-                if step.hold:
+                elif step.first_barrier is not None and done > free and done - step.first_barrier >= start:
+                    start, after = done - step.first_barrier, done
+                if step.transfer is not None:
                     alarm.callbacks = []
-                    schedule(alarm, rank, start - env.now)
+                    schedule(alarm, priority, start - env.now)
                     yield alarm
-                    unit = core.units[step.unit]
-                    if unit.free > start:
-                        if unit.free > done:
-                            idle += unit.free - (start if start > done else done)
-                        start = unit.free
-                    unit.free = start + step.hold
-                    unit.busy_ticks += step.hold
-                    free = start + step.busy
-                    tick = start + step.span
-                elif step.transfer is None:
-                    free = start + step.busy
-                    tick = start + step.span
+                    if linked:
+                        link = partial(moment, me, step.runs[0])
+                    free, tick, crossing = move(step.transfer, registers, after, link)
                 else:
-                    alarm.callbacks = []
-                    schedule(alarm, rank, start - env.now)
-                    yield alarm
-                    free, tick = move(step.transfer, registers, start)
+                    if step.unit:
+                        alarm.callbacks = []
+                        schedule(alarm, priority, start - env.now)
+                        yield alarm
+                        unit = units[step.unit]
+                        if unit.free > start:
+                            if unit.free > done:
+                                idle += unit.free - (start if start > done else done)
+                            start = after = unit.free
+                    free = start + step.busy
+                    tick = start + step.span
+                    if linked:
+                        free = moment(me, None, free, after, step.busy_chain) if free > after else after
+                        tick = moment(me, None, tick, after, step.span_chain) if tick > free else free
+                    if step.unit:
+                        unit.free = free
+                        unit.busy_ticks += step.busy
                 if step.interlocked is not None:
-                    free, tick = self._interlock(step.interlocked, start, free, tick)
+                    free, tick = self._interlock(step.interlocked, after, free, tick)
+                if observers:
+                    end = tick if tick > done else done
+                    event = Executed(
+                        me, step, registers, base + step.issue, awaited, ready, began, start, done, end, crossing
+                    )
+                    for observer in observers:
+                        observer.executed(event)
                 if tick > done:
                     done = tick
-                if observers:
-                    for observer in observers:
-                        observer.step(self, step, registers, base, cause, ready, start, done)
                 for signal in step.sets:
                     signals[signal].append(done)
                 if step.sends:
                     for op in step.sends:
-                        send(self, op, done)
+                        send(Send(me, op, done))
                 for name in step.wakes:
                     waiter = pipes[name]
                     if waiter.awaited:
-                        waiter.wakeup.callbacks.pop()(waiter.wakeup)  # resume(), inlined
+                        waiter.wakeup.callbacks.pop()(waiter.wakeup)  # resume_if_ready(), inlined
+
+    def _later(self, op: Op, before: int, ticks: int, cause: str) -> int:
+        return moment(self.id, op, before + ticks, before, cause) if self.shared.linked else before + ticks
 
     def _interlock(self, op: Op, start: int, free: int, complete: int) -> tuple[int, int]:
-        """An instruction cannot end before the one it trails, and tells its own follower of both times."""
-        signals = self.core.signals
-        if op.follows:
-            delay = max(0, signals[op.follows.ended].popleft() - free)
-            free, complete = free + delay, complete + delay
+        """An instruction cannot end before the one that it follows. It passes both its times to its own follower."""
+        signals, cause = self.signals, op.cost.cause
+        if op.follows and (ended := signals[op.follows.ended].popleft()) > free:
+            free, complete = ended, self._later(op, ended, complete - free, "gm_latency" if op.cost.gm else cause)
         if op.leads:
-            signals[op.leads.started].append(start + op.leads.lag_ticks)
-            signals[op.leads.ended].append(complete + op.leads.lag_ticks)
+            signals[op.leads.started].append(self._later(op, start, op.leads.lag_ticks, cause))
+            signals[op.leads.ended].append(self._later(op, complete, op.leads.lag_ticks, cause))
         return free, complete
 
 
 class ScalarUnit(Pipe):
-    """Draws calls from the core's program and issues their steps to the other pipes."""
+    """Takes calls from the core's program, and issues their steps to the other pipes."""
 
+    program: Program
     finished = False
     request: Request | None = None  # the one that it is blocked in
 
     def run(self) -> Generator[Event, Any, None]:
-        core, wakeup, machine = self.core, self.wakeup, self.core.machine
-        signals, pipes, observers, fuse = core.signals, core.pipes, core.observers, core.fuse
+        shared, me, wakeup, signals, pipes = self.shared, self.id, self.wakeup, self.signals, self.pipes
+        observers, linked, cause = shared.observers, shared.linked, me.core.kind.issue_cause
         clock, reply = self.done, None
         while True:
             try:
-                calls = core.spec.program.send(reply)
+                calls = self.program.send(reply)
             except StopIteration:
                 self.done, self.stuck, self.finished = clock, None, True
                 return
@@ -207,9 +195,9 @@ class ScalarUnit(Pipe):
                 clock, reply = yield from self._serve(calls, clock)
                 continue
             for recording, registers in calls:
-                machine.tile_instructions += recording.tile_instructions
-                for step in recording.compiled.get(fuse) or compile_steps(recording, fuse):
-                    cause, base = None, clock
+                shared.tile_instructions += recording.tile_instructions
+                for step in recording.cache.get(Step) or compile_steps(recording):
+                    awaited, before = None, clock
                     for signal in step.waits:
                         timestamps = signals[signal]
                         if not timestamps:
@@ -219,44 +207,53 @@ class ScalarUnit(Pipe):
                         tick = timestamps.popleft()
                         if tick > clock:
                             self.idle += tick - clock
-                            clock, cause = tick, signal
+                            clock, awaited = tick, signal
                         if signal.limit:
-                            core.taken[signal].append(clock)
+                            signals.taken[signal].append(clock)
                     start = clock
                     clock += step.busy
+                    if linked:
+                        clock = moment(me, step, clock, start, cause) if step.busy else start
                     if observers:
+                        event = Executed(me, step, registers, before, awaited, start, start, start, before, clock)
                         for observer in observers:
-                            observer.step(self, step, registers, base, cause, start, start, clock)
+                            observer.executed(event)
                     for name, steps in step.parts:
                         pipe = pipes[name]
-                        pipe.inbox.append((steps, start, registers))
+                        pipe.inbox.append((steps, start, registers, step))
                         if pipe.awaited:
-                            pipe.wakeup.callbacks.pop()(pipe.wakeup)  # resume(), inlined
+                            pipe.wakeup.callbacks.pop()(pipe.wakeup)  # resume_if_ready(), inlined
                     for signal in step.sets:
                         signals[signal].append(clock)
-                        if pipes[signal.waiter].awaited:
-                            pipes[signal.waiter].resume()
-            if machine.tile_instructions >= machine.next_report:
-                machine.report_progress()
+                        pipes[signal.waiter].resume_if_ready()
+            if shared.tile_instructions >= shared.next_report:
+                shared.next_report = shared.tile_instructions + _INSTRUCTIONS_PER_REPORT
+                shared.progress(shared.tile_instructions)
 
     def _serve(self, request: Request, clock: int) -> Generator[Event, Any, tuple[int, Any]]:
+        """Returns the time at which the request is served, and the reply."""
+        env, exchange, (kind, op, channel, item) = self.shared.env, self.shared.exchange, request
         self.done, self.stuck, self.request = clock, None, request
         self.alarm.callbacks = []
-        self.env.schedule(self.alarm, EventPriority(2 + self.number), clock - self.env.now)
+        env.schedule(self.alarm, self.priority, clock - env.now)
         yield self.alarm
-        reply = None
-        if request.kind == "get":
-            reply = yield self.core.machine.channel(request.channel).get()
-        elif request.kind == "post":
-            self.core.machine.words.post(request.channel, request.item)
-        elif request.kind == "look":
-            yield from self.core.machine.words.look(request.channel, request.item)
-        elif request.kind == "relaunch":
-            yield self.env.timeout(self.core.machine.start_tick)
-        for observer in self.core.observers:
-            observer.requested(self, request)
-        if request.kind == "put":
-            self.core.machine.channel(request.channel).put(request.item)
+        served, reply = clock, None
+        if kind == "get":
+            put_tick, reply = yield exchange.channels[channel].get()
+            served = max(clock, put_tick)
+        elif kind == "write_word":
+            item.arrival = self._later(op, clock, item.latency_ticks, "signal")
+            exchange.write_word(channel, item)
+        elif kind == "wait_word":
+            yield from exchange.wait_word(channel, item)
+            served = max(clock, item.seen.arrival) if item.seen else clock
+        elif kind == "relaunch":
+            served = self._later(op, clock, self.id.core.launch_ticks, "launch")
+            yield env.timeout(served - clock)
+        for observer in self.shared.observers:
+            observer.requested(self.id, request, clock, served)
+        if kind == "put":
+            exchange.channels[channel].put((clock, item))
         self.request = None
-        self.idle += int(self.env.now) - clock
-        return int(self.env.now), reply
+        self.idle += served - clock
+        return served, reply

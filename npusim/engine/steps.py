@@ -1,23 +1,27 @@
 """Compiles a recording into steps, so that replaying it costs little.
 
-The rules, op by op, for a pipe that is `free` to start work and has all of it `done`:
+These are the timing rules, op by op. A pipe has two times: when it is `free` to start an op, and when all its work
+is `done`.
 
-    every op   free = max(free, the time that it was issued)
+    every op   free = max(free, the time at which it was issued)
     run        free += busy; done = max(done, free + latency)
-               one that needs a shared unit first waits for its turn there, unless the op before
-               it on its pipe, in the same recording, had that unit too
+               An op that needs a shared unit first waits for its turn there, unless it directly follows an op of
+               the same pipe and the same recording that had that unit too.
     barrier    free = max(free, done)
     wait       free = max(free, the oldest timestamp of the signal)
     set, send  carry the timestamp max(free, done)
 
-A step is some waits, then a run of ops whose times are all fixed offsets from its start, then some sets.
+A step is some waits, then a run of ops whose times are fixed offsets from its start, and then some sets. This file
+applies the rules within a step, and pipes.py applies them from one step to the next.
 """
 
 from dataclasses import dataclass, field
 from typing import Any
 
 from npusim.engine.memory import Transfer
-from npusim.engine.ops import SCALAR, Interlock, Op, Recording, Signal
+from npusim.engine.moments import moment
+from npusim.program.ops import Op, Recording
+from npusim.program.signals import SCALAR, Signal
 
 
 @dataclass(slots=True, eq=False)
@@ -26,22 +30,24 @@ class Step:
 
     waits: tuple[Signal, ...] = ()
     issue: int = 0
-    first_barrier: int | None = None  # earlier work must be done by then
-    busy: int = 0
-    span: int = 0
+    first_barrier: int | None = None  # the pipe's earlier work must be done by then
+    busy: int = 0  # until the pipe is free
+    span: int = 0  # until all the step's work is done
     transfer: Transfer | None = None
     unit: str = ""
-    hold: int = 0  # how long it reserves the unit, for itself and for the steps that keep it
     interlocked: Op | None = None
     sets: tuple[Signal, ...] = ()
     wakes: tuple[str, ...] = ()
     sends: tuple[Op, ...] = ()
-    parts: list[tuple[str, list["Step"]]] = field(default_factory=list)  # what a scalar step issues
+    parts: list[tuple[str, list["Step"]]] = field(default_factory=list)  # what a segment issues to each pipe
     ops: list[Op] = field(default_factory=list)
     runs: list[Op] = field(default_factory=list)
-    # What observers have worked out about this step, kept here so that it goes when the step does.
-    effects: list[Any] | None = None
-    accesses: Any = None
+    # For the trace, per run: its start, the span up to its end, and whether a barrier of the step comes before it.
+    run_times: list[tuple[int, int, bool]] = field(default_factory=list)
+    # For the critical path: `busy` and `span` as Moments, which lead back through the ops that decide them.
+    busy_chain: int = 0
+    span_chain: int = 0
+    cache: dict[object, Any] = field(default_factory=dict)  # what observers derive from it; freed together with it
 
     def add_set(self, signal: Signal) -> None:
         self.sets += (signal,)
@@ -51,9 +57,13 @@ class Step:
         if signal.waiter not in self.wakes:
             self.wakes += (signal.waiter,)
 
+    def waiting_op(self, signal: Signal) -> Op:
+        """The op that waits for a signal: a wait, or an instruction that the unit flag holds."""
+        return next((op for op in self.ops if op.kind == "wait" and op.signal is signal), None) or self.runs[0]
 
-def compile_steps(recording: Recording, fuse: bool) -> list[Step]:
-    """The scalar unit's steps, or segments. It issues without a pause from a segment's start to its end."""
+
+def compile_steps(recording: Recording) -> list[Step]:
+    """The scalar unit's steps, which are called segments. It issues a segment's ops without a pause."""
     segments = [segment := Step()]
     parts: dict[str, list[Step]] = {}
     for op in recording.ops:
@@ -69,45 +79,35 @@ def compile_steps(recording: Recording, fuse: bool) -> list[Step]:
             parts[op.pipe] = [Step()]
             segment.parts.append((op.pipe, parts[op.pipe]))
         steps = parts[op.pipe]
-        keeps = _keeps_unit(steps[-1], op)
-        if not (fuse if keeps else _fits(steps[-1], op, segment.busy, fuse)):
+        if not _fits(steps[-1], op, segment.busy):
             steps.append(Step())
         _add(steps[-1], op, segment.busy)
-        if op.instruction and op.instruction.unit:
-            holder = next(step for step in reversed(steps) if step.hold or not keeps)
-            holder.hold += op.instruction.busy_ticks
-    recording.compiled[fuse] = segments
+    recording.cache[Step] = segments
     return segments
 
 
 def _add_scalar(segment: Step, op: Op) -> None:
     segment.ops.append(op)
     if op.instruction:
-        segment.busy += op.instruction.busy_ticks
         segment.runs.append(op)
+        segment.run_times.append((segment.busy, segment.busy + op.cost.busy_ticks, False))
+        segment.busy += op.cost.busy_ticks
     elif op.signal and op.kind == "wait":
         segment.waits += (op.signal,)
     elif op.signal:
         segment.add_set(op.signal)
 
 
-def _keeps_unit(step: Step, op: Op) -> bool:
-    """Only a GPU has units, and it issues at no cost, so `op` starts as the step's last instruction ends."""
-    before = step.ops[-1].instruction if step.ops else None
-    return bool(before and op.instruction and before.unit and before.unit == op.instruction.unit)
-
-
-def _fits(step: Step, op: Op, issue: int, fuse: bool) -> bool:
+def _fits(step: Step, op: Op, issue: int) -> bool:
     """Whether `op` can join `step` without changing any time."""
     if not (step.runs or step.sets or step.sends):
         return True
     if op.kind in ("set", "send"):
         return issue <= step.issue + step.span
-    if op.kind == "wait" or step.sets or step.sends or step.transfer or step.unit or step.interlocked or not fuse:
+    if op.kind == "wait" or step.sets or step.sends or step.transfer or step.interlocked or op.cost.unit != step.unit:
         return False
     if op.instruction:
-        plain = not (op.instruction.gm or op.instruction.unit or op.follows or op.leads)
-        return plain and issue <= step.issue + step.busy
+        return not (op.cost.gm or op.follows or op.leads) and issue <= step.issue + step.busy
     return issue <= step.issue + step.span
 
 
@@ -115,19 +115,12 @@ def _add(step: Step, op: Op, issue: int) -> None:
     if not (step.runs or step.sets or step.sends):
         step.issue = issue
     step.ops.append(op)
-    if instruction := op.instruction:
-        step.runs.append(op)
-        if instruction.gm:
-            step.transfer = Transfer(instruction.gm)
-            step.span = step.transfer.least_ticks
-        else:
-            step.unit = instruction.unit
-            step.busy += instruction.busy_ticks
-            step.span = max(step.span, step.busy + instruction.latency_ticks)
-        _add_interlocks(step, op, op.follows, op.leads)
+    if op.instruction:
+        _add_run(step, op)
     elif op.kind == "barrier":
         if step.first_barrier is None:
             step.first_barrier = step.span
+        step.busy_chain = max(step.busy_chain, step.span_chain)
         step.busy = step.span
     elif op.kind == "send":
         step.sends += (op,)
@@ -137,10 +130,22 @@ def _add(step: Step, op: Op, issue: int) -> None:
         step.add_set(op.signal)
 
 
-def _add_interlocks(step: Step, op: Op, follows: Interlock | None, leads: Interlock | None) -> None:
-    if follows:
-        step.waits += (follows.started,)
-    if leads:
-        step.wake(leads.started)
-    if follows or leads:
+def _add_run(step: Step, op: Op) -> None:
+    cost, start = op.cost, step.busy_chain
+    step.runs.append(op)
+    if cost.gm:
+        step.transfer = Transfer(cost.gm, cost.cause)
+        step.span = step.transfer.least_ticks
+    else:
+        step.unit = cost.unit
+        step.busy += cost.busy_ticks
+        step.busy_chain = moment(None, op, step.busy, start, cost.cause)
+        step.span_chain = max(step.span_chain, moment(None, op, step.busy + cost.latency_ticks, start, cost.cause))
+        step.span = int(step.span_chain)
+    step.run_times.append((int(start), step.span, step.first_barrier is not None))
+    if op.follows:
+        step.waits += (op.follows.started,)
+    if op.leads:
+        step.wake(op.leads.started)
+    if op.follows or op.leads:
         step.interlocked = op

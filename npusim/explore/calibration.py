@@ -12,43 +12,16 @@ from ruamel.yaml import YAML
 from npusim.errors import ConfigError
 from npusim.explore.points import Point, nested
 from npusim.explore.prediction import Prediction, Predictor
-from npusim.hardware import Chip, Gpu
 from npusim.isa.dtypes import Array
 from npusim.run import chips
-
-# The constants that are fitted, each with the range that published figures support: see docs/accuracy.md.
-RANGES = {
-    "mixed_launch_us": (0, 5.6),
-    "dispatch_us": (0.05, 0.5),
-    "hbm_gb_per_s": (1370, 1550),
-    "hbm_latency_cycles": (100, 500),
-    "hbm_write_cost": (1, 3),
-    "same_address_cycles": (0, 1),
-    "l2_read_bytes_per_cycle": (2700, 3240),
-    "l2_write_bytes_per_cycle": (500, 3240),
-    "gm_to_l1_nz.bytes_per_cycle": (75, 173),
-    "gm_to_l1_nz.burst_cycles": (0, 8),
-    "gm_to_ub.burst_cycles": (0, 8),
-    "gm_to_ub.latency_cycles": (150, 300),
-    "ub_to_gm.latency_cycles": (150, 300),
-}
-# Those of a GPU: see docs/hopper.md.
-GPU_RANGES = {
-    "clock_mhz": (1300, 1830),
-    "wgmma_gap_cycles": (0, 150),
-    "fp32_per_cycle": (40, 128),
-    "mufu_per_cycle": (8, 16),
-    "softmax_fixed_cycles": (0, 600),
-    "epilogue_fixed_cycles": (0, 4000),
-    "launch_us": (1.3, 8),
-    "cta_start_cycles": (0, 6000),
-}
+from npusim.targets import FAMILIES
+from npusim.targets.target import Hardware
 
 _RATIO_WEIGHT = 0.25  # 4 points of a pipe ratio count as 1% of a time
 _OUTLIER = 0.05  # errors beyond this count linearly, so that a row which the model cannot explain bends it little
 _PULL = 0.05  # towards the starting values, which settles constants that the rows leave open
 _SLOPE_STEP = 0.04  # wide, because the order in which cores queue makes time a rough function of the constants
-_MOST_EVALUATIONS = 6
+_MAX_EVALUATIONS = 6
 
 
 class Error(NamedTuple):
@@ -60,7 +33,7 @@ class Error(NamedTuple):
 
 @dataclass(frozen=True)
 class Fit:
-    chip: Chip | Gpu  # the one that the fit started from
+    chip: Hardware  # the one that the fit started from
     constants: dict[str, float]  # only those that some point responds to
     at_limit: list[str]
     error: Error
@@ -75,21 +48,21 @@ class Fit:
         return f"# Written by `npusim calibrate`\n{text.getvalue()}"
 
 
-def constant(chip: Chip | Gpu, key: str) -> float:
+def constant(chip: Hardware, key: str) -> float:
     value: Any = reduce(getattr, key.split("."), chip)
     return float(value)
 
 
-def widened(chip: Chip | Gpu) -> dict[str, tuple[float, float]]:
+def widened(chip: Hardware) -> dict[str, tuple[float, float]]:
     """Ranges for somebody's own chip, which the published figures may not describe."""
     return {
         key: (min(low, constant(chip, key)) / 2, max(high, constant(chip, key)) * 2)
-        for key, (low, high) in (GPU_RANGES if isinstance(chip, Gpu) else RANGES).items()
+        for key, (low, high) in FAMILIES[chip.family].fitted_ranges.items()
     }
 
 
 def calibrate(
-    chip: Chip | Gpu,
+    chip: Hardware,
     points: Sequence[Point],
     ranges: Mapping[str, tuple[float, float]],
     progress: Callable[[str, float | None], None] = lambda doing, share: None,
@@ -102,14 +75,14 @@ def calibrate(
     problem = _Problem(chip, points, ranges, progress)
     origin = np.zeros(len(ranges))
     lows, highs = (problem.offsets(limits) for limits in zip(*ranges.values(), strict=True))
-    stop = {"ftol": 0.01, "xtol": 0.01, "max_nfev": _MOST_EVALUATIONS}
+    stop = {"ftol": 0.01, "xtol": 0.01, "max_nfev": _MAX_EVALUATIONS}
     # dogbox, since its trust region is a box like the ranges and it may start on their edge.
     found = least_squares(
         problem.residuals, origin, problem.slopes, (lows, highs), "dogbox", loss="soft_l1", f_scale=_OUTLIER, **stop
     )
-    felt = {key for keys in problem.felt.values() for key in keys}
-    constants = {key: float(f"{value:.4g}") for key, value in problem.values(found.x).items() if key in felt}
-    at_limit = [key for key, active in zip(ranges, found.active_mask, strict=True) if active and key in felt]
+    sensitive = {key for keys in problem.sensitive.values() for key in keys}
+    constants = {key: float(f"{value:.4g}") for key, value in problem.values(found.x).items() if key in sensitive}
+    at_limit = [key for key, active in zip(ranges, found.active_mask, strict=True) if active and key in sensitive]
     return Fit(chip, constants, at_limit, Error(*(problem.errors[x.tobytes()] for x in (origin, found.x))))
 
 
@@ -122,7 +95,7 @@ class _Problem:
 
     def __init__(
         self,
-        chip: Chip | Gpu,
+        chip: Hardware,
         points: Sequence[Point],
         ranges: Mapping[str, tuple[float, float]],
         progress: Callable[[str, float | None], None],
@@ -130,7 +103,7 @@ class _Problem:
         self.points, self.keys, self.progress = points, list(ranges), progress
         self.start = np.array([constant(chip, key) for key in ranges])
         self.units = np.maximum(self.start, [(high - low) / 4 for low, high in ranges.values()])
-        self.felt = {point: set(ranges) for point in points}
+        self.sensitive = {point: set(ranges) for point in points}
         self.errors: dict[bytes, float] = {}
 
     def offsets(self, values: Sequence[float]) -> Array:
@@ -163,10 +136,10 @@ class _Problem:
             base = _residuals(point, here(runs))
             block = np.zeros((len(base), len(x)))
             for column, key in enumerate(self.keys):
-                if key in self.felt[point]:
+                if key in self.sensitive[point]:
                     block[:, column] = (_residuals(point, nudged[column](runs)) - base) / _SLOPE_STEP
             if len(self.errors) == 1:
-                self.felt[point] = {self.keys[column] for column in block.nonzero()[1]}
+                self.sensitive[point] = {self.keys[column] for column in block.nonzero()[1]}
             blocks.append(block)
         return np.vstack([*blocks, _PULL * np.eye(len(x))])
 

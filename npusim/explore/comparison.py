@@ -7,11 +7,11 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from npusim.analysis.utilisation import RATIO_PIPES
 from npusim.errors import ConfigError, choices
 from npusim.explore.sheets import Record, Sheet
-from npusim.report.causes import cause
 from npusim.report.sections import Section
+from npusim.targets import cause
+from npusim.targets.ascend_a2.target import RATIOS
 
 _DURATION = "task_duration_us"
 _NAMES_SHOWN = 30
@@ -31,7 +31,7 @@ def read_profile(path: Path, operator: str | None) -> Side:
         if record.cells.get("input_shapes") != records[0].cells.get("input_shapes"):
             raise record.error("input_shapes", f"differs from {records[0].place}; keep the rows of one shape")
     ratios = {}
-    for name in RATIO_PIPES:
+    for name in RATIOS:
         given = [(record, sheet.number(record, name)) for record in records if name in record.cells]
         for record, ratio in given:
             if not 0 <= ratio <= 1:

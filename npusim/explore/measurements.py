@@ -7,21 +7,22 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from npusim.analysis.utilisation import RATIO_PIPES
 from npusim.errors import ConfigError, choices
 from npusim.explore.points import Point
 from npusim.explore.sheets import Record, Sheet
-from npusim.hardware import Chip, Gpu
 from npusim.run import bundled, chips
 from npusim.run.config import Config, load_config
+from npusim.targets import FAMILIES
+from npusim.targets.ascend_a2.target import RATIOS
+from npusim.targets.target import Hardware
 
 _TIMES = ("time_us", "task_duration_us")
-_RATIOS = [name for name, (_, pipe) in RATIO_PIPES.items() if pipe != "S"]  # scalar work is barely modelled
+_RATIOS = [name for name, (_, pipe, _) in RATIOS.items() if pipe != "S"]  # scalar work is barely modelled
 _SECTIONS = ("hardware.", "kernel.", "inputs.", "simulation.")
 
 
 class Measurements(NamedTuple):
-    chip: Chip | Gpu
+    chip: Hardware
     points: list[Point]
     ignored_columns: list[str]
 
@@ -50,7 +51,7 @@ def read_measurements(path: Path, configs: Sequence[str] = ()) -> Measurements:
     return Measurements(chip, points, [] if profile else [name for name in sheet.columns if name not in known])
 
 
-def _identity(chip: Chip | Gpu) -> object:
+def _identity(chip: Hardware) -> object:
     return chip.base, chips.changes(chip) | {"cube_cores": None}
 
 
@@ -106,8 +107,8 @@ def _point(sheet: Sheet, time: str, records: Sequence[Record], config: Config) -
             raise record.error(time, "must be a time in microseconds, above 0")
         for column in (time, *_RATIOS):
             if column in record.cells:
-                if column != time and isinstance(config.hardware, Gpu):
-                    raise record.error(column, "is a ratio of Ascend's profiler, and this row's chip is a GPU")
+                if column != time and column not in FAMILIES[config.hardware.family].ratios:
+                    raise record.error(column, "is a ratio of Ascend's profiler, which this row's chip does not have")
                 values[column].append(value := sheet.number(record, column))
                 if column != time and not 0 <= value <= 1:
                     raise record.error(column, "must be 0 to 1, or have a percent sign")

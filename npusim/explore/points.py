@@ -11,7 +11,6 @@ from pydantic import Field
 
 from npusim.errors import ConfigError, choices
 from npusim.fields import Count, Positive, Section
-from npusim.hardware import Gpu
 from npusim.kernels.hopper.memory_pass import MemoryPass
 from npusim.run import bundled, kernel_types
 from npusim.run.chips import resolve_chip
@@ -70,7 +69,7 @@ class Series(Section):
 
     @cached_property
     def on_gpu(self) -> bool:
-        return isinstance(resolve_chip(self.hardware), Gpu)
+        return resolve_chip(self.hardware).family == "hopper"
 
 
 class _File(Section):

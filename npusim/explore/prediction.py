@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from npusim import api
-from npusim.analysis.utilisation import RATIO_PIPES
 from npusim.explore.points import Blend, nested
 from npusim.run.chips import resolve_chip
 from npusim.run.config import Config
+from npusim.targets.ascend_a2.target import RATIOS
 
 _TIMING_ONLY = {"numerics": False, "check": False, "hazards": False, "trace": False}
 
@@ -27,7 +27,7 @@ class Predictor:
     def __call__(self, runs: Blend) -> Prediction:
         parts = [(weight, self._summary(config)) for weight, config in runs]
         ratios = {}
-        for name, (kind, _) in RATIO_PIPES.items():
+        for name, (kind, *_) in RATIOS.items():
             if kind not in parts[0][1]["cores"]:  # a GPU, for which no ratios are published
                 continue
             totals = [weight * sum(summary["cores"][kind].get("total", ())) for weight, summary in parts]

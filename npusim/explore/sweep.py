@@ -10,7 +10,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from npusim.analysis.utilisation import RATIO_PIPES
 from npusim.errors import ConfigError
 from npusim.explore import journal
 from npusim.explore.cluster import Cluster
@@ -19,11 +18,12 @@ from npusim.explore.workers import Outcome, Plain, Pool, resolved
 from npusim.report.text import spreadsheet_text
 from npusim.run.config import Source, load_config, read_source
 from npusim.run.document import Document
+from npusim.targets.ascend_a2.target import RATIOS
 from npusim.version import __version__
 
 COLUMNS = (
     "status", "time_us", "cycles", "estimated", "tflops", "peak_fraction", "tasks", "tile_instructions",
-    *RATIO_PIPES, "hbm_read_bytes", "hbm_write_bytes", "l2_hit_ratio", "numerics_passed", "validation", "reason",
+    *RATIOS, "hbm_read_bytes", "hbm_write_bytes", "l2_hit_ratio", "numerics_passed", "validation", "reason",
 )  # fmt: skip
 
 

@@ -1,1 +1,1 @@
-"""Element types, tile views and instructions: operands, cost, and effect on bytes."""
+"""Element types, tiles, and the table of instructions. Nothing here knows a chip, or what an instruction costs."""

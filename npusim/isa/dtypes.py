@@ -17,7 +17,7 @@ LARGEST = {"fp16": 65504.0, "bf16": 3.3895313892515355e38, "fp32": 3.40282346638
 
 _FP16_OVERFLOW_BITS = 0x477FF000  # 65520, the least fp32 that rounds to infinity
 _FP16_LEAST_EXPONENT = 113  # of 2 ** -14, in fp32's exponent field
-_SMALL = 1024  # elements; below this, numpy's single call beats our several
+_SMALL = 1024  # elements; below this, numpy's single call is faster than our several
 _LARGE = 2**16  # elements; `take` copies its indices to 8 bytes each, so it gets no more at once
 
 
@@ -74,9 +74,16 @@ def _from_fp16(bits: Array) -> Array:
     return wide.reshape(bits.shape)
 
 
-def narrow_into(out: Array, values: Array, dtype: str, saturate: bool) -> None:
-    """As `narrow`, without a copy in between where numpy's own cast will do."""
-    out[...] = narrow(values, dtype, saturate) if saturate or dtype == "fp16" else values
+@cache
+def float_name(dtype: np.dtype[Any]) -> str:
+    """Our name for one of numpy's float types, or "" for any other type."""
+    return next((name for name in FLOATS if numpy_dtype(name) == dtype), "")
+
+
+def narrow_into(out: Array, values: Array, saturate: bool = False) -> None:
+    """Stores fp32 values as `narrow` rounds them. Where numpy's own cast is quick, it needs no temporary array."""
+    dtype = float_name(out.dtype)
+    out[...] = narrow(values, dtype, saturate) if dtype == "fp16" or (saturate and dtype) else values
 
 
 def narrow(values: Array, dtype: str, saturate: bool = False) -> Array:

@@ -1,51 +1,107 @@
-"""What the engine needs to know about any instruction."""
+"""What an entry of the instruction table holds, and how it is bound to operands."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from npusim.errors import Location, fault
-from npusim.hardware import GmPort
 from npusim.isa.register import Scalar
-from npusim.isa.tile import BLOCK_BYTES, Tile
-
-# Time is whole ticks, so that adding costs in any order gives the same sum.
-TICKS_PER_CYCLE = 64
+from npusim.isa.tile import Tile
 
 Operand = Tile | Scalar | float
 
 
-def ticks(cycles: float) -> int:
-    return round(cycles * TICKS_PER_CYCLE)
+class Role(NamedTuple):
+    """What an instruction does with one operand. An update both reads and writes it."""
+
+    use: Literal["write", "update", "read", "result", "number", "option"]
+    spaces: tuple[str, ...] = ()  # where a tile may be
+    aligned: bool = True  # whether each row of the tile must start on a block
 
 
-@dataclass(slots=True, eq=False)
-class GmAccess:
-    """An instruction's traffic to global memory. Its time is known only when it runs."""
+RESULT = Role("result")  # a Scalar, whose value the effect returns
+NUMBER = Role("number")  # a constant or a Scalar
+OPTION = Role("option")  # a constant that selects the behaviour, such as a shift
 
-    tile: Tile
-    write: bool
-    port: GmPort
-    row_bytes: int  # a layout conversion works row by row, even where rows are adjacent; 0: no such limit
+
+def writes(*spaces: str, aligned: bool = True) -> Role:
+    return Role("write", spaces, aligned)
+
+
+def updates(*spaces: str) -> Role:
+    return Role("update", spaces)
+
+
+def reads(*spaces: str, aligned: bool = True) -> Role:
+    return Role("read", spaces, aligned)
 
 
 @dataclass(slots=True, eq=False)
 class Instruction:
-    """One tile instruction. `effect` gets `dst` and then the `sources`, with tiles as numpy views.
-
-    It occupies its pipe for `busy_ticks` and is complete `latency_ticks` later.
-    """
+    """A definition with its operands. `effect` gets the destinations and then the sources, with tiles as arrays."""
 
     name: str
-    pipe: str
-    effect: Callable[..., object]
-    dst: Tile | Scalar
+    effect: Callable[..., Any]
+    destinations: tuple[Tile | Scalar, ...]
     sources: tuple[Operand, ...]
-    busy_ticks: int = 0
-    latency_ticks: int = 0
-    gm: GmAccess | None = None
-    reads_dst: bool = False
-    hardware_instructions: int = 1
-    unit: str = ""  # one that the pipes of a core group share, first come, first served, and that it holds while busy
+    reads_destinations: bool
+
+
+class Definition(NamedTuple):
+    """One entry of an instruction table. Its operands are the destinations, then the sources, then the options."""
+
+    name: str  # in traces and findings
+    cost_class: str  # a chip family has one cost rule for each class
+    roles: tuple[Role, ...]
+    effect: Callable[..., Any]
+    types: Collection[tuple[str, ...]] = ()  # each legal combination of the tiles' types; empty: any
+    check: Callable[..., None] | None = None  # gets the name and the operands, and faults if their shapes do not fit
+    saturates: bool = False  # whether the effect takes the keyword `saturate`
+
+    def bind(self, operands: Sequence[Any], saturate: bool = False) -> Instruction:
+        """Faults unless the operands are legal. `saturate` is the chip's clamping mode."""
+        pairs = list(zip(self.roles, operands, strict=True))
+        tiles = [(role, checked_tile(self.name, each, role.spaces)) for role, each in pairs if role.spaces]
+        self._check_types([tile for _, tile in tiles])
+        if self.check:
+            self.check(self.name, *operands)
+        for role, tile in tiles:
+            if role.aligned and tile.region.layout.block_bytes > 1:
+                _require_aligned(self.name, tile)
+        effect = partial(self.effect, saturate=True) if saturate and self.saturates else self.effect
+        if options := [each for role, each in pairs if role is OPTION]:
+            effect = partial(_with_options, effect, options)
+        return Instruction(
+            self.name,
+            effect,
+            tuple(each for role, each in pairs if role.use in ("write", "update", "result")),
+            tuple(each if role.spaces else _number(self.name, each) for role, each in pairs if role.use in _SOURCES),
+            self.roles[0].use == "update",
+        )
+
+    def _check_types(self, tiles: Sequence[Tile]) -> None:
+        """Starts from the last source, so that the message says what the destination can be for these sources."""
+        legal = self.types
+        if not legal or tuple(tile.dtype for tile in tiles) in legal:
+            return
+        for place, tile in reversed(list(enumerate(tiles))):
+            allowed = dict.fromkeys(types[place] for types in legal)
+            if len(allowed) == 1 and len(self.types) > 1 and all(len(set(types)) == 1 for types in self.types):
+                problem = "the types must match (only cast and fixpipe convert)"
+                require(tile.dtype in allowed, self.name, problem, *tiles)
+            require(tile.dtype in allowed, self.name, f"the type must be {' or '.join(allowed)}", tile)
+            legal = [types for types in legal if types[place] == tile.dtype]
+
+
+_SOURCES = ("read", "number")
+
+
+def same_types(dtypes: Collection[str], tiles: int) -> list[tuple[str, ...]]:
+    """For `Definition.types`: all the tiles have one type, which is any of `dtypes`."""
+    return [(dtype,) * tiles for dtype in dtypes]
 
 
 def require(condition: object, name: str, problem: str, *tiles: Tile) -> None:
@@ -54,28 +110,36 @@ def require(condition: object, name: str, problem: str, *tiles: Tile) -> None:
         raise fault("illegal", f"{name}: {problem}; got {', '.join(map(repr, tiles))}")
 
 
-def require_tile(name: str, tile: Tile, space: str, dtypes: Collection[str] | None = None) -> None:
+def same_shapes(name: str, dst: Tile, src: Tile, *options: Any) -> None:
+    require(dst.shape == src.shape, name, "the shapes must match", dst, src)
+
+
+def _with_options(effect: Callable[..., Any], options: Sequence[Any], *arrays: Any) -> Any:
+    return effect(*arrays, *options)
+
+
+def _number(name: str, value: Any) -> Scalar | float:
+    if not isinstance(value, Scalar | int | float | np.number):
+        raise fault("illegal", f"{name}: the scalar operand must be a number or a Scalar; got {value!r}")
+    return value if isinstance(value, Scalar) else float(value)
+
+
+def checked_tile(name: str, tile: Any, spaces: Sequence[str]) -> Tile:
     if not isinstance(tile, Tile):
-        raise fault("illegal", f"{name}: an operand must be a tile in {space}; got {tile!r}")
-    if tile.region.space != space:
-        require(False, name, f"this operand must be in {space}", tile)
-    if dtypes is not None and tile.dtype not in dtypes:
-        require(False, name, f"the type must be {' or '.join(dtypes)}", tile)
+        raise fault("illegal", f"{name}: an operand must be a tile in {' or '.join(spaces)}; got {tile!r}")
+    if tile.region.space not in spaces:
+        require(False, name, f"this operand must be in {' or '.join(spaces)}", tile)
+    return tile
 
 
-def require_aligned(name: str, tile: Tile) -> None:
-    """Each row of a tile in a core's buffer starts on a 32-byte block."""
-    if tile.region.space == "GM":
-        return
+def _require_aligned(name: str, tile: Tile) -> None:
+    block_bytes = tile.region.layout.block_bytes
     pitches = [step for n, step in zip(tile.shape[:-1], tile.strides, strict=False) if n > 1]
-    if tile.offset % BLOCK_BYTES or any(pitch % BLOCK_BYTES for pitch in pitches):
+    if tile.offset % block_bytes or any(pitch % block_bytes for pitch in pitches):
         rows = f" with row pitch {pitches}; both must be multiples" if pitches else "; that must be a multiple"
-        raise fault(
-            "misaligned",
-            f"{name}: {tile} starts at byte {tile.offset}{rows} of {BLOCK_BYTES}",
-            Location(
-                buffer=f"{tile.space} {tile.region.name}", byte_range=(tile.offset, tile.offset + tile.span_bytes)
-            ),
+        at = Location(
+            buffer=f"{tile.space} {tile.region.name}", byte_range=(tile.offset, tile.offset + tile.span_bytes)
         )
+        raise fault("misaligned", f"{name}: {tile} starts at byte {tile.offset}{rows} of {block_bytes}", at)
     if tile.shape and tile.shape[-1] > 1 and tile.strides[-1] != tile.item_bytes:
         require(False, name, "the elements of a row must be adjacent", tile)

@@ -48,7 +48,7 @@ Index = int | Register
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Scalar:
-    """A number that the scalar unit took from the data. It lives in `slot` of the recording `owner`."""
+    """A number that the scalar unit read or computed. It is held in register `slot` of the recording `owner`."""
 
     slot: int
     owner: object

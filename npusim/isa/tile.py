@@ -12,8 +12,7 @@ from npusim.isa.register import Index, Register
 
 BLOCK_BYTES = 32
 FRACTAL_ROWS = 16
-_VIEWS_KEPT = 1024
-ALIGNMENT_BYTES = {"L1": 32, "L0A": 512, "L0B": 512, "L0C": 1024, "UB": 32, "SMEM": 8, "REG": 4}
+_MAX_CACHED_VIEWS = 1024
 
 
 def ceil_div(value: int, divisor: int) -> int:
@@ -24,6 +23,22 @@ def round_up(value: int, multiple: int) -> int:
     return ceil_div(value, multiple) * multiple
 
 
+class Layout(NamedTuple):
+    """How one memory stores tiles. By default they are dense."""
+
+    alignment_bytes: int = 1  # of an allocation
+    block_bytes: int = 1  # each row starts on a block, and takes whole blocks
+    row_multiple: int = 1
+    column_multiple: int = 1
+
+    def padded(self, shape: tuple[int, ...], dtype: str) -> tuple[int, ...]:
+        """The shape whose room a tile takes."""
+        *outer, columns = shape
+        if outer:
+            outer[-1] = round_up(outer[-1], self.row_multiple)
+        return (*outer, round_up(columns, max(self.column_multiple, self.block_bytes // ITEM_BYTES[dtype])))
+
+
 @dataclass(frozen=True, eq=False)
 class Region:
     """A named allocation: part of a core's buffer, or a whole GM tensor (whose offset is 0)."""
@@ -32,13 +47,15 @@ class Region:
     space: str
     offset: int
     nbytes: int
+    layout: Layout = field(default_factory=Layout)
+    allocation: str = ""  # of a GM tensor: its name on the device, which several launches can share
     bypass_l2: bool = False
     read_only: bool = False
-    partner: int | None = None  # in a buffer of this one of the issuing core's partners, not in its own
+    partner: int | None = None  # set if it is in the buffer of this partner of the issuing core
 
 
 class Term(NamedTuple):
-    """An Index argument's part in an address, and the values for which the tile stays in its tensor."""
+    """An Index argument's contribution to an address, and the values for which the tile stays in its tensor."""
 
     slot: int
     stride_bytes: int
@@ -48,16 +65,6 @@ class Term(NamedTuple):
 
 def dense_strides(shape: tuple[int, ...], item_bytes: int) -> tuple[int, ...]:
     return tuple(prod(shape[axis + 1 :]) * item_bytes for axis in range(len(shape)))
-
-
-def padded_shape(space: str, shape: tuple[int, ...], dtype: str) -> tuple[int, ...]:
-    """The room that a tile takes: whole fractals in L1 and L0, whole 32-byte blocks a row in UB."""
-    if space in ("GM", "SMEM", "REG"):
-        return shape
-    *outer, columns = shape
-    if space != "UB" and outer:
-        outer[-1] = round_up(outer[-1], FRACTAL_ROWS)
-    return (*outer, round_up(columns, 16 if space == "L0C" else BLOCK_BYTES // ITEM_BYTES[dtype]))
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -73,8 +80,8 @@ class Tile:
     strides: tuple[int, ...]
     offset: int
     terms: tuple[Term, ...] = ()
-    # The views already made of a tile in a core's buffer. Asking again is quick, and gives the same object.
-    _made: dict[Any, "Tile"] = field(default_factory=dict, init=False)
+    # Views of a tile in a core's buffer are cached, so that the same slice is the same object and its op is reused.
+    _views: dict[Any, "Tile"] = field(default_factory=dict, init=False)
 
     @property
     def space(self) -> str:
@@ -98,7 +105,7 @@ class Tile:
         return not self.bursts()[1]
 
     def bursts(self) -> tuple[int, list[tuple[int, int]]]:
-        """The length in bytes of each unbroken run, and the (count, stride) of the axes that repeat it."""
+        """The length in bytes of each contiguous run, and the (count, stride) of the axes that repeat it."""
         run_bytes = self.item_bytes
         axes = [(n, step) for n, step in zip(self.shape, self.strides, strict=True) if n > 1]
         while axes and axes[-1][1] == run_bytes:
@@ -106,14 +113,14 @@ class Tile:
         return run_bytes, axes
 
     def address(self, registers: Sequence[int]) -> int:
-        """The offset in one call of its stage."""
+        """The byte offset, given the values of the stage's Index arguments."""
         offset = self.offset
         for slot, stride_bytes, _, _ in self.terms:
             offset += registers[slot] * stride_bytes
         return offset
 
     def _location(self) -> Location:
-        """For a finding. A tile that an Index moves has no one range."""
+        """For a finding. A tile whose address depends on an Index has no fixed byte range."""
         span = None if self.terms else (self.offset, self.offset + self.span_bytes)
         return Location(buffer=f"{self.space} {self.region.name}", byte_range=span)
 
@@ -121,7 +128,7 @@ class Tile:
         return f"{self.space} {self.region.name} {self.dtype}{list(self.shape)}"
 
     def __getitem__(self, key: Index | slice | tuple[Index | slice, ...]) -> "Tile":
-        name: Any = key  # but for slices, which cannot be hashed
+        name: Any = key  # slices cannot be hashed, so they are replaced by tuples
         if type(key) is slice:
             name = key.start, key.stop, key.step
         elif type(key) is tuple:
@@ -130,11 +137,11 @@ class Tile:
             name = ("axes",)
             for item in key:
                 name += ((item.start, item.stop, item.step) if type(item) is slice else item,)
-        return self._made.get(name) or self._keep(name, self._sliced(key if isinstance(key, tuple) else (key,)))
+        return self._views.get(name) or self._cached(name, self._sliced(key if isinstance(key, tuple) else (key,)))
 
-    def _keep(self, name: Any, tile: "Tile") -> "Tile":
-        if len(self._made) < _VIEWS_KEPT and self.region.space != "GM":
-            self._made[name] = tile
+    def _cached(self, name: Any, tile: "Tile") -> "Tile":
+        if len(self._views) < _MAX_CACHED_VIEWS and self.region.space != "GM":
+            self._views[name] = tile
         return tile
 
     def _sliced(self, items: tuple[Index | slice, ...]) -> "Tile":
@@ -200,7 +207,7 @@ class Tile:
     def reshape(self, *shape: int) -> "Tile":
         """The same elements, in the same order, with axes split or joined. No data moves."""
         name = "reshape", shape
-        return self._made.get(name) or self._keep(name, self._reshaped(shape))
+        return self._views.get(name) or self._cached(name, self._reshaped(shape))
 
     def _reshaped(self, shape: tuple[int, ...]) -> "Tile":
         axes = [(n, step) for n, step in zip(self.shape, self.strides, strict=True) if n > 1]
@@ -219,16 +226,16 @@ class Tile:
         return replace(self, shape=shape, strides=tuple(reversed(strides)))
 
     def view(self, *shape: int, dtype: str | None = None) -> "Tile":
-        """A fresh tile laid over this one's bytes from its start, padded as its buffer requires."""
+        """A new tile that uses this one's bytes from its start, padded as its buffer requires."""
         name = "view", shape, dtype
-        return self._made.get(name) or self._keep(name, self._laid_over(shape, dtype or self.dtype))
+        return self._views.get(name) or self._cached(name, self._viewed(shape, dtype or self.dtype))
 
-    def _laid_over(self, shape: tuple[int, ...], dtype: str) -> "Tile":
+    def _viewed(self, shape: tuple[int, ...], dtype: str) -> "Tile":
         if dtype not in ITEM_BYTES or not shape or min(shape) < 1:
             raise fault("illegal", f"{dtype}{list(shape)} needs extents of 1 or more, and one of {[*ITEM_BYTES]}")
-        padded = padded_shape(self.space, shape, dtype)
+        padded = self.region.layout.padded(shape, dtype)
         needed_bytes = prod(padded) * ITEM_BYTES[dtype]
-        room_bytes = prod(padded_shape(self.space, self.shape or (1,), self.dtype)) * self.item_bytes
+        room_bytes = prod(self.region.layout.padded(self.shape or (1,), self.dtype)) * self.item_bytes
         room_bytes = min(room_bytes, self.region.offset + self.region.nbytes - self.offset)
         if needed_bytes > room_bytes:
             raise fault(
@@ -237,3 +244,9 @@ class Tile:
                 self._location(),
             )
         return Tile(self.region, dtype, shape, dense_strides(padded, ITEM_BYTES[dtype]), self.offset, self.terms)
+
+
+def on_partner(tile: Tile, partner: int) -> Tile:
+    """The same tile in the buffer of one of the issuing core's partners."""
+    key = "partner", partner
+    return tile._views.get(key) or tile._cached(key, replace(tile, region=replace(tile.region, partner=partner)))

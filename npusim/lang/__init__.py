@@ -2,7 +2,6 @@
 
 from npusim.errors import ConfigError
 from npusim.fields import Count, Lengths, LengthsOrZero, Positive, Section, Whole
-from npusim.hardware import Chip
 from npusim.isa.dtypes import ITEM_BYTES, Array
 from npusim.isa.register import Index, Scalar
 from npusim.isa.tile import Tile, ceil_div, round_up
@@ -11,12 +10,14 @@ from npusim.lang.cube import CubeCore
 from npusim.lang.deal import Deal
 from npusim.lang.dispatch import Channel, TaskQueue
 from npusim.lang.flags import Flag
-from npusim.lang.kernel import Input, Kernel, Output, Table
+from npusim.lang.kernel import Kernel
 from npusim.lang.launch import Launch
 from npusim.lang.remote import Signals, SymmetricHeap
 from npusim.lang.ring import Ring
 from npusim.lang.stages import stage
+from npusim.lang.tensors import Input, Output, Table
 from npusim.lang.vector import VectorCore
+from npusim.targets.ascend_a2.chip import Chip
 
 __all__ = [
     "ITEM_BYTES",

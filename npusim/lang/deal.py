@@ -1,24 +1,20 @@
-"""Tasks that are dealt to the core groups in turn, in a way that lets a long run be sampled."""
+"""Round-robin assignment of tasks to core groups, which lets a long run be sampled."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 
-from npusim.isa.tile import ceil_div
-
-Work = Callable[[int], Sequence[float]]
+from npusim.program.plan import Rounds
 
 
 class Deal:
-    """`Launch.deal` makes one. A round is one task for each group."""
+    """A round-robin assignment, which `Launch.deal` makes. A round is one task per group."""
 
-    def __init__(self, count: int, groups: int, work: Work, rereads: bool) -> None:
-        self._count, self._groups, self._work, self._rereads = count, groups, work, rereads
-        # An estimate keeps only some rounds, and notes when each begins.
-        self._rounds: Sequence[int] = range(ceil_div(count, groups))
-        self._begin: Callable[[int], None] = lambda round_number: None
+    def __init__(self, rounds: Rounds) -> None:
+        self._rounds = rounds
 
     def tasks_of(self, group: int) -> Iterator[int]:
-        """The numbers of a group's tasks, in order. Take each when its turn comes, not all at once."""
-        for round_number in self._rounds:
-            self._begin(round_number)
-            if (task := round_number * self._groups + group) < self._count:
+        """The numbers of a group's tasks, in order. Take each one only when the core starts on it."""
+        rounds = self._rounds
+        for number in rounds.selected:
+            rounds.on_begin(number)
+            if (task := number * rounds.groups + group) < rounds.tasks:
                 yield task

@@ -1,30 +1,31 @@
-"""Handing out work while the kernel runs. Use each method with `yield from`."""
+"""Assignment of work while the kernel runs. Use each method with `yield from`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterable
 from functools import wraps
 from typing import Any, Generic, TypeVar, cast
 
-from npusim.engine.ops import SCALAR, Op, Request
 from npusim.lang.core import Core
-from npusim.lang.recorder import caller
+from npusim.lang.sources import caller
+from npusim.program.ops import Request
+from npusim.program.signals import SCALAR
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Generator[Any, Any, Any]])
 
 
-def _request(core: Core, kind: Any, channel: Any = None, item: Any = None) -> Request:
-    return Request(kind, Op("wait", SCALAR, 0, caller(), core._recorder.label), channel, item)
+def request(core: Core, kind: Any, channel: Any = None, item: Any = None) -> Request:
+    return Request(kind, core._builder.op(caller(), "wait", SCALAR, 0), channel, item)
 
 
-def awaited(method: F) -> F:
-    """For a generator method of (self, core, ...): forgetting its `yield from` is a fault, not silence."""
+def needs_yield_from(method: F) -> F:
+    """For a generator method of (self, core, ...): a call without `yield from` is reported as a fault."""
 
     @wraps(method)
     def call(self: Any, core: Core, *arguments: Any, **keywords: Any) -> Any:
-        core._recorder.check_awaited()
+        core._require_generator_used()
         steps = method(self, core, *arguments, **keywords)
-        core._recorder.awaited = steps, caller()
+        core._generator = steps, caller()
         return steps
 
     return cast(F, call)
@@ -38,10 +39,10 @@ class TaskQueue(Generic[T]):
         self._given: dict[tuple[int, int], list[T | None]] = defaultdict(list)
         self._asked: Counter[Core] = Counter()
 
-    @awaited
+    @needs_yield_from
     def next(self, core: Core) -> Generator[Any, Any, T | None]:
         """The core's next task, or None. It asks once its scalar unit has issued all earlier work."""
-        yield _request(core, "catch_up")
+        yield request(core, "catch_up")
         given = self._given[core.rank, core.index]
         if len(given) == self._asked[core]:
             given.append(next(self._tasks, None))
@@ -55,13 +56,13 @@ class Channel(Generic[T]):
     def __init__(self, name: str) -> None:
         self.name = name
 
-    @awaited
+    @needs_yield_from
     def put(self, core: Core, item: T) -> Generator[Any, Any, None]:
-        """Posts when the scalar unit gets here. To report finished work, use `barrier("ALL")` first."""
-        yield _request(core, "put", self, item)
+        """Adds an item when the scalar unit gets here. To report finished work, use `barrier("ALL")` first."""
+        yield request(core, "put", self, item)
 
-    @awaited
+    @needs_yield_from
     def get(self, core: Core) -> Generator[Any, Any, T]:
         """Stops issue until there is an item."""
-        item: T = yield _request(core, "get", self)
+        item: T = yield request(core, "get", self)
         return item

@@ -1,4 +1,4 @@
-"""Runs a kernel's Python for the engine, and pins what goes wrong on the kernel's own lines."""
+"""Runs a kernel's Python for the engine, and reports what goes wrong at the kernel's own lines."""
 
 import os
 import sys
@@ -10,18 +10,23 @@ from pathlib import Path
 from types import GeneratorType
 from typing import Any
 
-from npusim.engine.ops import Program, Request
 from npusim.errors import ConfigError, Finding, KernelFault, Location, fault
 from npusim.lang.core import Core
+from npusim.program.ops import Call, Program, Request
 
 _FRAMES_SHOWN = 6
 _BUILT_IN_KERNELS = f"{Path(__file__).parent.parent / 'kernels'}{os.sep}"
 _LIBRARIES = {"npusim", "numpy", "pydantic", "pydantic_core", *sys.stdlib_module_names}
 
 
-def drive(name: str, core: Core, program: Callable[[Any], Any]) -> Program:
+def drive(core: Core, program: Callable[[Any], Any]) -> Program:
     """Each time the program yields, passes on the calls that it has issued, and then its request."""
-    take = core._recorder.take
+
+    def take() -> list[Call]:
+        if core._generator:
+            core._require_generator_used()
+        return core._builder.take()
+
     try:
         steps = program(core)
         reply = None
@@ -32,14 +37,14 @@ def drive(name: str, core: Core, program: Callable[[Any], Any]) -> Program:
                 break
             if isinstance(request, GeneratorType):
                 problem = f"{request.__name__} is a generator, so it issues nothing unless it is used with `yield from`"
-                steps.throw(fault("illegal", problem))  # there, so that the fault has the line
+                steps.throw(fault("illegal", problem))  # thrown into the program, so that the fault has its line
             yield take()
             reply = (yield request) if isinstance(request, Request) else None
         yield take()
     except (ConfigError, MemoryError):
         raise
     except (Exception, SystemExit) as error:
-        raise _blamed(error, core=name, stage=core._recorder.label or None) from error
+        raise _as_fault(error, core=core._spec.name, stage=core._builder.label or None) from error
 
 
 @contextmanager
@@ -50,7 +55,7 @@ def kernel_code() -> Iterator[None]:
     except (ConfigError, MemoryError):
         raise
     except (Exception, SystemExit) as error:
-        raise _blamed(error) from error
+        raise _as_fault(error) from error
 
 
 def user_frames(error: BaseException) -> traceback.StackSummary:
@@ -63,7 +68,7 @@ def user_frames(error: BaseException) -> traceback.StackSummary:
     )
 
 
-def _blamed(error: BaseException, **where: Any) -> KernelFault:
+def _as_fault(error: BaseException, **where: Any) -> KernelFault:
     """The error as a fault at the kernel's lines, innermost first."""
     frames = user_frames(error)[-_FRAMES_SHOWN:]
     lines = [Location(file=frame.filename, line=frame.lineno, note=frame.line or None) for frame in reversed(frames)]

@@ -1,43 +1,47 @@
 """What a kernel's host code works with: the chip, its tensors, and the programs to start."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from math import prod
-from typing import Any
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
-from npusim.engine.ops import CoreSpec, Route
 from npusim.errors import ConfigError, fault
-from npusim.hardware import Chip
 from npusim.isa.dtypes import ITEM_BYTES, Array
-from npusim.isa.instruction import ticks
-from npusim.isa.tile import Region, Tile, dense_strides
-from npusim.lang.buffers import Buffers, check_shape
+from npusim.isa.tile import Region, Tile, ceil_div, dense_strides
 from npusim.lang.core import Core, Program
 from npusim.lang.cube import CubeCore
-from npusim.lang.deal import Deal, Work
+from npusim.lang.deal import Deal
 from npusim.lang.driver import drive
-from npusim.lang.kernel import Input, Output
-from npusim.lang.layout import gm_shape
-from npusim.lang.recorder import Memos
+from npusim.lang.gm_layout import gm_shape
+from npusim.lang.sources import caller
+from npusim.lang.tensors import Input, Output
 from npusim.lang.vector import VectorCore
+from npusim.program.buffers import Buffers, check_shape
+from npusim.program.plan import LaunchPlan, Rounds
+from npusim.program.recorder import Memos
+from npusim.targets import target_of
+from npusim.targets.ascend_a2.chip import Chip
+from npusim.targets.ascend_a2.target import AscendA2
+from npusim.targets.target import Hardware, Target
+
+T = TypeVar("T", bound=Target[Any])
 
 
-class Launch:
-    """`tensors` has each input and output as a GM tile, and `tables` the values of each Table."""
+class BaseLaunch(Generic[T]):
+    """What host code can do on any chip. `tensors` has each GM tensor as a tile, and `tables` each Table's values."""
 
-    def __init__(self, chip: Chip, declared: Mapping[str, Input | Output], tables: Mapping[str, Array]) -> None:
-        self.chip = chip
-        self.tables = tables
-        self.tensors: dict[str, Tile] = {}
-        self._buffers = Buffers(chip.buffer_bytes)
-        self._constants: dict[str, Callable[[], Array]] = {}
-        self._specs: list[CoreSpec] = []
-        self._cores: dict[int, list[Core]] = defaultdict(list)  # by rank
-        self._ranks = 1
-        self._symmetric: frozenset[str] | None = None  # the tensors of its SymmetricHeap, if it has one
-        self._tasks = 0
-        self._deal: Deal | None = None
-        self._flops: int | None = None
+    _target_class: ClassVar[type[Target[Any]]]
+
+    def __init__(
+        self,
+        chip: Hardware,
+        declared: Mapping[str, Input | Output],
+        tables: Mapping[str, Array],
+        allocation_of: Callable[[str], str] = lambda name: name,
+    ) -> None:
+        self._target, self._allocation_of = cast(T, target_of(chip)), allocation_of
+        self._plan = LaunchPlan(Buffers(chip.buffer_bytes, self._target.layouts))
+        self._cores: list[Core] = []
+        self.tables, self.tensors = tables, self._plan.tensors
         for name, tensor in declared.items():
             dtype = "int8" if tensor.dtype == "fp4" else tensor.dtype
             self._tensor(name, gm_shape(name, tensor), dtype, tensor.bypass_l2, isinstance(tensor, Input))
@@ -51,42 +55,71 @@ class Launch:
         check_shape(name, shape, dtype)
         if name in self.tensors:
             raise fault("illegal", f"there are two GM tensors named {name!r}")
-        region = Region(name, "GM", 0, prod(shape) * ITEM_BYTES[dtype], bypass_l2, read_only)
+        region = Region(
+            name,
+            "GM",
+            0,
+            prod(shape) * ITEM_BYTES[dtype],
+            allocation=self._allocation_of(name),
+            bypass_l2=bypass_l2,
+            read_only=read_only,
+        )
         self.tensors[name] = Tile(region, dtype, shape, dense_strides(shape, ITEM_BYTES[dtype]), 0)
         return self.tensors[name]
 
     def constant(self, name: str, shape: tuple[int, ...], dtype: str, make: Callable[[], Array]) -> Tile:
         """A tensor that the host code fills, such as a mask. `make` is called only in a run with values."""
-        self._constants[name] = make
+        self._plan.constants[name] = make
         return self._tensor(name, shape, dtype, bypass_l2=False, read_only=True)
 
     def buffer(self, space: str, name: str, shape: tuple[int, ...], dtype: str, *, at: int | None = None) -> Tile:
-        """Room in the L1, L0A, L0B, L0C or UB of every core: after what is there already, or at byte `at`."""
+        """Allocates a tile in one buffer of every core: after the earlier allocations, or at byte `at`."""
         self._before_start(name)
-        return self._buffers.allocate(space, name, shape, dtype, at)
+        return self._plan.buffers.allocate(caller(), space, name, shape, dtype, at)
 
     def require_fit(self, **settings: Any) -> None:
         """Treats a buffer that is too full as bad input rather than a fault, and names the keys behind it."""
-        if overflows := self._buffers.overflows():
+        if overflows := self._plan.buffers.overflows():
             named = ", ".join(f"{key} = {value}" for key, value in settings.items())
             tables = "\n".join(finding.message for finding in overflows)
-            raise ConfigError(f"the buffers of {self.chip.name} do not hold {named}\n{tables}", key=("schedule",))
+            raise ConfigError(
+                f"the buffers of {self._target.chip.name} do not hold {named}\n{tables}", key=("schedule",)
+            )
 
     def count_flops(self, flops: int) -> None:
         """Corrects `Kernel.flops` where the useful work depends on a Table, such as a mask."""
-        self._flops = flops
+        self._plan.flops = flops
 
-    def deal(self, count: int, work: Work, *, rereads: bool = True) -> Deal:
-        """Deals `count` tasks to all groups in turn, and lets `simulation.estimate` leave out whole rounds of them.
+    def _run(self, core: Core, program: Callable[[Any], Any]) -> None:
+        self._cores.append(core)
+        self._plan.programs[core._spec] = drive(core, program)
+
+    def _before_start(self, what: str) -> None:
+        if self._cores:
+            raise fault("illegal", f"{what} comes after launch.start, which must be called once, and last")
+
+
+class Launch(BaseLaunch[AscendA2]):
+    """A launch on an Ascend chip."""
+
+    _target_class = AscendA2
+
+    @property
+    def chip(self) -> Chip:
+        return self._target.chip
+
+    def deal(self, count: int, work: Callable[[int], Sequence[float]], *, rereads: bool = True) -> Deal:
+        """Assigns `count` tasks to all groups round-robin, and lets `simulation.estimate` leave out whole rounds.
 
         So the programs must do nothing long besides these tasks, and no task may wait for another. `work` gives,
         for a task's number, a few amounts in which its time is about linear, such as its blocks and its keys.
         `rereads` says whether tasks of different rounds may read the same data.
         """
-        if self._deal:
+        if self._plan.rounds:
             raise fault("illegal", "a launch has one deal")
-        self._deal = Deal(count, self.chip.cube_cores, work, rereads)
-        return self._deal
+        groups = self.chip.cube_cores
+        self._plan.rounds = Rounds(count, groups, work, rereads, range(ceil_div(count, groups)))
+        return Deal(self._plan.rounds)
 
     def start(
         self,
@@ -104,42 +137,18 @@ class Launch:
         scalar unit alone. `tasks` is only reported.
         """
         self._before_start("start")
-        count = self.chip.cube_cores if groups is None else groups
+        plan, count = self._plan, self.chip.cube_cores if groups is None else groups
         if count not in range(1, self.chip.cube_cores + 1) or not (cube or vector):
             raise fault("illegal", f"start needs a program, and 1 to {self.chip.cube_cores} groups; got {count!r}")
-        for name, tile in self.tensors.items():
-            if self._symmetric is not None and name not in self._symmetric and not tile.region.read_only:
+        for tile in self.tensors.values() if plan.symmetric is not None else ():
+            if tile.region.allocation not in (plan.symmetric or ()) and not tile.region.read_only:
                 raise fault("illegal", f"{tile} can be written, so give it an axis of ranks and name it in the heap")
-        self._tasks = tasks
-        memos = Memos(), Memos()
-        for rank in range(self._ranks):
-            self._start_rank(rank, count, cube, vector, control, *memos)
-
-    def _start_rank(
-        self, rank: int, groups: int, cube: Any, vector: Any, control: Any, cube_memos: Memos, vector_memos: Memos
-    ) -> None:
-        def add(name: str, core: Core, program: Callable[[Any], Any], routes: Mapping[int, Route]) -> None:
-            core._rank, group = rank, rank * self.chip.cube_cores + core._group
-            self._cores[rank].append(core)
-            self._specs.append(CoreSpec(name, core._kind, group, core._pipes, routes, drive(name, core, program), rank))
-
-        latency = max(1, ticks(self.chip.cross_core_cycles))
-        prefix = "" if self._symmetric is None else f"rank{rank}."
-        cubes = tuple(f"{prefix}cube{group}" for group in range(groups))
-        pairs = [(f"{prefix}vector{group}.0", f"{prefix}vector{group}.1") for group in range(groups)]
-        vectors = tuple(name for pair in pairs for name in pair)
-        all_cubes, all_vectors = Route(cubes, cubes, latency), Route(vectors, vectors, latency)
-        for group, (name, pair) in enumerate(zip(cubes, pairs, strict=True)):
-            if cube:
-                routes = {0: all_cubes, 2: Route((name,), pair, latency)}
-                add(name, CubeCore(self.chip, group, cube_memos), cube, routes)
-            if vector:
-                routes = {0: all_vectors, 1: Route(pair, pair, latency), 2: Route(pair, (name,), latency)}
-                for sub_index, sub_name in enumerate(pair):
-                    add(sub_name, VectorCore(self.chip, group, vector_memos, sub_index), vector, routes)
-        for index, program in enumerate(control):
-            add(f"{prefix}aicpu{index}", Core(self.chip, index, Memos()), program, {})
-
-    def _before_start(self, what: str) -> None:
-        if self._specs:
-            raise fault("illegal", f"{what} comes after launch.start, which must be called once, and last")
+        plan.tasks = tasks
+        kinds = {"cube": (CubeCore, cube, Memos()), "vector": (VectorCore, vector, Memos())}
+        started = [name for name, (_, program, _) in kinds.items() if program]
+        for rank in range(plan.ranks):
+            prefix = "" if plan.symmetric is None else f"rank{rank}."
+            for spec in self._target.cores(started, count, len(control), rank, prefix):
+                core_class, program, memos = kinds.get(spec.kind.name) or (Core, control[spec.index], Memos())
+                assert program
+                self._run(core_class(spec, memos), program)

@@ -4,14 +4,15 @@ from collections.abc import Generator
 from numbers import Integral
 from typing import Any
 
-from npusim.engine.words import Look, Post, Word
 from npusim.errors import ConfigError, choices, fault
-from npusim.isa.instruction import require, require_tile, ticks
+from npusim.isa.instruction import checked_tile, require
 from npusim.isa.tile import Tile
 from npusim.lang.core import Core
-from npusim.lang.dispatch import Channel, _request, awaited
+from npusim.lang.dispatch import Channel, needs_yield_from, request
 from npusim.lang.launch import Launch
 from npusim.lang.vector import VectorCore
+from npusim.program.cost import ticks
+from npusim.program.signals import Word, WordWait, WordWrite
 
 Waiting = Generator[Any, Any, None]
 
@@ -31,17 +32,19 @@ class SymmetricHeap:
         if not isinstance(ranks, int) or not 1 <= ranks <= chip.links.ranks:
             problem = f"must be 1 to {chip.links.ranks}: the {chip.links.topology} of {chip.name} joins no more"
             raise ConfigError(f"{problem} (hardware.links.ranks)", key=("ranks",), value=ranks)
-        if launch._symmetric is not None:
+        if launch._plan.symmetric is not None:
             raise fault("illegal", "a launch has one SymmetricHeap; name all its tensors there")
         for name in tensors:
             if name not in launch.tensors:
                 raise fault("illegal", f"there is no GM tensor named {name!r}; {choices(name, launch.tensors)}")
             if launch.tensors[name].shape[0] != ranks:
                 raise fault("illegal", f"{launch.tensors[name]} is symmetric, so its first axis must be {ranks} ranks")
-        launch._ranks, launch._symmetric = ranks, frozenset(tensors)
+        launch._plan.ranks = ranks
+        launch._plan.symmetric = frozenset(launch.tensors[name].region.allocation for name in tensors)
         self.ranks = ranks
         self._launch = launch
-        self._signal_ticks = max(1, ticks(chip.links.round_trip_us * chip.clock_mhz / 2))
+        self._local_signal_ticks = max(1, ticks(chip.cross_core_cycles))
+        self._remote_signal_ticks = max(1, ticks(chip.links.round_trip_us * chip.clock_mhz / 2))
         self._signal_names: set[str] = set()
         self._ends = [Channel[None](f"rank{rank}.launch_end") for rank in range(ranks)]
         self._starts = [Channel[None](f"rank{rank}.next_launch") for rank in range(ranks)]
@@ -52,7 +55,7 @@ class SymmetricHeap:
         It only issues the copies. Before the buffer is used again, or a signal is set, wait for MTE3.
         """
         for tile, space in ((dst, "GM"), (src, "GM"), (buffer, "UB")):
-            require_tile("put or get", tile, space)
+            checked_tile("put or get", tile, (space,))
         vectors = dst.shape == src.shape and len(src.shape) == len(buffer.shape) == 1
         require(vectors, "put or get", "each has one axis, and the first two the same length", dst, src, buffer)
         for first in range(0, src.size, buffer.size):
@@ -65,11 +68,11 @@ class SymmetricHeap:
 
     get = put  # the same instructions, with the source on another rank
 
-    @awaited
+    @needs_yield_from
     def relaunch(self, core: Core) -> Waiting:
         """Ends this launch of the core's rank and starts the next. Each of its cores must `yield from` it."""
         core.barrier("ALL")
-        first, *others = self._launch._cores[core.rank]
+        first, *others = (each for each in self._launch._cores if each._spec.rank == core.rank)
         end, start = self._ends[core.rank], self._starts[core.rank]
         if core is not first:
             yield from end.put(core, None)
@@ -77,7 +80,7 @@ class SymmetricHeap:
             return
         for _ in others:
             yield from end.get(core)
-        yield _request(core, "relaunch", start)
+        yield request(core, "relaunch", start)
         for _ in others:
             yield from start.put(core, None)
 
@@ -91,18 +94,18 @@ class Signals:
         heap._signal_names.add(name)
         self._heap, self._name, self._count = heap, name, count
 
-    @awaited
+    @needs_yield_from
     def set(self, core: Core, rank: int, slot: int, value: int) -> Waiting:
         """The scalar unit overwrites a slot on `rank`. It does not wait for earlier copies."""
         word = self._word(rank, slot, value)
-        latency = max(1, ticks(core._chip.cross_core_cycles)) if rank == core.rank else self._heap._signal_ticks
+        latency = self._heap._local_signal_ticks if rank == core.rank else self._heap._remote_signal_ticks
         core.scalar_work(accesses=1)
-        yield _request(core, "post", word, Post(value, latency))
+        yield request(core, "write_word", word, WordWrite(value, latency))
 
-    @awaited
+    @needs_yield_from
     def wait(self, core: Core, slot: int, value: int, *, at_least: bool = False) -> Waiting:
         """Stops issue until a slot of the core's own rank equals `value`, and leaves it so. Queued work goes on."""
-        yield _request(core, "look", self._word(core.rank, slot, value), Look(value, at_least))
+        yield request(core, "wait_word", self._word(core.rank, slot, value), WordWait(value, at_least))
         core.scalar_work(accesses=1)
 
     def _word(self, rank: int, slot: int, value: int) -> Word:

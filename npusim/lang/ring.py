@@ -1,4 +1,4 @@
-"""Ping-pong buffers, built on plain flags."""
+"""Double or multiple buffering, built on plain flags."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

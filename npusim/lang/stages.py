@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ParamSpec
 
-from npusim.engine.ops import Recording
 from npusim.errors import KernelFault, fault
 from npusim.isa.register import Index, Register
-from npusim.lang.core import Core
-from npusim.lang.recorder import Draft
+from npusim.lang.core import Core, negative_zeros, uses_zero
+from npusim.program.ops import Recording
+from npusim.program.recorder import Draft
 
 P = ParamSpec("P")
 
@@ -54,8 +54,8 @@ def stage(label: str | None = None, numbered_by: str = "") -> Callable[[Callable
                 bound.apply_defaults()
                 args = bound.args
             core: Core = args[at_core]
-            recorder = core._recorder
-            if recorder.in_stage:
+            builder = core._builder
+            if builder.in_stage:
                 with core.labelled(shown):
                     return plain(*args)  # type: ignore[no-any-return]
             indices = args[at_indices:]
@@ -64,9 +64,11 @@ def stage(label: str | None = None, numbered_by: str = "") -> Callable[[Callable
                     raise fault("illegal", f"{shown} takes a {groups[place].__name__}; got {indices[place]!r}")
                 indices = indices[:place] + indices[place] + indices[place + 1 :]
             key = (function, len(args), args[:at_core], args[at_core + 1 : at_indices])
-            recorded = recorder.memos.stages.get(key) or recorder.memos.stages.keep(
-                key, _record(core, plain, shown, number_slot, args[:at_indices], groups, len(indices))
-            )
+            stages, fixed = builder.memos.stages, args[:at_indices]
+            recorded = stages.get(key) or stages.get(signed_key := (key, negative_zeros(fixed)))
+            if recorded is None:
+                recorded = _record(core, plain, shown, number_slot, fixed, groups, len(indices))
+                stages.keep(signed_key if uses_zero(recorded.recording.ops) else key, recorded)
             try:
                 registers: Any = tuple(map(operator.index, indices))  # numpy's integers would overflow
             except TypeError:
@@ -76,9 +78,9 @@ def stage(label: str | None = None, numbered_by: str = "") -> Callable[[Callable
                     raise _out_of_bounds(recorded.recording, names[min(slot, len(names) - 1)], slot, registers[slot])
             if recorded.scalars:
                 registers = [*registers, *[None] * recorded.scalars]
-            if recorder.draft.ops:
-                recorder.close_draft()
-            return recorder.call(recorded.recording, registers)
+            if builder.draft.ops:
+                builder.close_draft()
+            return builder.call(recorded.recording, registers)
 
         return call
 
@@ -127,9 +129,9 @@ def _record(
     groups: list[Any],
     indices: int,
 ) -> _Recorded:
-    recorder = core._recorder
-    outer, draft = recorder.draft, Draft(indices)
-    recorder.draft, recorder.in_stage, recorder.number_slot = draft, True, number_slot
+    builder = core._builder
+    outer, draft = builder.draft, Draft(indices)
+    builder.draft, builder.in_stage, builder.number_slot = draft, True, number_slot
     arguments: list[Any] = list(map(Register, range(indices)))
     for place, group in enumerate(groups):
         if group:
@@ -137,11 +139,11 @@ def _record(
             arguments[fields] = [group(*arguments[fields])]
     with core.labelled(label):
         function(*fixed, *arguments)
-    recorder.draft, recorder.in_stage, recorder.number_slot = outer, False, None
+    builder.draft, builder.in_stage, builder.number_slot = outer, False, None
     bounds: dict[int, tuple[int, int, int]] = {}
     for op in draft.ops:
-        if op.instruction and op.instruction.gm:
-            for slot, _, lowest, highest in op.instruction.gm.tile.terms:
+        if op.cost.gm:
+            for slot, _, lowest, highest in op.cost.gm.tile.terms:
                 _, low, high = bounds.get(slot, (slot, lowest, highest))
                 bounds[slot] = slot, max(low, lowest), min(high, highest)
     return _Recorded(Recording(draft.ops), list(bounds.values()), len(draft.registers) - indices)
@@ -149,10 +151,10 @@ def _record(
 
 def _out_of_bounds(recording: Recording, name: str, slot: int, value: int) -> KernelFault:
     op, tile, term = next(
-        (op, op.instruction.gm.tile, term)
+        (op, op.cost.gm.tile, term)
         for op in recording.ops
-        if op.instruction and op.instruction.gm
-        for term in op.instruction.gm.tile.terms
+        if op.cost.gm
+        for term in op.cost.gm.tile.terms
         if term.slot == slot and not term.lowest <= value <= term.highest
     )
     problem = f"with {name} = {value}, {tile} leaves its tensor; {name} can be {term.lowest} to {term.highest}"

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npusim.engine.trace import Trace
 from npusim.isa.dtypes import Array
+from npusim.observe.trace import Trace
+from npusim.targets import FAMILIES
 
-MAIN_PIPES = ("M", "V", *(f"{pipe}{i}" for pipe in ("WG", "MMA") for i in range(3)))  # where a core computes
+MAIN_PIPES = tuple(pipe for family in FAMILIES.values() for pipe in family.main_pipes)  # where a core computes
 WAIT, STUCK = -1, -2  # classes besides the stages
 
 

@@ -5,8 +5,8 @@ from pathlib import PurePath
 from typing import Any
 
 from npusim.analysis.limits import roofline, spreads
-from npusim.report.causes import cause
 from npusim.report.sections import Cell, Section
+from npusim.targets import cause, family_of_run
 
 NO_PATH = "There is no critical path, because the whole chip was not traced. Run it with simulation.trace: true."
 _LIMITING_SHARE = 0.4  # of the path; below it, no one cause is named
@@ -90,11 +90,10 @@ def _roofline(summary: Summary) -> Iterator[str]:
     if not roof.tflops:
         yield f"The cube does no useful work, so the kernel has no place on the roofline. {hbm}."
         return
-    matmuls = "the tensor rate" if "SM" in summary["cores"] else "the cube"
-    side = "HBM" if roof.flops_per_byte < roof.ridge_flops_per_byte else matmuls
+    side = "HBM" if roof.flops_per_byte < roof.ridge_flops_per_byte else family_of_run(summary).matmul_text
     where = "With no traffic to HBM"
     if roof.hbm_gb_per_s:
-        where = f"At {roof.flops_per_byte:,.1f} FLOP a byte of HBM (the ridge is at {roof.ridge_flops_per_byte:,.0f})"
+        where = f"At {roof.flops_per_byte:,.1f} FLOP per byte of HBM (the ridge is at {roof.ridge_flops_per_byte:,.0f})"
     yield (
         f"{where}, {side} sets the roofline: {roof.roof_tflops:,.1f} TFLOPS, "
         f"of which the kernel reaches {roof.tflops / roof.roof_tflops:.0%}. {hbm}."

@@ -11,8 +11,8 @@ import jinja2
 import numpy as np
 
 from npusim.analysis.limits import Roofline, roofline
-from npusim.engine.trace import Trace
 from npusim.errors import Finding
+from npusim.observe.trace import Trace
 from npusim.report.explanation import explanation
 from npusim.report.terminal import problem, summary_rows
 from npusim.report.text import printable, title
@@ -76,7 +76,7 @@ def _plot_roofline(roof: Roofline) -> "Figure":
     axes.loglog(corners, np.minimum(corners / ridge, 1) * roof.peak_tflops, color="0.3", label=label)
     axes.loglog([ours, ours], [roof.tflops, roof.roof_tflops], ":", color="#D55E00")
     axes.loglog(ours, roof.tflops, "o", color="#D55E00", label=f"this kernel: {roof.tflops:,.1f} TFLOPS")
-    axes.set(xlabel="useful FLOP a byte of HBM traffic", ylabel="TFLOPS")
+    axes.set(xlabel="useful FLOP per byte of HBM traffic", ylabel="TFLOPS")
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right", frameon=False)
     return figure

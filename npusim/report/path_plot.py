@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from npusim.engine.trace import Trace
 from npusim.isa.dtypes import Array
+from npusim.observe.trace import Trace
 from npusim.report.activity import Window, pixel_shares
-from npusim.report.causes import cause
+from npusim.targets import cause
 
 MARK_COLOUR = "black"
 _PIXELS = 1400
@@ -29,7 +29,7 @@ def draw_strip(axes: Axes, trace: Trace, window: Window) -> None:
     ticks = np.bincount(trace.path["cause"], trace.path["end"] - trace.path["start"])
     entries = []
     for number in np.argsort(-ticks, kind="stable").tolist():
-        name, colour, _ = cause(trace.causes[number])
+        name, colour, *_ = cause(trace.causes[number])
         shares = pixel_shares(trace.path[trace.path["cause"] == number], edges * trace.ticks_per_us)
         top = bottom + np.r_[shares, 0]
         axes.fill_between(edges, bottom, top, step="post", facecolor=colour, linewidth=0, rasterized=True)
@@ -54,6 +54,6 @@ def draw_marks(axes: Axes, trace: Trace, rows: Mapping[int, float], window: Wind
             axes.hlines(np.full(len(starts), y), starts, ends, MARK_COLOUR, linewidth=width, zorder=5)
 
 
-def _joined(starts: Array, ends: Array, least_gap: float) -> tuple[Array, Array]:
-    apart = starts[1:] - ends[:-1] > least_gap
+def _joined(starts: Array, ends: Array, min_gap: float) -> tuple[Array, Array]:
+    apart = starts[1:] - ends[:-1] > min_gap
     return starts[np.r_[True, apart]], ends[np.r_[apart, True]]

@@ -6,8 +6,8 @@ from pathlib import Path, PurePath
 
 import numpy as np
 
-from npusim.engine.trace import Label, Trace
 from npusim.isa.dtypes import Array
+from npusim.observe.trace import Label, Trace
 
 
 def write_perfetto(trace: Trace, path: Path) -> None:

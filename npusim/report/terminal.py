@@ -8,21 +8,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from npusim.analysis.utilisation import RATIO_PIPES, UNIT_RATIOS
 from npusim.errors import Finding
 from npusim.report.sections import Cell, Section
 from npusim.report.text import printable, size, title
+from npusim.targets import family_of_run
 
 _BAR_CELLS = 24
-_PIPE_JOBS = {
-    ("cube", "M"): "matmul",
-    ("cube", "MTE1"): "L1 to L0",
-    ("cube", "MTE2"): "GM to L1",
-    ("cube", "FIX"): "L0C out",
-    ("vector", "V"): "vector",
-    ("vector", "MTE2"): "GM to UB",
-    ("vector", "MTE3"): "UB to GM",
-}
 
 
 def print_summary(console: Console, summary: dict[str, Any]) -> None:
@@ -58,8 +49,8 @@ def print_sections(console: Console, sections: Iterable[Section]) -> None:
 
 def _print_head(console: Console, summary: dict[str, Any], rows: Iterable[tuple[str, str | Text]]) -> None:
     config = summary["config"]
-    chip = config["hardware"]
-    cores = f"{chip['sms']} SMs" if "sms" in chip else f"{chip['cube_cores']} cube cores"
+    chip, family = config["hardware"], family_of_run(summary)
+    cores = f"{chip[family.groups_key]} {family.compute[0].noun}s"
     console.print(Text.assemble((title(summary), "bold"), f": {cores}, {chip['clock_mhz']:g} MHz"))
     console.print(Text(printable(problem(config["kernel"])), "dim"), end="\n\n")
     table = Table.grid(padding=(0, 2))
@@ -116,7 +107,7 @@ def summary_rows(summary: dict[str, Any], ascii_only: bool) -> Iterator[tuple[st
     about = "about " * summary["estimated"]
     yield "Work", f"{summary['tasks']:,} tasks, {about}{summary['tile_instructions']:,} tile instructions"
     yield "Values", _numerics(summary["numerics"])
-    yield "Pipes busy", _pipes(summary["ratios"], ascii_only)
+    yield "Pipes busy", _pipes(summary, ascii_only)
     memory = summary["memory"]
     if summary["estimated"]:
         yield "GM", f"about {size(memory['gm_read_bytes'])} read, {size(memory['gm_write_bytes'])} written"
@@ -158,17 +149,14 @@ def _bar(share: float, cells: int, ascii_only: bool) -> Text:
     return Text.assemble((full * filled, "cyan"), (empty * (cells - filled), "dim"))
 
 
-def _pipes(ratios: dict[str, float], ascii_only: bool) -> Text:
-    lines = [
-        Text.assemble(f"{unit:<6} {ratios[name]:4.0%} ", _bar(ratios[name], _BAR_CELLS, ascii_only))
-        for name, unit in UNIT_RATIOS.items()
-        if name in ratios
-    ]
-    for name, (kind, pipe) in RATIO_PIPES.items():
-        if any(ratios.get(other) for other, (other_kind, _) in RATIO_PIPES.items() if other_kind == kind):
-            label = f"{kind:<6} {pipe:<4} {_PIPE_JOBS.get((kind, pipe), 'scalar'):<8} {ratios[name]:4.0%} "
-            lines.append(Text.assemble(label, _bar(ratios[name], _BAR_CELLS, ascii_only)))
-    return Text("\n").join(lines)
+def _pipes(summary: dict[str, Any], ascii_only: bool) -> Text:
+    known, ratios = family_of_run(summary).ratios, summary["ratios"]
+    used = {ratio.kind for name, ratio in known.items() if ratios[name]}
+    return Text("\n").join(
+        Text.assemble(f"{ratio.label} {ratios[name]:4.0%} ", _bar(ratios[name], _BAR_CELLS, ascii_only))
+        for name, ratio in known.items()
+        if ratio.kind in used
+    )
 
 
 def _numerics(numerics: dict[str, Any] | None) -> Text:

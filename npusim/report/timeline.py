@@ -13,15 +13,16 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from npusim.engine.trace import Trace
 from npusim.errors import ConfigError
+from npusim.observe.trace import Trace
 from npusim.report.activity import MAIN_PIPES, STUCK, WAIT, Activity, Window
 from npusim.report.path_plot import MARK_COLOUR, busiest_group, draw_marks, draw_strip
 from npusim.report.text import printable, title
+from npusim.targets import FAMILIES
 
 _WIDTH_INCHES, _DPI, _LANE_INCHES, _STRIP_INCHES = 14, 110, 0.235, 0.6
 _PIXELS = 1400  # columns across a panel; spans within one are merged
-_MOST_ARROWS = 120
+_MAX_ARROWS = 120
 _CLOSE_UP_CALLS = 12  # stage calls that one lane can label legibly
 _LABEL_US_SHARE = 0.0052  # of a panel's width, for each character of a label
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
@@ -178,8 +179,8 @@ class _Painter:
         ]
         axes.set_yticks(ticks, [str(groups[tick]) for tick in ticks])
         axes.set_ylabel("core group")
-        on_gpu = any(lane.kind == "cta" for lane in self.trace.lanes)
-        shown = "the warpgroups of each SM, and their matmuls" if on_gpu else "the M and V pipes of each core"
+        traced = {lane.pipe for lane in self.trace.lanes}
+        shown = "; ".join(each.main_pipes_text for each in FAMILIES.values() if traced.intersection(each.main_pipes))
         axes.set_title(f"Whole chip: {shown}", loc="left", fontsize=10)
         if len(last_of_rank) > 1:
             edges = np.array([-1, *last_of_rank.values()]) + 0.5
@@ -251,7 +252,7 @@ class _Painter:
         start_us, end_us = flows["start"] / self.trace.ticks_per_us, flows["end"] / self.trace.ticks_per_us
         shown = np.isin(flows["from_lane"], list(rows)) & np.isin(flows["to_lane"], list(rows))
         shown &= (end_us > window.start_us) & (start_us < window.end_us)
-        if not 0 < shown.sum() <= _MOST_ARROWS:
+        if not 0 < shown.sum() <= _MAX_ARROWS:
             return
         self.has_arrows = True
         tails, heads = (np.array([rows[lane] for lane in flows[end][shown]]) for end in ("from_lane", "to_lane"))
@@ -263,7 +264,7 @@ class _Painter:
     def legend(self, figure: Figure) -> None:
         names = dict(enumerate(self.activity.stages)) | {
             WAIT: "waiting for a flag",
-            STUCK: "waiting for ever",
+            STUCK: "waiting forever",
         }
         entries: dict[Any, str] = {
             Patch(color=self.colours[kind]): printable(name or "no stage")

@@ -10,7 +10,7 @@ import numpy as np
 from npusim.errors import ConfigError, choices
 from npusim.isa.dtypes import FLOATS, LARGEST, Array, narrow, numpy_dtype
 from npusim.lang import Input, Output, Table
-from npusim.lang.answers import answer
+from npusim.lang.contracts import checked_call
 from npusim.lang.driver import kernel_code
 from npusim.run.config import Config
 from npusim.run.tensor_files import NOT_IN_NUMPY, Given, read_tensors
@@ -79,18 +79,18 @@ def bind(config: Config, arrays: Mapping[str, Any]) -> Binding:
     given |= {name: _from_python(str(name), array) for name, array in arrays.items()}
     with kernel_code():
         shapes = {name: each.array.shape for name, each in given.items() if each.array is not None}
-        inputs = answer(kernel.inputs, shapes)
+        inputs = checked_call(kernel.inputs, shapes)
         if optional := given.keys() - shapes.keys() - inputs.keys():  # raw files, for inputs that exist only if given
-            inputs = answer(kernel.inputs, shapes | dict.fromkeys(optional, ()))
+            inputs = checked_call(kernel.inputs, shapes | dict.fromkeys(optional, ()))
     given = _read(given, inputs, "input")
     with kernel_code():  # again, now that raw files have shapes too
-        inputs = answer(kernel.inputs, {name: np.shape(each.array) for name, each in given.items()})  # type: ignore[arg-type]
-        outputs = answer(kernel.outputs, inputs)
+        inputs = checked_call(kernel.inputs, {name: np.shape(each.array) for name, each in given.items()})  # type: ignore[arg-type]
+        outputs = checked_call(kernel.outputs, inputs)
     for name, each in given.items():
         _check(each, inputs[name])
         for partner in inputs[name].requires:
             if partner not in given:
-                raise each.error(f"is given without {partner}, and means nothing without it; give both")
+                raise each.error(f"is given without {partner}, which it depends on; give both")
     expected = _read(read_tensors(config.inputs.expected, ("inputs", "expected")), outputs, "output")
     return Binding(
         config, inputs, outputs, given, {name: _check(each, outputs[name]) for name, each in expected.items()}

@@ -11,13 +11,13 @@ from npusim.errors import ConfigError, Key
 from npusim.isa.dtypes import ITEM_BYTES
 from npusim.lang import Input, Output, Table
 from npusim.run.config import Config
+from npusim.targets import target_of
 
-# Measured peaks: a trace as it is recorded and then packed; an output as it is compared in float64;
+# Measured peaks: a trace as it is recorded and then packed; an output with its float64 reference;
 # a table as it is drawn and as the Python numbers that programs read.
-_TRACE_BYTES_AN_INSTRUCTION = 110
-_CHECK_BYTES_AN_ELEMENT = 56
-_IN_PLACE_CHECK_BYTES_AN_ELEMENT = 24  # only what changes is compared in float64
-_TABLE_BYTES_AN_ELEMENT = 64
+_TRACE_BYTES_PER_INSTRUCTION = 80
+_CHECK_BYTES_PER_ELEMENT = 24
+_TABLE_BYTES_PER_ELEMENT = 64
 
 
 def memory_limit_bytes() -> int:
@@ -50,18 +50,16 @@ def require_room(
 ) -> None:
     """Names each switch without which the run cannot fit. `scratch_bytes` are workspace and buffers."""
     simulation = config.simulation
-    tables = sum(prod(each.shape) for each in inputs.values() if isinstance(each, Table)) * _TABLE_BYTES_AN_ELEMENT
+    tables = sum(prod(each.shape) for each in inputs.values() if isinstance(each, Table)) * _TABLE_BYTES_PER_ELEMENT
     require_memory(tables, "its index tables alone take that, so make the problem smaller", ("kernel",))
     values = trace = 0
     if simulation.numerics:
         values = scratch_bytes + sum(prod(each.shape) * ITEM_BYTES.get(each.dtype, 2) for each in inputs.values())
         checked = simulation.check or config.inputs.expected
-        for name, each in outputs.items():
-            check_bytes = _IN_PLACE_CHECK_BYTES_AN_ELEMENT if name in inputs else _CHECK_BYTES_AN_ELEMENT
-            values += prod(each.shape) * (check_bytes if checked else 12)
+        values += sum(prod(each.shape) for each in outputs.values()) * (_CHECK_BYTES_PER_ELEMENT if checked else 12)
     if simulation.trace:
-        share = 1 if simulation.trace is True else len(simulation.trace.cores) / config.hardware.cube_cores
-        trace = int(instructions * share * _TRACE_BYTES_AN_INSTRUCTION)
+        share = 1 if simulation.trace is True else len(simulation.trace.cores) / target_of(config.hardware).groups
+        trace = int(instructions * share * _TRACE_BYTES_PER_INSTRUCTION)
     room = memory_limit_bytes() - tables
     switches = [
         advice

@@ -1,4 +1,4 @@
-"""Turns a config's `hardware` value into a Chip: a preset, a file, or changes to either."""
+"""Turns a config's `hardware` value into a chip: a preset, a file, or changes to either."""
 
 import os
 from collections.abc import Mapping
@@ -10,10 +10,11 @@ from ruamel.yaml import YAML
 
 from npusim.errors import ConfigError, Key, choices, dotted
 from npusim.fields import squashed
-from npusim.hardware import Chip, Gpu
 from npusim.run import bundled
 from npusim.run.document import read_document
 from npusim.run.validate import validated
+from npusim.targets import family_of
+from npusim.targets.target import Hardware
 
 FORMAT = 1
 GRADES = ("spec", "measured", "fitted", "guess")
@@ -35,9 +36,9 @@ def anchored(value: Any, folder: Path | None) -> Any:
     return value
 
 
-def resolve_chip(value: Any, reading: tuple[str, ...] = ()) -> Chip | Gpu:
+def resolve_chip(value: Any, reading: tuple[str, ...] = ()) -> Hardware:
     """`reading` holds the files whose `base` led here."""
-    if isinstance(value, Chip | Gpu):
+    if isinstance(value, Hardware):
         return value
     value = anchored(value, None)
     if isinstance(value, Mapping):
@@ -54,20 +55,20 @@ def resolve_chip(value: Any, reading: tuple[str, ...] = ()) -> Chip | Gpu:
 
 
 @cache
-def preset(name: str) -> Chip | Gpu:
+def preset(name: str) -> Hardware:
     # A preset needs no limits and no line numbers, and the C parser saves every run 50 ms.
     data = YAML(typ="safe").load(bundled.chips()[name])
-    return _derive(data, ()).model_copy(update={"base": name})
+    return _derive(data, (), is_preset=True).model_copy(update={"base": name})
 
 
-def changes(chip: Chip | Gpu) -> dict[str, Any]:
+def changes(chip: Hardware) -> dict[str, Any]:
     """The constants in which a chip differs from the preset that it derives from, by dotted key."""
     ours = _flat(chip.model_dump(exclude={"name", "base"}))
     theirs = _flat(preset(chip.base).model_dump()) if chip.base else {}
     return {key: value for key, value in ours.items() if theirs.get(key) != value}
 
 
-def _read(path: Path, reading: tuple[str, ...]) -> Chip | Gpu:
+def _read(path: Path, reading: tuple[str, ...]) -> Hardware:
     document = read_document(path, str(path))
     try:
         if not isinstance(document.data, dict):
@@ -78,15 +79,17 @@ def _read(path: Path, reading: tuple[str, ...]) -> Chip | Gpu:
         raise document.locate(error) from None
 
 
-def _derive(data: Mapping[str, Any], reading: tuple[str, ...]) -> Chip | Gpu:
+def _derive(data: Mapping[str, Any], reading: tuple[str, ...], is_preset: bool = False) -> Hardware:
     own = dict(data)
     if str(version := own.pop("format", FORMAT)) != str(FORMAT):
         raise ConfigError(f"this npusim reads format {FORMAT}", key=("format",), value=version)
     base = own.pop("base", None)
     if base is None:
+        family = family_of(own)
+        # A preset is complete. A user's file may be older than some of the family's keys.
+        defaults = {} if is_preset else preset(family.reference_preset).model_dump(include={*family.inherited_keys})
         try:
-            whole = {"name": "custom"} | _merged({}, own, ())
-            return validated(Gpu, whole) if "sms" in own else validated(Chip, whole)
+            return validated(family.hardware, {"name": "custom"} | _merged(defaults, own, ()))
         except ConfigError as error:
             if error.problem == "is required":
                 error.problem += ", unless `base` names a chip to take it from"
@@ -100,11 +103,11 @@ def _derive(data: Mapping[str, Any], reading: tuple[str, ...]) -> Chip | Gpu:
 
 
 def _merged(base: Mapping[str, Any], own: Mapping[str, Any], key: Key) -> dict[str, Any]:
-    """`own` laid over `base`, group by group, with each constant's grade and source taken off."""
+    """`base` updated with `own`, section by section, and without each constant's grade and source."""
     merged = dict(base)
     for name, value in own.items():
         if isinstance(value, Mapping) and "value" in value:
-            value = _unmarked(value, (*key, name))
+            value = _plain_value(value, (*key, name))
         if isinstance(value, Mapping):
             inherited = base.get(name)
             value = _merged(inherited if isinstance(inherited, Mapping) else {}, value, (*key, name))
@@ -112,7 +115,7 @@ def _merged(base: Mapping[str, Any], own: Mapping[str, Any], key: Key) -> dict[s
     return merged
 
 
-def _unmarked(constant: Mapping[str, Any], key: Key) -> Any:
+def _plain_value(constant: Mapping[str, Any], key: Key) -> Any:
     for name, value in constant.items():
         if name not in (allowed := ("value", "grade", "source")):
             raise ConfigError(f"unknown key; {choices(name, allowed)}", key=(*key, name), value=value)

@@ -18,12 +18,14 @@ from pydantic import (
 
 from npusim.errors import ConfigError, choices
 from npusim.fields import ByShape, Count, Number, Section, Whole
-from npusim.hardware import Chip, Gpu
 from npusim.kernels import BUILT_IN
 from npusim.lang import Kernel
+from npusim.lang.host import runs_on
 from npusim.run import bundled, chips, kernel_types
 from npusim.run.document import Document, parse, read_document
 from npusim.run.validate import reworded, validated
+from npusim.targets import DEFAULT_FAMILY, FAMILIES, target_of
+from npusim.targets.target import Hardware
 
 FORMAT = 1
 
@@ -73,7 +75,7 @@ class Config(Section):
     """A validated config. It takes the keys of a config file; paths count from the current folder."""
 
     format: int = Field(FORMAT, description="The version of this file's layout")
-    hardware: Chip | Gpu
+    hardware: SerializeAsAny[Hardware]
     kernel: SerializeAsAny[Kernel]
     inputs: Inputs = Field(default_factory=Inputs)
     simulation: Simulation = Field(default_factory=Simulation)
@@ -91,12 +93,16 @@ class Config(Section):
         except ValidationError as error:
             raise reworded(error) from None
 
+    def resolved(self) -> dict[str, Any]:
+        """Plain data with every key, which runs as this config does, from any folder."""
+        sections = {"hardware": self.hardware, "kernel": self.kernel}
+        return self.model_dump(mode="json") | {key: each.model_dump(mode="json") for key, each in sections.items()}
+
     @model_validator(mode="after")
     def _fitted(self) -> Self:
         try:
             with kernel_types.checking_keys(self.kernel.type):
-                if isinstance(self.hardware, Chip):
-                    self.__dict__["kernel"] = self.kernel.fitted(self.hardware)
+                self.__dict__["kernel"] = self.kernel.fitted(target_of(self.hardware).chip)
         except ConfigError as error:
             error.key = error.key if error.place else ("kernel", *error.key)
             raise
@@ -111,15 +117,15 @@ class Config(Section):
 
     @field_validator("hardware", mode="before")
     @classmethod
-    def _chip(cls, value: Any) -> Chip | Gpu:
+    def _chip(cls, value: Any) -> Hardware:
         return chips.resolve_chip(value)
 
     @field_validator("kernel", mode="before")
     @classmethod
     def _kernel(cls, value: Any, info: ValidationInfo) -> Kernel:
-        on_gpu = isinstance(info.data.get("hardware"), Gpu)
+        family = FAMILIES[info.data["hardware"].family] if "hardware" in info.data else DEFAULT_FAMILY
         if isinstance(value, Kernel):
-            if value._on_gpu == on_gpu:
+            if runs_on(value, family):
                 return value if value.type else value.model_copy(update={"type": kernel_types.name_of(type(value))})
             value = value.model_dump(exclude={"schedule"})  # a schedule belongs to one family
         if not isinstance(value, Mapping):
@@ -127,7 +133,7 @@ class Config(Section):
         if "type" not in value:
             raise ConfigError(f"is required: {', '.join(BUILT_IN)}, or file.py:Class", key=("type",))
         try:
-            name, kernel_class = kernel_types.kernel_class(value["type"], on_gpu)
+            name, kernel_class = kernel_types.kernel_class(value["type"], family.name)
         except ConfigError as error:
             error.key = () if error.place else ("type",)
             raise

@@ -9,14 +9,16 @@ import numpy as np
 
 from npusim.checks.numerics import TOLERANCE, compare, not_finite
 from npusim.checks.provenance import Provenance
-from npusim.engine.values import Memory, Values, unwritten
+from npusim.engine.device import Device
 from npusim.errors import Finding, fault
 from npusim.isa.dtypes import Array, numpy_dtype, pack_fp4, unpack_fp4, widen
-from npusim.lang import Launch
-from npusim.lang.answers import answer
+from npusim.lang.contracts import checked_call
 from npusim.lang.driver import kernel_code
-from npusim.lang.layout import laid_out
+from npusim.lang.gm_layout import laid_out
+from npusim.observe.values import Memory, Values, unwritten
+from npusim.program.plan import LaunchPlan
 from npusim.run.binding import Binding
+from npusim.targets import target_of
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
@@ -27,33 +29,37 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     return limits
 
 
-def gm_bytes(binding: Binding, launch: Launch, inputs: Mapping[str, Array]) -> dict[str, Array]:
-    """Each GM tensor at the start of a launch. Inputs are used in place where their layout allows."""
+def fill_gm(device: Device, binding: Binding, plan: LaunchPlan, inputs: Mapping[str, Array]) -> None:
+    """Gives each of a launch's tensors its bytes, unless the device has them already."""
     filled = {}
     for name, tensor in binding.inputs.items():
         if tensor.layout != "row" and name in binding.outputs:
             raise fault("illegal", f"{name} has layout {tensor.layout!r}; one that is updated in place must be row")
         filled[name] = pack_fp4(inputs[name]) if tensor.dtype == "fp4" else laid_out(inputs[name], tensor.layout)
     with kernel_code():
-        for name, make in launch._constants.items():
-            tile = launch.tensors[name]
+        for name, make in plan.constants.items():
+            tile = plan.tensors[name]
             filled[name] = np.array(make(), numpy_dtype(tile.dtype), order="C").reshape(tile.shape)
-    return {
-        name: filled[name].reshape(-1).view(np.uint8) if name in filled else unwritten(tile.region.nbytes)
-        for name, tile in launch.tensors.items()
-    }
+    for name, tile in plan.tensors.items():
+        if (region := tile.region).allocation not in device.gm:
+            given = name in filled
+            device.gm[region.allocation] = (
+                filled[name].reshape(-1).view(np.uint8) if given else unwritten(region.nbytes)
+            )
 
 
-def scratch_bytes(binding: Binding, launch: Launch) -> int:
+def scratch_bytes(binding: Binding, plan: LaunchPlan) -> int:
     """What the values take besides the inputs and outputs."""
     declared = {*binding.inputs, *binding.outputs}
-    workspace = sum(tile.region.nbytes for name, tile in launch.tensors.items() if name not in declared)
-    return workspace + 2 * launch.chip.cube_cores * launch._ranks * sum(launch._buffers.peaks().values())
+    workspace = sum(tile.region.nbytes for name, tile in plan.tensors.items() if name not in declared)
+    return workspace + 2 * target_of(binding.config.hardware).groups * plan.ranks * sum(plan.buffers.peaks().values())
 
 
 class Data:
-    def __init__(self, binding: Binding, launch: Launch, progress: Callable[[str, None], None]) -> None:
-        self._binding, self._launch = binding, launch
+    def __init__(
+        self, binding: Binding, plan: LaunchPlan, device: Device, progress: Callable[[str, None], None]
+    ) -> None:
+        self._binding, self._plan = binding, plan
         progress("making inputs", None)
         inputs = {name: binding.value(name) for name in binding.inputs}
         self._before = {name: inputs[name].copy() for name in binding.outputs if name in inputs}
@@ -61,9 +67,10 @@ class Data:
         if binding.config.simulation.check:  # now, since the kernel may update an input in place
             progress("computing the reference", None)
             with kernel_code():
-                self._reference = self._checked(answer(binding.config.kernel.reference, _read_only(inputs)))
-        self._gm = gm_bytes(binding, launch, inputs)
-        self.values = Values(Memory(self._gm, launch._buffers.peaks()))
+                self._reference = self._checked(checked_call(binding.config.kernel.reference, _read_only(inputs)))
+        fill_gm(device, binding, plan, inputs)
+        self._gm = {name: device.gm[tile.region.allocation] for name, tile in plan.tensors.items()}
+        self.values = Values(Memory(device.gm, plan.buffers.peaks()))
 
     def _checked(self, reference: Mapping[str, Array]) -> dict[str, Array]:
         shapes = {name: output.shape for name, output in self._binding.outputs.items()}
@@ -114,7 +121,7 @@ class Data:
             wrong = None if moved else not_finite(values, before, wanted)
             # Unwritten bytes read as -1 in an integer type, but a cast makes them 0.
             doubtful = values.dtype.kind in "ib" and (mismatches or wanted is None) and (check or (values == -1).any())
-            causes = trace_back().findings(self._launch.tensors[name], wrong) if wrong is not None or doubtful else []
+            causes = trace_back().findings(self._plan.tensors[name], wrong) if wrong is not None or doubtful else []
             findings += [gaps[name], *causes] if name in gaps else causes or mismatches
             if (
                 check
@@ -123,7 +130,7 @@ class Data:
                 and (odd := not_finite(values, before, np.zeros(()))) is not None
             ):
                 # Only a reference could say whether minus infinity is meant.
-                found = trace_back().findings(self._launch.tensors[name], odd)
+                found = trace_back().findings(self._plan.tensors[name], odd)
                 warnings += [replace(each, severity="warning") for each in found]
         if findings or numerics["outputs"] or numerics["expected"]:
             numerics["passed"] = not findings

@@ -1,29 +1,29 @@
 """A run with `simulation.estimate`: sampled where that is safe, and otherwise exact. See docs/estimate.md."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from math import ceil
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from npusim.engine.links import Fabric
+from npusim.engine.device import Device
+from npusim.engine.events import Observer
 from npusim.engine.machine import Machine
 from npusim.engine.memory import MemorySystem
-from npusim.engine.pipes import Observer
 from npusim.errors import Finding
 from npusim.isa.dtypes import Array
-from npusim.isa.instruction import TICKS_PER_CYCLE
-from npusim.lang import Deal, Launch
 from npusim.lang.driver import kernel_code
+from npusim.program.cost import TICKS_PER_CYCLE
+from npusim.program.plan import LaunchPlan, Rounds
 from npusim.run.binding import Binding
 from npusim.run.config import Config
 from npusim.run.execution import Execution, Progress, Run, execute, prepare
-from npusim.run.sample import LEAST_ROUNDS, Sample, Unsafe
+from npusim.run.sample import MIN_ROUNDS, Sample, Unsafe
 
-_HBM_MATTERS = 0.25  # the share of the time for which HBM is busy, from which the sample's misses cannot be trusted
-_LIMITS = 0.85  # the share from which a resource sets the pace
+_MAX_HBM_BUSY = 0.25  # if HBM is busy for more of the time, the sample's misses cannot be trusted
+_SATURATED = 0.85  # a resource that is busy for this share of the time limits the run
 
 
 def estimate(config: Config, arrays: Mapping[str, Any], progress: Progress) -> Run:
@@ -45,54 +45,53 @@ class SampledExecution(Execution):
     """Raises Unsafe, before or after it has simulated the sample."""
 
     def _simulate(
-        self, binding: Binding, launch: Launch, memory: MemorySystem | Fabric, observers: list[Observer]
+        self, binding: Binding, plan: LaunchPlan, device: Device, observers: list[Observer]
     ) -> dict[str, Finding]:
-        if isinstance(memory, Fabric):
+        if not isinstance(memory := device.memory, MemorySystem):
             raise Unsafe("a run on several chips is not sampled")
-        if not (deal := launch._deal):
-            raise Unsafe("this kernel and schedule do not deal their tasks in rounds that can be sampled")
-        if (rounds := len(deal._rounds)) < LEAST_ROUNDS:
-            raise Unsafe(f"sampling needs {LEAST_ROUNDS} rounds of tasks, and this run has {rounds}")
-        self.sample = sample = Sample(_work(deal), self.instructions)
+        if not (rounds := plan.rounds):
+            raise Unsafe("this kernel and schedule do not assign their tasks in rounds that can be sampled")
+        if (count := len(rounds.selected)) < MIN_ROUNDS:
+            raise Unsafe(f"sampling needs {MIN_ROUNDS} rounds of tasks, and this run has {count}")
+        self.sample = sample = Sample(_work(rounds), self.instructions)
         self.instructions = round(self.instructions / sample.scale)
-        self.memory, self.rereads = memory, deal._rereads
-        begun = self._keep_sampled(deal, lambda: self.machine)
-        super()._simulate(binding, launch, memory, observers)  # the outputs have gaps, as they should
+        self.memory, self.rereads = memory, rounds.rereads
+        begun = self._select_sample(rounds, device)
+        super()._simulate(binding, plan, device, observers)  # gaps in the outputs are expected here
         assert self.machine
         self.traffic = memory.traffic()
         input_bytes, output_bytes = (
-            sum(launch.tensors[name].region.nbytes for name in names) for names in (binding.inputs, binding.outputs)
+            sum(plan.tensors[name].region.nbytes for name in names) for names in (binding.inputs, binding.outputs)
         )
         self._check_hbm(self.machine, input_bytes, output_bytes)
         self.end_tick = self._end_tick(self.machine, begun)
         if self.rereads:
-            self._discount_misses(binding, self.machine, input_bytes)
+            self._discount_misses(binding, device, self.machine, input_bytes)
         return {}
 
-    def _keep_sampled(self, deal: Deal, machine: Callable[[], Machine | None]) -> dict[int, list[float]]:
-        """Returns a record of when each core begins each round, which the run fills."""
+    def _select_sample(self, rounds: Rounds, device: Device) -> dict[int, list[float]]:
+        """Returns a record, which the run fills, of when each core begins each round."""
         begun: dict[int, list[float]] = defaultdict(list)
-        deal._rounds = self.sample.rounds
-        deal._begin = lambda number: begun[number].append(running.env.now if (running := machine()) else 0)
+        rounds.selected = self.sample.rounds
+        rounds.on_begin = lambda number: begun[number].append(device.machine.env.now if device.machine else 0)
         return begun
 
     def _end_tick(self, machine: Machine, begun: Mapping[int, list[float]]) -> float:
         if not begun[self.sample.rounds[-1]]:
             raise Unsafe("the kernel's programs do not take all of their tasks from its deal")
         picked_ticks = np.diff([fmean(begun[number]) for number in self.sample.rounds[1:]])
-        return machine.start_tick + self.sample.ticks(picked_ticks, _group_ticks(machine))
+        return machine.start_tick + self.sample.ticks(picked_ticks, machine.group_ticks())
 
-    def _discount_misses(self, binding: Binding, cold: Machine, input_bytes: int) -> None:
+    def _discount_misses(self, binding: Binding, device: Device, cold: Machine, input_bytes: int) -> None:
         """A sample misses on data that skipped rounds would have fetched. Running it again shows what that costs."""
         memory, missed_bytes = self.memory, self.traffic["hbm_read_bytes"] * self.sample.scale
         if missed_bytes <= input_bytes or self._l2_writes_limit(cold):
             return
-        launch = prepare(binding, self.tables)
-        assert launch._deal
-        memory.settle()
-        warm = self._machine(launch._specs, memory, "weighing L2 misses")
-        begun = self._keep_sampled(launch._deal, lambda: warm)
-        warm.run()
+        plan = prepare(binding, self.tables)
+        assert plan.rounds
+        device.reset_clock()
+        begun = self._select_sample(plan.rounds, device)
+        warm = device.launch(plan.programs, progress=self._reporter("measuring the cost of L2 misses"))
         spared_bytes = missed_bytes - memory.traffic()["hbm_read_bytes"] * self.sample.scale
         surplus_share = (missed_bytes - input_bytes) / max(spared_bytes, missed_bytes - input_bytes)
         surplus_ticks = (self.end_tick - self._end_tick(warm, begun)) * surplus_share
@@ -108,18 +107,20 @@ class SampledExecution(Execution):
         chip, traffic = self.config.hardware, self.traffic
         possible_bytes = (machine.end_tick - machine.start_tick) / self.memory.hbm.ticks_per_byte
         busy = (traffic["hbm_read_bytes"] + traffic["hbm_write_bytes"]) / possible_bytes
-        if self.rereads and busy > _HBM_MATTERS:
+        if self.rereads and busy > _MAX_HBM_BUSY:
             raise Unsafe(f"HBM is busy {busy:.0%} of the time, and skipping rounds changes what later ones find in L2")
         # Outputs are written back only once L2 is full, which a sample may be too short to reach.
         pushed_out = max(0, 1 - chip.l2_mib * 2**20 / max(1, input_bytes + output_bytes))
         unseen_bytes = output_bytes * pushed_out / self.sample.scale - traffic["hbm_write_bytes"]
-        if unseen_bytes * chip.hbm_write_cost > 0.01 * possible_bytes and not self._l2_writes_limit(machine):
+        if unseen_bytes * self.target.memory.hbm_write_cost > 0.01 * possible_bytes and not self._l2_writes_limit(
+            machine
+        ):
             raise Unsafe("a sample leaves outputs in L2 that the whole run spends time writing back")
 
     def _l2_writes_limit(self, machine: Machine) -> bool:
         """If so, their queue hides the time that a little more or less traffic to HBM takes."""
         busy_ticks: float = self.traffic["gm_write_bytes"] * self.memory.l2_writes.ticks_per_byte
-        return busy_ticks > _LIMITS * (machine.end_tick - machine.start_tick)
+        return busy_ticks > _SATURATED * (machine.end_tick - machine.start_tick)
 
     def result(self) -> Run:
         run = super().result()
@@ -152,15 +153,8 @@ class SampledExecution(Execution):
         return run
 
 
-def _work(deal: Deal) -> Array:
+def _work(rounds: Rounds) -> Array:
     """[round, group, measure]. The first measure counts tasks."""
     with kernel_code():
-        tasks = np.array([(1, *deal._work(task)) for task in range(deal._count)], float)
-    return np.pad(tasks, ((0, -deal._count % deal._groups), (0, 0))).reshape(-1, deal._groups, tasks.shape[1])
-
-
-def _group_ticks(machine: Machine) -> list[int]:
-    ends: dict[int, int] = defaultdict(int)
-    for core in machine.cores.values():
-        ends[core.spec.group] = max(ends[core.spec.group], core.done - machine.start_tick)
-    return list(ends.values())
+        tasks = np.array([(1, *rounds.work(task)) for task in range(rounds.tasks)], float)
+    return np.pad(tasks, ((0, -rounds.tasks % rounds.groups), (0, 0))).reshape(-1, rounds.groups, tasks.shape[1])

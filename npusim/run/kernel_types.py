@@ -11,7 +11,7 @@ from typing import Any
 
 from npusim.errors import ConfigError, choices
 from npusim.fields import squashed
-from npusim.kernels import BUILT_IN, ON_GPU
+from npusim.kernels import BUILT_IN, BY_FAMILY
 from npusim.lang import Kernel
 from npusim.lang.driver import user_frames
 from npusim.run import bundled
@@ -29,14 +29,15 @@ def name_of(kernel: type[Kernel]) -> str:
     return f"{file}:{kernel.__name__}" if file else kernel.__name__
 
 
-def kernel_class(name: Any, on_gpu: bool = False) -> tuple[str, type[Kernel]]:
+def kernel_class(name: Any, family: str = "") -> tuple[str, type[Kernel]]:
     """The type as the resolved config spells it, and its class."""
-    for known, target in (ON_GPU if on_gpu else BUILT_IN).items():
+    for known, target in BY_FAMILY.get(family, BUILT_IN).items():
         if squashed(known) == squashed(str(name)):
             module, _, class_name = target.partition(":")
             return known, getattr(importlib.import_module(module), class_name)
-    if on_gpu:
-        raise ConfigError(f"must be {', '.join(ON_GPU)} on a GPU; other kernels are written for Ascend", value=name)
+    if family in BY_FAMILY:
+        problem = f"must be {', '.join(BY_FAMILY[family])} on a {family} chip; other kernels are written for Ascend"
+        raise ConfigError(problem, value=name)
     file, _, class_name = str(anchored(name, None)).rpartition(":")
     if not file.endswith(".py"):
         raise ConfigError(f"unknown kernel; {choices(name, BUILT_IN)}, or file.py:Class", value=name)
@@ -58,7 +59,7 @@ def _load(file: str) -> ModuleType:
     try:
         return user_code.load(Path(file))
     except (Exception, SystemExit) as error:
-        raise _blamed(error, "cannot be loaded", file) from None
+        raise _as_config_error(error, "cannot be loaded", file) from None
 
 
 @contextmanager
@@ -69,10 +70,10 @@ def checking_keys(kernel_type: str) -> Iterator[None]:
     except (ValueError, MemoryError):
         raise
     except Exception as error:
-        raise _blamed(error, "cannot check its keys", kernel_type) from error
+        raise _as_config_error(error, "cannot check its keys", kernel_type) from error
 
 
-def _blamed(error: BaseException, problem: str, kernel_type: str) -> ConfigError:
+def _as_config_error(error: BaseException, problem: str, kernel_type: str) -> ConfigError:
     """An exception from a kernel's code before any run, placed at the last of the kernel's lines."""
     places = [f"{frame.filename}:{frame.lineno}" for frame in user_frames(error)]
     if isinstance(error, SyntaxError) and error.filename and os.path.isfile(error.filename):

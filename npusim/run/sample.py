@@ -1,4 +1,4 @@
-"""Picks the rounds of tasks that stand for a whole run, and scales their time up. See docs/estimate.md.
+"""Picks the rounds of tasks that represent a whole run, and scales their time up. See docs/estimate.md.
 
 The first and last rounds are always simulated and count once, so that filling and draining are never scaled.
 """
@@ -9,11 +9,11 @@ import numpy as np
 
 from npusim.isa.dtypes import Array
 
-LEAST_ROUNDS = 40
-_SHARE, _FEWEST_PICKED, _MOST_PICKED = 12, 5, 48
+MIN_ROUNDS = 40
+_ROUNDS_PER_PICK, _MIN_PICKED, _MAX_PICKED = 12, 5, 48
 _ENOUGH_INSTRUCTIONS = 3_000_000
-_RESTARTS, _PASSES, _MOST_CANDIDATES = 8, 6, 256
-_MOST_DOUBT = 0.01  # of the time, for each thing that is checked
+_RESTARTS, _PASSES, _MAX_CANDIDATES = 8, 6, 256
+_MAX_ERROR = 0.01  # of the time, for each thing that is checked
 
 
 class Unsafe(Exception):
@@ -27,27 +27,30 @@ class Sample:
         rounds = len(work)
         self._work = work = work[..., work.any((0, 1))] / work[..., work.any((0, 1))].mean((0, 1))
         enough = _ENOUGH_INSTRUCTIONS * rounds // instructions if instructions else rounds
-        count = max(_FEWEST_PICKED, min(rounds // _SHARE, enough, _MOST_PICKED))
-        picked = [1 + index for index in _alike(work[1:-1], count)]
+        count = max(_MIN_PICKED, min(rounds // _ROUNDS_PER_PICK, enough, _MAX_PICKED))
+        picked = [1 + index for index in _pick_representative(work[1:-1], count)]
         self.rounds = [0, *picked, rounds - 1]
-        self._inner_scale = _agreed(_ratios(work[1:-1], work[picked]), "no few rounds have the mix of work of them all")
+        self._inner_scale = _common_value(_ratios(work[1:-1], work[picked]), "the rounds differ too much to sample")
         self.scale = float(_ratios(work, work[self.rounds])[work.shape[2] > 1 :].mean())
 
     def ticks(self, picked_ticks: Array, group_ticks: Sequence[int]) -> float:
         """The whole run's length, from a group's mean time in each picked round and each group's time in all."""
         mean = float(np.mean(group_ticks))
         whole = mean + (self._inner_scale - 1) * float(picked_ticks.sum())
-        if not abs(whole - mean * self.scale) < 6 * _MOST_DOUBT * whole:
-            raise Unsafe("the sampled rounds ran at a different pace from the first and the last")
-        if self._standard_error(picked_ticks) > 2.5 * _MOST_DOUBT * picked_ticks.mean():
+        if not abs(whole - mean * self.scale) < 6 * _MAX_ERROR * whole:
+            raise Unsafe("the sampled rounds ran at a different speed from the first and the last")
+        if self._standard_error(picked_ticks) > 2.5 * _MAX_ERROR * picked_ticks.mean():
             raise Unsafe("the sampled rounds' times do not follow their work closely enough")
         # The busiest group ends the run. As others finish it gains their bandwidth, which the sample shows.
-        excess = _agreed(_imbalance(self._work), "it is unclear which core has the most work") - 1
+        excess = _common_value(_imbalance(self._work), "it is unclear which core has the most work") - 1
         sample_excess = float(_imbalance(self._work[self.rounds]).mean()) - 1
-        felt = min(1, (max(group_ticks) / mean - 1) / sample_excess) if sample_excess > _MOST_DOUBT else 1
-        if min(excess, abs(excess - sample_excess)) * (1 - felt) > _MOST_DOUBT or excess > 2 * sample_excess + 0.02:
+        sensitivity = min(1, (max(group_ticks) / mean - 1) / sample_excess) if sample_excess > _MAX_ERROR else 1
+        if (
+            min(excess, abs(excess - sample_excess)) * (1 - sensitivity) > _MAX_ERROR
+            or excess > 2 * sample_excess + 0.02
+        ):
             raise Unsafe("the cores' loads are uneven in a way that a few rounds do not show")
-        return whole * (1 + excess * felt)
+        return whole * (1 + excess * sensitivity)
 
     def _standard_error(self, picked_ticks: Array) -> float:
         """Of the mean time of a round, from how far the picked ones lie off the best linear fit to their work."""
@@ -56,8 +59,8 @@ class Sample:
         return float(np.linalg.norm(picked_ticks - work @ weights) / np.sqrt(max(1, len(work) - rank) * len(work)))
 
 
-def _alike(work: Array, count: int) -> list[int]:
-    """A round from each of `count` stretches, such that their loads on the groups are those of all rounds, scaled."""
+def _pick_representative(work: Array, count: int) -> list[int]:
+    """One round from each of `count` ranges, chosen so that together they load the groups as all rounds do."""
     mean_round = work.mean(0)
     wanted = np.sort(mean_round, 0)  # groups are alike, so it does not matter which has which load
 
@@ -66,12 +69,12 @@ def _alike(work: Array, count: int) -> list[int]:
         return (error**2).mean((-2, -1)) + 4 * (error.mean(-2) ** 2).mean(-1)  # type: ignore[no-any-return]
 
     rng = np.random.default_rng(0)
-    stretches = [rng.permutation(each)[:_MOST_CANDIDATES] for each in np.array_split(np.arange(len(work)), count)]
+    ranges = [rng.permutation(each)[:_MAX_CANDIDATES] for each in np.array_split(np.arange(len(work)), count)]
     tries = []
     for _ in range(_RESTARTS):
-        picked = [int(rng.choice(stretch)) for stretch in stretches]
-        for i, stretch in _PASSES * list(enumerate(stretches)):
-            picked[i] = int(stretch[misfit(work[picked].sum(0) - work[picked[i]] + work[stretch]).argmin()])
+        picked = [int(rng.choice(candidates)) for candidates in ranges]
+        for i, candidates in _PASSES * list(enumerate(ranges)):
+            picked[i] = int(candidates[misfit(work[picked].sum(0) - work[picked[i]] + work[candidates]).argmin()])
         tries.append(picked)
     return min(tries, key=lambda picked: float(misfit(work[picked].sum(0))))
 
@@ -86,8 +89,8 @@ def _imbalance(work: Array) -> Array:
     return loads.max(0) / loads.mean(0)  # type: ignore[no-any-return]
 
 
-def _agreed(by_measure: Array, otherwise: str) -> float:
+def _common_value(by_measure: Array, otherwise: str) -> float:
     mean = float(by_measure.mean())
-    if not np.abs(by_measure / mean - 1).max() <= 1.5 * _MOST_DOUBT:
+    if not np.abs(by_measure / mean - 1).max() <= 1.5 * _MAX_ERROR:
         raise Unsafe(otherwise)
     return mean

@@ -4,11 +4,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from npusim.hardware import Chip, Gpu
-from npusim.kernels import BUILT_IN, ON_GPU
+from npusim.kernels import BUILT_IN, BY_FAMILY
 from npusim.run import bundled
 from npusim.run.config import FORMAT, Inputs, Simulation
 from npusim.run.kernel_types import kernel_class
+from npusim.targets import FAMILIES
 
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
@@ -36,8 +36,8 @@ def _optional(schema: dict[str, Any]) -> dict[str, Any]:
     )
 
 
-def _kernel(name: str, on_gpu: bool = False) -> dict[str, Any]:
-    spelled, kernel = kernel_class(name, on_gpu)
+def _kernel(name: str, family: str = "") -> dict[str, Any]:
+    spelled, kernel = kernel_class(name, family)
     schema = _inlined(kernel)
     schema["properties"]["type"] = {"const": spelled} if spelled in BUILT_IN else {"type": "string"}
     return schema | {"required": ["type", *schema.get("required", [])]}
@@ -50,6 +50,7 @@ def kernel_schema(name: str) -> dict[str, Any]:
 
 def config_schema() -> dict[str, Any]:
     users_kernel = {"type": "object", "properties": {"type": {"pattern": r"\.py:\w+$"}}, "required": ["type"]}
+    of_one_family = [_kernel(name, family) for family, names in BY_FAMILY.items() for name in names]
     chip_name = {
         "type": "string",
         "description": "A preset or a YAML file",
@@ -60,8 +61,8 @@ def config_schema() -> dict[str, Any]:
         "type": "object",
         "properties": {
             "format": {"const": FORMAT, "default": FORMAT},
-            "hardware": {"anyOf": [chip_name, _optional(_inlined(Chip)), _optional(_inlined(Gpu))]},
-            "kernel": {"anyOf": [*map(_kernel, BUILT_IN), *(_kernel(name, True) for name in ON_GPU), users_kernel]},
+            "hardware": {"anyOf": [chip_name, *(_optional(_inlined(family.hardware)) for family in FAMILIES.values())]},
+            "kernel": {"anyOf": [*map(_kernel, BUILT_IN), *of_one_family, users_kernel]},
             "inputs": _inlined(Inputs),
             "simulation": _inlined(Simulation),
         },

@@ -16,7 +16,7 @@ def _compared_with(kernel: Any) -> str | None:
             return "related kernel: checked against TensorRT-LLM's decode, which has several kernels"
         case "flash_attention" if kernel.schedule.style == "fmha_short":
             return "related kernel: TensorRT-LLM's timings of such shapes are closer to style fmha_warp_specialized"
-        case "flash_attention" if kernel._on_gpu:
+        case "flash_attention" if kernel.schedule.style not in ("pto", "catlass"):
             return "same schedule: fitted to and checked against published timings of this kernel"
         case "flash_attention" if kernel.schedule.style == "pto":
             return "same schedule: fitted to timings of PTO-ISA's kernel"

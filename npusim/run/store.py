@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from npusim.engine.trace import Label, Lane, Trace
 from npusim.errors import ConfigError
 from npusim.isa.dtypes import Array
+from npusim.observe.trace import Label, Lane, Trace
 from npusim.run.execution import Run
 from npusim.run.summary import FORMAT
 from npusim.run.tensor_files import read_npz

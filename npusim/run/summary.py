@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from npusim.analysis.utilisation import core_cycles, pipe_ratios, sm_cycles, unit_ratios
 from npusim.engine.machine import Machine
 from npusim.errors import Finding
-from npusim.hardware import Gpu
-from npusim.isa.instruction import TICKS_PER_CYCLE
 from npusim.isa.tile import ceil_div
-from npusim.lang import Launch
+from npusim.program.cost import TICKS_PER_CYCLE
+from npusim.program.plan import LaunchPlan
 from npusim.run.chips import changes
 from npusim.run.config import Config
+from npusim.targets import target_of
 from npusim.version import __version__
 
 FORMAT = 1
@@ -21,7 +20,7 @@ FORMAT = 1
 
 def summarise(
     config: Config,
-    launch: Launch | None,
+    plan: LaunchPlan | None,
     machine: Machine | None,
     findings: Sequence[Finding],
     *,
@@ -31,18 +30,19 @@ def summarise(
     numerics: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     """A run that did not finish has no time, and nothing that is derived from one."""
-    chip, ranks = config.hardware, launch._ranks if launch else 1
+    chip, ranks = config.hardware, plan.ranks if plan else 1
     cycles = time_us = tflops = peak_fraction = ratios = cores = None
     if machine and machine.finished:
         cycles = ceil_div(machine.end_tick, TICKS_PER_CYCLE)
         time_us = cycles / chip.clock_mhz
         tflops = flops[0] / time_us / 1e6 if time_us else 0.0
         peak_fraction = tflops / chip.peak_tflops(flops[1]) / ranks
-        if isinstance(chip, Gpu):
-            ratios, cores = unit_ratios(machine), sm_cycles(machine)
-        else:
-            ratios, cores = pipe_ratios(machine), core_cycles(machine)
-    peaks = launch._buffers.peaks() if launch else {}
+        ratios, core_ticks = target_of(chip).utilisation(machine)
+        cores = {
+            kind: {name: [round(each / TICKS_PER_CYCLE) for each in ticks] for name, ticks in columns.items()}
+            for kind, columns in core_ticks.items()
+        }
+    peaks = plan.buffers.peaks() if plan else {}
     buffers = {
         space: {"peak_bytes": peaks.get(space, 0), "capacity_bytes": capacity}
         for space, capacity in chip.buffer_bytes.items()
@@ -60,16 +60,15 @@ def summarise(
         "validation": validation,
         "hardware_changes": changes(chip),
         "generated_inputs": generated_inputs,
-        "tile_instructions": machine.tile_instructions if machine else 0,
-        "tasks": launch._tasks if launch else 0,
+        "tile_instructions": machine.shared.tile_instructions if machine else 0,
+        "tasks": plan.tasks if plan else 0,
         "ratios": ratios,
-        "memory": (machine.memory.traffic() if machine else {}) | {"buffers": buffers},
+        "memory": (machine.shared.memory.traffic() if machine else {}) | {"buffers": buffers},
         "numerics": numerics,
         "findings": [asdict(finding) for finding in findings],
         "cores": cores,
         "critical_path": None,
-        "config": config.model_dump(mode="json", exclude={"kernel"})
-        | {"kernel": config.kernel.model_dump(mode="json")},
+        "config": config.resolved(),
     }
     plain: dict[str, Any] = json.loads(json.dumps(summary, default=lambda number: number.item()))
     return plain

@@ -1,29 +1,25 @@
-"""A GPU launch. A resident thread block (CTA) is a core, its agents are pipes, and an SM is a core group.
+"""A GPU launch, and its thread blocks (CTAs). One program issues the work of all of a CTA's agents."""
 
-One program issues the work of all of a CTA's agents, at no cost: only their own waits hold them up.
-"""
-
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
-from npusim.engine.ops import SCALAR, CoreSpec, Op, Route, Signal
 from npusim.errors import ConfigError
-from npusim.hardware import Chip, Gpu
-from npusim.isa.dtypes import Array
-from npusim.isa.instruction import ticks
 from npusim.isa.tile import round_up
 from npusim.lang.core import Core, Program
-from npusim.lang.driver import drive
 from npusim.lang.gpu.warpgroup import CopyQueue, Mbarrier, Warpgroup
-from npusim.lang.kernel import Input, Output
-from npusim.lang.launch import Launch
-from npusim.lang.recorder import Memos, Recorder
+from npusim.lang.launch import BaseLaunch
+from npusim.program.builder import Builder
+from npusim.program.cores import CoreSpec
+from npusim.program.cost import ticks
+from npusim.program.recorder import Memos
+from npusim.program.signals import SCALAR, Signal
+from npusim.targets.hopper.gpu import Gpu
+from npusim.targets.hopper.target import Hopper
 
-_MOST_THREADS, _MOST_CTAS = 2048, 32  # on one SM
+_MAX_THREADS, _MAX_CTAS = 2048, 32  # on one SM
 _RESERVED_SMEM_BYTES = 1024
 _CLUSTER_BARRIER = Signal("the cluster's barrier", "cross", "", SCALAR, limit=2)
-_CLUSTER_ROUTE = 2  # the one whose receivers are a core's partners
 
 
 @cache
@@ -45,78 +41,68 @@ class Agents(NamedTuple):
 class Cta(Core):
     """A thread block. Its pipes are COPY and those of its `Agents`."""
 
-    _kind = "cta"
-    _issue_ticks = _flag_ticks = 0
-    _asks = Mbarrier("for the next work item", ["COPY"], [SCALAR])
+    _next_item = Mbarrier("for the next work item", ["COPY"], [SCALAR])
 
-    def __init__(self, gpu: Gpu, place: tuple[int, int], memos: Memos, agents: Agents) -> None:
-        self._gpu, self._chip = gpu, cast(Chip, gpu)
-        self._group, self.cluster_rank = place  # a TaskQueue gives all CTAs of a cluster the same tasks
-        numbers, names = range(agents.warpgroups), ("WG", "MMA") if agents.overlap else ("WG",)
-        self._pipes = ("COPY", *["PRODUCER"] * agents.producer, *(f"{name}{i}" for i in numbers for name in names))
-        self._recorder = Recorder(self._pipes, memos)
+    def __init__(self, gpu: Gpu, spec: CoreSpec, memos: Memos, agents: Agents) -> None:
+        super().__init__(spec, memos)  # `index` is the cluster's, so a TaskQueue gives all its CTAs the same tasks
+        self._gpu, self.cluster_rank = gpu, spec.sub_index
         self.copies, self.producer = CopyQueue(self, "COPY"), Warpgroup(self, "PRODUCER")
-        self.warpgroups = [Warpgroup(self, f"WG{i}", _wgmma_signals(i) if agents.overlap else None) for i in numbers]
+        self.warpgroups = [
+            Warpgroup(self, f"WG{i}", _wgmma_signals(i) if agents.overlap else None) for i in range(agents.warpgroups)
+        ]
 
     def begin(self) -> None:
         """A new CTA takes the slot, once the one before has exited."""
         self.barrier("ALL")
-        self._issue(Core._op, "delay", SCALAR, ticks(self._gpu.cta_start_cycles))
+        self._issue(Builder.op, "delay", SCALAR, ticks(self._gpu.cta_start_cycles))
 
     def fence(self) -> None:
         """Waits for all agents, and then for an atomic's round trip to L2."""
         self.barrier("ALL")
-        self._issue(Core._op, "delay", SCALAR, ticks(self._gpu.load_latency_cycles))
+        self._issue(Builder.op, "delay", SCALAR, ticks(self._gpu.load_latency_cycles))
 
     def sync_cluster(self) -> None:
         """Waits for all agents of all the cluster's CTAs."""
         self.barrier("ALL")
-        self._issue(Cta._arrive_in_cluster)
-        self._issue(Core._op, "wait", SCALAR, 0, _CLUSTER_BARRIER)
-
-    def _arrive_in_cluster(self) -> Op:
-        op = self._op("send", "COPY", 0, _CLUSTER_BARRIER)
-        op.route = _CLUSTER_ROUTE
-        return op
+        self._issue(Builder.op, "send", "COPY", 0, _CLUSTER_BARRIER)
+        self._issue(Builder.op, "wait", SCALAR, 0, _CLUSTER_BARRIER)
 
     def catch_up_with_copies(self) -> None:
         """Holds the program until the copies so far are done, as a producer is held before it draws more work."""
-        [signal] = self._asks._signals
-        self._issue(Core._op, "set", "COPY", 0, signal)
-        self._issue(Core._op, "wait", SCALAR, 0, signal)
+        [signal] = self._next_item._signals
+        self._issue(Builder.op, "set", "COPY", 0, signal)
+        self._issue(Builder.op, "wait", SCALAR, 0, signal)
 
 
-class GpuLaunch(Launch):
-    """Its buffers are SMEM and REG, as one CTA has them."""
+class GpuLaunch(BaseLaunch[Hopper]):
+    """Its buffers are the SMEM and REG of one CTA."""
 
-    def __init__(self, gpu: Gpu, declared: Mapping[str, Input | Output], tables: Mapping[str, Array]) -> None:
-        super().__init__(cast(Chip, gpu), declared, tables)  # a Gpu has all that Launch and the engine read
-        self.gpu = gpu
+    _target_class = Hopper
+
+    @property
+    def gpu(self) -> Gpu:
+        return self._target.chip
 
     def occupancy(self, threads: int, thread_registers: int) -> int:
         """How many CTAs with the shared memory allocated so far fit on an SM."""
-        by_smem = self.gpu.smem_kib * 1024 // (self._buffers.peak_bytes("SMEM") + _RESERVED_SMEM_BYTES)
+        by_smem = self.gpu.smem_kib * 1024 // (self._plan.buffers.peak_bytes("SMEM") + _RESERVED_SMEM_BYTES)
         register_bytes = threads * round_up(thread_registers, 8) * 4
         if register_bytes > self.gpu.register_kib * 1024:
             problem = f"a CTA needs {register_bytes // 1024} KiB of registers, and an SM has {self.gpu.register_kib}"
             raise ConfigError(problem, key=("schedule",))
-        return min(by_smem, self.gpu.register_kib * 1024 // register_bytes, _MOST_THREADS // threads, _MOST_CTAS)
+        return min(by_smem, self.gpu.register_kib * 1024 // register_bytes, _MAX_THREADS // threads, _MAX_CTAS)
 
     def start_ctas(
         self, program: Callable[[Any], Program], tasks: int, per_sm: int, agents: Agents, cluster: int = 1
     ) -> None:
         """Runs `program` in each of `per_sm` slots of each SM, in whole clusters, and at most once for a task."""
         self._before_start("start_ctas")
-        self._tasks, memos, sms = tasks, Memos(), self.gpu.sms
+        self._plan.tasks, memos, sms = tasks, Memos(), self.gpu.sms
         if cluster > per_sm * sms:
             problem = f"makes a cluster of {cluster} CTAs, and only {per_sm * sms} can be resident; use reduction: gmem"
             raise ConfigError(problem, key=("schedule", "kv_splits"), value=cluster)
-        latency = max(1, ticks(self.gpu.cluster_latency_cycles))
-        for number in range(min(tasks, per_sm * sms) // cluster):
-            slots = range(number * cluster, (number + 1) * cluster)
-            names = tuple(f"sm{slot % sms}.cta{slot // sms}" for slot in slots)
-            routes = {_CLUSTER_ROUTE: Route(names, names, latency)}
-            for rank, (slot, name) in enumerate(zip(slots, names, strict=True)):
-                cta = Cta(self.gpu, (number, rank), memos, agents)
-                work = drive(name, cta, program)
-                self._specs.append(CoreSpec(name, cta._kind, slot % sms, cta._pipes, routes, work, cluster=number))
+        names = ("WG", "MMA") if agents.overlap else ("WG",)
+        groups = (f"{name}{i}" for i in range(agents.warpgroups) for name in names)
+        pipes = ("COPY", *["PRODUCER"] * agents.producer, *groups)
+        for spec in self._target.ctas(pipes, min(tasks, per_sm * sms) // cluster, cluster):
+            self._run(Cta(self.gpu, spec, memos, agents), program)

@@ -1,24 +1,34 @@
 """The agents of a GPU's thread block: warpgroups, the copy queue, and the mbarriers between them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
-from npusim.engine.ops import Signal
 from npusim.errors import fault
-from npusim.isa.hopper import fp4, moves, tensor, threads
-from npusim.isa.tile import Tile
+from npusim.isa.tile import Tile, on_partner
 from npusim.lang.core import Core
+from npusim.program.builder import Builder
+from npusim.program.ops import Op, Site
+from npusim.program.signals import Signal
 
-if TYPE_CHECKING:
-    from npusim.lang.gpu.cta import Cta
 
-_RUN, _OP = Core._instruction, Core._op
+def _run_on(builder: Builder, site: Site, pipe: str, key: str, *operands: Any) -> Op:
+    op = builder.run(site, key, *operands)
+    op.pipe = pipe
+    return op
+
+
+def _wgmma(
+    builder: Builder, site: Site, pipe: str, d: Tile, a: Tile, b: Tile, shape: Any, transpose: bool, accumulate: bool
+) -> Op:
+    """One committed group: d = a times b, or times its transpose. It costs as much as the padded `shape` (m, n, k)."""
+    key = "wgmma_accumulate" if accumulate else "wgmma"
+    return _run_on(builder, site, pipe, key, d, a, b.permute(1, 0) if transpose else b, shape)
 
 
 class Mbarrier:
     """A phase ends when each of `arrivers` has arrived, and each of `waiters` waits once a phase.
 
-    Agents go by their pipes' names. With `open`, as for an empty buffer, the first wait passes at once.
+    An agent is named by its pipe. With `open`, as for an empty buffer, the first wait passes at once.
     """
 
     def __init__(self, name: str, arrivers: Sequence[str], waiters: Sequence[str], *, open: bool = False) -> None:
@@ -40,30 +50,33 @@ class Mbarrier:
 class Agent:
     """Runs its own instructions in order, beside the other agents."""
 
-    def __init__(self, cta: "Cta", pipe: str) -> None:
-        self._cta, self.pipe = cta, pipe
+    def __init__(self, cta: Core, pipe: str) -> None:
+        self._cta, self._relocatable, self.pipe = cta, cta._builder.relocatable, pipe
+
+    def _run(self, key: str, *operands: Any) -> None:
+        self._cta._issue(_run_on, self.pipe, key, *operands)
 
     def arrive(self, barrier: Mbarrier) -> None:
         """Takes effect once this agent's earlier work is done."""
         for signal in barrier._of("set", self.pipe):
-            self._cta._issue(_OP, "set", self.pipe, 0, signal)
+            self._cta._issue(Builder.op, "set", self.pipe, 0, signal)
 
     def wait(self, barrier: Mbarrier) -> None:
         for signal in barrier._of("wait", self.pipe):
-            self._cta._issue(_OP, "wait", self.pipe, 0, signal)
+            self._cta._issue(Builder.op, "wait", self.pipe, 0, signal)
 
 
 class CopyQueue(Agent):
     """Asynchronous copies from global to shared memory."""
 
     def copy(self, dst: Tile, src: Tile, *, tma: bool = True) -> None:
-        self._cta._issue(_RUN, moves.copy, self.pipe, dst, self._cta._recorder.movable(src), tma)
+        self._run("tma" if tma else "ldgsts", dst, self._relocatable(src))
 
 
 class Warpgroup(Agent):
-    """128 threads. The destination comes first; isa/hopper says what each instruction computes."""
+    """128 threads. The destination comes first; targets/hopper/instructions.py says what each instruction computes."""
 
-    def __init__(self, cta: "Cta", pipe: str, wgmma_signals: tuple[Signal, Signal] | None = None) -> None:
+    def __init__(self, cta: Core, pipe: str, wgmma_signals: tuple[Signal, Signal] | None = None) -> None:
         super().__init__(cta, pipe)
         self._wgmma_signals = wgmma_signals
 
@@ -71,22 +84,22 @@ class Warpgroup(Agent):
         self, d: Tile, a: Tile, b: Tile, shape: tuple[int, int, int], transpose: bool = False, accumulate: bool = False
     ) -> None:
         """A matmul that the threads wait for at once."""
-        self._cta._issue(_RUN, tensor.wgmma, self.pipe, d, a, b, shape, transpose, accumulate)
-        self._cta._issue(Core._barrier, self.pipe)
+        self._cta._issue(_wgmma, self.pipe, d, a, b, shape, transpose, accumulate)
+        self._cta._issue(Builder.barrier, self.pipe)
 
     def start_wgmma(
         self, d: Tile, a: Tile, b: Tile, shape: tuple[int, int, int], transpose: bool = False, accumulate: bool = False
     ) -> None:
         """Starts a matmul, and goes on. Each needs a `wait_wgmma`."""
         issued, done = self._tensor_queue()
-        self._cta._issue(_OP, "set", self.pipe, 0, issued)
-        self._cta._issue(_OP, "wait", done.setter, 0, issued)
-        self._cta._issue(_RUN, tensor.wgmma, done.setter, d, a, b, shape, transpose, accumulate)
-        self._cta._issue(_OP, "set", done.setter, 0, done)
+        self._cta._issue(Builder.op, "set", self.pipe, 0, issued)
+        self._cta._issue(Builder.op, "wait", done.setter, 0, issued)
+        self._cta._issue(_wgmma, done.setter, d, a, b, shape, transpose, accumulate)
+        self._cta._issue(Builder.op, "set", done.setter, 0, done)
 
     def wait_wgmma(self) -> None:
         """Waits for the oldest matmul that has not been waited for."""
-        self._cta._issue(_OP, "wait", self.pipe, 0, self._tensor_queue()[1])
+        self._cta._issue(Builder.op, "wait", self.pipe, 0, self._tensor_queue()[1])
 
     def _tensor_queue(self) -> tuple[Signal, Signal]:
         if not self._wgmma_signals:
@@ -94,67 +107,70 @@ class Warpgroup(Agent):
         return self._wgmma_signals
 
     def fill(self, dst: Tile, value: float) -> None:
-        self._cta._issue(_RUN, threads.fill, self.pipe, dst, value)
+        self._run("fill", dst, value)
 
     def convert(self, dst: Tile, src: Tile, gain: float = 1) -> None:
-        self._cta._issue(_RUN, threads.convert, self.pipe, dst, src, gain)
+        self._run("convert", dst, src, gain)
 
     def transpose(self, dst: Tile, src: Tile) -> None:
-        self._cta._issue(_RUN, threads.transpose, self.pipe, dst, src)
+        self._run("transpose", dst, src)
 
     def softcap(self, scores: Tile, gain: float, cap: float) -> None:
-        self._cta._issue(_RUN, threads.softcap, self.pipe, scores, gain, cap)
+        self._run("softcap", scores, gain, cap)
 
     def mask(self, scores: Tile, heads: int, position: int, window: int, chunk: int, key: int) -> None:
-        self._cta._issue(_RUN, threads.mask, self.pipe, scores, heads, position, window, chunk, key)
+        self._run("mask", scores, heads, position, window, chunk, key)
 
     def row_max(self, stats: Tile, scores: Tile, gain: float, first: bool) -> None:
-        self._cta._issue(_RUN, threads.row_max, self.pipe, stats, scores, gain, first)
+        self._run("first_row_max" if first else "row_max", stats, scores, gain)
 
     def exp(self, scores: Tile, stats: Tile, gain: float) -> None:
-        self._cta._issue(_RUN, threads.exp, self.pipe, scores, stats, gain)
+        self._run("exp", scores, stats, gain)
 
     def row_sum(self, stats: Tile, weights: Tile) -> None:
-        self._cta._issue(_RUN, threads.row_sum, self.pipe, stats, weights)
+        self._run("row_sum", stats, weights)
 
     def rescale(self, dst: Tile, stats: Tile) -> None:
-        self._cta._issue(_RUN, threads.rescale, self.pipe, dst, stats)
+        self._run("rescale", dst, stats)
 
     def fold(self, dst: Tile, parts: Tile, *, largest: bool = False) -> None:
-        self._cta._issue(_RUN, threads.fold, self.pipe, dst, parts, largest)
+        self._run("reduce_parts", dst, parts, largest)
 
     def finish(self, stats: Tile, sinks: Tile | None, sink_lead: float, gain: float, log_base: float) -> None:
-        self._cta._issue(_RUN, threads.finish, self.pipe, stats, sinks, sink_lead, gain, log_base)
-        self._cta._issue(Core._barrier, self.pipe)
+        if sinks:
+            self._run("finish_with_sinks", stats, sinks, sink_lead, gain, log_base)
+        else:
+            self._run("finish", stats, gain, log_base)
+        self._cta._issue(Builder.barrier, self.pipe)
 
     def store(self, dst: Tile, src: Tile) -> None:
-        self._cta._issue(_RUN, moves.store, self.pipe, self._cta._recorder.movable(dst), src)
+        self._run("store", self._relocatable(dst), src)
 
     def store_in_cluster(self, cluster_rank: int, dst: Tile, src: Tile) -> None:
         """Stores into the shared memory of one of the cluster's CTAs."""
-        self._cta._issue(_RUN, moves.store_in_cluster, self.pipe, dst, src, cluster_rank)
+        self._run("store_in_cluster", on_partner(dst, cluster_rank), src)
 
     def widen_fp4(self, dst: Tile, packed: Tile, scales: Tile) -> None:
-        self._cta._issue(_RUN, fp4.widen_blocks, self.pipe, dst, packed, scales)
+        self._run("unpack_fp4", dst, packed, scales)
 
     def store_fp4(self, dst: Tile, src: Tile, scales: Tile) -> None:
         """Stores [rows, d] as [tokens, heads, d / 2] bytes, and leaves its blocks' scales in `scales`."""
-        self._cta._issue(_RUN, fp4.block_scales, self.pipe, scales, src)
+        self._run("block_scales", scales, src)
         src, scales = (tile.reshape(*dst.shape[:2], tile.shape[1]) for tile in (src, scales))
-        self._cta._issue(_RUN, fp4.store_blocks, self.pipe, self._cta._recorder.movable(dst), src, scales)
+        self._run("store_fp4", self._relocatable(dst), src, scales)
 
     def load(self, dst: Tile, src: Tile) -> None:
-        self._read(moves.load, dst, src)
+        self._read("load", dst, src)
 
     def mask_by_table(self, scores: Tile, table: Tile) -> None:
-        self._read(moves.mask_by_table, scores, table)
+        self._read("mask", scores, table)
 
     def merge(self, o: Tile, stats: Tile, parts: Tile) -> None:
         """Joins [parts, rows, (maximum, sum, outputs)] of a KV split."""
-        self._read(moves.merge_stats, stats, parts[:, :, :2])
-        self._read(moves.merge_outputs, o, parts, stats)
+        self._read("merge_stats", stats, parts[:, :, :2])
+        self._read("merge_outputs", o, parts, stats)
 
-    def _read(self, define: object, dst: Tile, src: Tile, *more: Tile) -> None:
+    def _read(self, key: str, dst: Tile, src: Tile, *more: Tile) -> None:
         """The threads need the data for what comes next, so they wait for it."""
-        self._cta._issue(_RUN, define, self.pipe, dst, self._cta._recorder.movable(src), *more)
-        self._cta._issue(Core._barrier, self.pipe)
+        self._run(f"{key} from {src.space}", dst, self._relocatable(src), *more)
+        self._cta._issue(Builder.barrier, self.pipe)

@@ -1,0 +1,96 @@
+"""What passes between cores: cross-core flags, channels and signal words."""
+
+from bisect import bisect_right
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Sequence
+from itertools import takewhile
+from typing import Any
+
+import simpy
+
+from npusim.engine.events import Observer, Send
+from npusim.engine.moments import moment
+from npusim.errors import fault
+from npusim.program.cores import CoreSpec, Route
+from npusim.program.signals import Signal, Word, WordWait, WordWrite
+
+
+class Timestamps(dict[Signal, deque[int]]):
+    """One core's pending sets of each signal, oldest first."""
+
+    def __init__(self, core: CoreSpec) -> None:
+        self.core = core
+        self.taken: dict[Signal, deque[int]] = {}  # when the latest waits for each signal that has a limit ended
+        self.last_senders: dict[Signal, CoreSpec] = {}
+        self.on_arrival: Callable[[], None] = lambda: None
+
+    def __missing__(self, signal: Signal) -> deque[int]:
+        self[signal] = deque([0] * signal.initial)
+        return self[signal]
+
+
+class Exchange:
+    def __init__(self, env: simpy.Environment, observers: Sequence[Observer], linked: bool) -> None:
+        self._env, self._observers, self._linked = env, observers, linked
+        self.timestamps: dict[str, Timestamps] = {}  # by the core's name
+        self.channels: dict[Any, simpy.Store] = defaultdict(lambda: simpy.Store(env))
+        # For each route and signal, the sends that have arrived and wait for those of the other senders.
+        self.unmatched: dict[tuple[Route, Signal], dict[str, deque[Send]]] = defaultdict(dict)
+        self._writes: dict[Word, list[WordWrite]] = defaultdict(list)
+        self._changes: dict[Word, simpy.Event] = defaultdict(env.event)
+
+    def send(self, send: Send) -> None:
+        """Sends go through SimPy's heap, so that those from different pipes arrive in order of time."""
+        route = send.pipe.core.routes[send.op.route]
+        arrival = self._env.timeout(send.tick + route.latency_ticks - self._env.now, (route, send))
+        arrival.callbacks.append(self._arrive)
+
+    def _arrive(self, event: Any) -> None:
+        route, send = event.value
+        sender, signal, sends = send.pipe.core, send.op.signal, [send]
+        if len(route.senders) > 1:
+            waiting = self.unmatched[route, signal]
+            waiting.setdefault(sender.name, deque()).append(send)
+            if len(waiting) < len(route.senders):
+                return
+            sends = [waiting[name].popleft() for name in route.senders]
+            self.unmatched[route, signal] = {name: left for name, left in waiting.items() if left}
+        receivers = [self.timestamps[name] for name in route.receivers if name in self.timestamps]
+        for observer in self._observers:
+            observer.delivered(signal, sends, [each.core for each in receivers])
+        now = send.tick + route.latency_ticks
+        if self._linked:
+            last = max(sends, key=lambda each: each.tick)
+            now = moment(last.pipe, last.op, now, last.tick, "cross_core")
+        for receiver in receivers:
+            pending, taken = receiver[signal], receiver.taken.get(signal)
+            if taken is None:
+                taken = receiver.taken[signal] = deque(maxlen=signal.limit)
+            # The receiver's clock runs ahead, so waits that end after now have not lowered the count yet.
+            if len(pending) + len(taken) - bisect_right(taken, now) >= signal.limit:
+                problem = f"{signal.name} of {receiver.core.name} counts past {signal.limit}: sets outrun their waits"
+                raise fault("flag", problem, send.op.location(sender.name))
+            pending.append(now)
+            receiver.last_senders[signal] = sender
+            receiver.on_arrival()
+
+    def word_value(self, word: Word) -> int:
+        return self._writes[word][-1].value if self._writes[word] else 0
+
+    def write_word(self, word: Word, write: WordWrite) -> None:
+        def arrive(_: simpy.Event) -> None:
+            self._writes[word].append(write)
+            if word in self._changes:
+                self._changes.pop(word).succeed()
+
+        self._env.timeout(write.arrival - self._env.now).callbacks.append(arrive)
+
+    def wait_word(self, word: Word, wait: WordWait) -> Generator[simpy.Event, Any, None]:
+        """The core sleeps until a write arrives, so its polling costs nothing to simulate."""
+        while not wait.accepts(self.word_value(word)):
+            yield self._changes[word]
+        # Only the first write that would have ended the wait orders anything. Seeing a later one depends on timing.
+        writes = self._writes[word]
+        sufficient = list(takewhile(lambda write: wait.accepts(write.value), reversed(writes)))
+        if len(sufficient) < len(writes) or not wait.accepts(0):
+            wait.seen = sufficient[-1]

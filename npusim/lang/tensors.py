@@ -1,0 +1,48 @@
+"""The tensors that a kernel declares."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from npusim.isa.dtypes import Array
+
+Shape = tuple[int, ...]
+Draw = Callable[["np.random.Generator", Shape], Array]
+
+
+@dataclass(frozen=True)
+class Input:
+    """A tensor that the user gives, or that `draw` makes from the seed (floats: standard normal).
+
+    Whoever gives it must also give those in `requires`.
+
+    The user and the reference see it row-major, in `shape`. `layout` is how its last two axes lie in GM, and so
+    in `Launch.tensors`: "col" swaps them, and "nz" makes them [strips, rows, 32 bytes], padded with zeros.
+    """
+
+    shape: Shape
+    dtype: str
+    draw: Draw | None = None
+    requires: tuple[str, ...] = ()
+    bypass_l2: bool = False
+    layout: Literal["row", "col", "nz"] = "row"
+
+
+@dataclass(frozen=True)
+class Table(Input):
+    """An input that steers the schedule. It exists even without values, in `Launch.tables`."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """A tensor that the kernel writes. It passes if its RMS error is within `tolerance` of the reference's RMS.
+
+    The default tolerance follows the type: 0.2% for fp16, 1% for bf16, 0.01% for fp32, none for integers.
+    """
+
+    shape: Shape
+    dtype: str
+    tolerance: float | None = None
+    bypass_l2: bool = False

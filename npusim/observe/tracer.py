@@ -1,0 +1,171 @@
+"""The observer that records a trace. It logs one row per step, and expands the rows into spans at the end."""
+
+from array import array
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from npusim.engine.events import Executed, Observer, PipeId, Send
+from npusim.engine.machine import Machine
+from npusim.engine.steps import Step
+from npusim.isa.dtypes import Array
+from npusim.observe.path import Stretch
+from npusim.observe.trace import FLOW, PATH, SPAN, Label, Lane, Trace
+from npusim.program.cores import CoreSpec
+from npusim.program.ops import Op, Request
+from npusim.program.signals import SCALAR, Signal
+
+_AWAITS = {"get": "channel", "wait_word": "signal", "relaunch": "launch"}  # for the requests that can take time
+_UNTIL_DONE = 2**60  # the end of a span whose length is known only when it runs
+
+
+class Tracer(Observer):
+    """Records the cores of `groups`, or all cores.
+
+    A pattern is the list of spans that a step makes: (label, start, end, whether it follows a barrier), in ticks
+    from the step's start. A row of a log is (pattern, number, began, start, done before, done), as in `Executed`.
+    """
+
+    def __init__(self, groups: Sequence[int] | None) -> None:
+        self._groups = groups
+        self._labels: dict[Label, int] = {}
+        self._patterns: dict[tuple[tuple[int, int, int, bool], ...], int] = {}
+        self._logs: dict[PipeId | tuple[int, int], array[int]] = defaultdict(lambda: array("q"))  # a link's by ranks
+        self._last_tick = 0
+        self._flows = array("q")
+        self._word_writes: dict[Any, tuple[int, int]] = {}  # which pipe made each, and when
+        self._in_flight: dict[tuple[CoreSpec, Signal], deque[Sequence[Send]]] = defaultdict(deque)
+
+    def covers(self, group: int) -> bool:
+        return self._groups is None or group in self._groups
+
+    def _label(self, kind: Any, name: str, op: Op, awaits: str = "") -> int:
+        return self._labels.setdefault(Label(kind, name, op.stage, *op.site, awaits), len(self._labels))
+
+    def _span(self, lane: PipeId | tuple[int, int], label: int, start: int, end: int) -> None:
+        pattern = self._patterns.setdefault(((label, 0, _UNTIL_DONE, False),), len(self._patterns))
+        self._logs[lane].extend((pattern, -1, start, start, end, end))
+
+    def _wait_label(self, kind: str, step: Step, signal: Signal) -> int:
+        return self._label(kind, signal.name, step.waiting_op(signal), signal.setter or "cross_core")
+
+    def _request_label(self, kind: str, request: Request) -> int:
+        name = f"signal {request.channel.name}" if request.kind == "wait_word" else request.channel.name
+        return self._label(kind, name, request.op, _AWAITS[request.kind])
+
+    def _pattern(self, step: Step) -> int:
+        variable = step.transfer or step.interlocked
+        spans = tuple(
+            (self._label("run", op.instruction.name, op), start, _UNTIL_DONE if variable else end, after_barrier)
+            for op, (start, end, after_barrier) in zip(step.runs, step.run_times, strict=True)
+            if op.instruction
+        )
+        pattern = step.cache[self] = self._patterns.setdefault(spans, len(self._patterns))
+        return pattern
+
+    def executed(self, event: Executed) -> None:
+        pipe, step, signal = event.pipe, event.step, event.awaited
+        if crossing := event.crossing:
+            label = self._label("run", "put" if crossing.source == pipe.core.rank else "get", step.runs[0])
+            self._span(crossing[:2], label, crossing.start, crossing.end)
+        if self._groups is not None and pipe.core.group not in self._groups:
+            return
+        if event.done > self._last_tick:
+            self._last_tick = event.done
+        if signal and signal.kind != "look_ahead" and event.ready > (since := max(event.done_before, event.issued)):
+            self._span(pipe, self._wait_label("wait", step, signal), since, event.ready)
+        if step.runs:
+            began, slot = event.began, step.runs[0].number_slot
+            if step.unit:
+                if event.start > (since := max(event.done_before, began)):
+                    self._span(
+                        pipe, self._label("wait", f"the {step.unit} unit", step.runs[0], step.unit), since, event.start
+                    )
+                began = event.start
+            pattern = step.cache[self] if self in step.cache else self._pattern(step)
+            number = -1 if slot is None else event.registers[slot]
+            self._logs[pipe].extend((pattern, number, began, event.start, event.done_before, event.done))
+        if pipe.name == SCALAR:
+            for signal in step.waits:
+                if signal.kind == "cross":
+                    label = self._wait_label("wait", step, signal)
+                    for send in self._in_flight[pipe.core, signal].popleft():
+                        self._flows.extend((send.pipe.number, pipe.number, label, send.tick, event.ready))
+
+    def delivered(self, signal: Signal, sends: Sequence[Send], receivers: Sequence[CoreSpec]) -> None:
+        traced = [send for send in sends if self.covers(send.pipe.core.group)]
+        for core in receivers:
+            if self.covers(core.group):
+                self._in_flight[core, signal].append(traced)
+
+    def requested(self, pipe: PipeId, request: Request, made: int, served: int) -> None:
+        if not self.covers(pipe.core.group):
+            return
+        self._last_tick = max(self._last_tick, served)
+        if served > made:
+            self._span(pipe, self._request_label("wait", request), made, served)
+        if request.kind == "write_word":
+            self._word_writes[request.item] = pipe.number, served
+        elif request.kind == "wait_word" and request.item.seen in self._word_writes:
+            sender, tick = self._word_writes[request.item.seen]
+            self._flows.extend((sender, pipe.number, self._request_label("wait", request), tick, served))
+
+    def finish(self, machine: Machine, ticks_per_us: float, path: Sequence[Stretch] = ()) -> Trace:
+        cores = [core for core in machine.cores.values() if self.covers(core.spec.group)]
+        end_tick = int(max(machine.end_tick, self._last_tick))
+        if not machine.finished:
+            end_tick += end_tick // 10 + 1  # room to show the waits that never end
+        lanes: dict[PipeId | tuple[int, int], Lane] = {}
+        lane_of = np.zeros(sum(len(core.pipes) for core in machine.cores.values()), np.int32)
+        for core in cores:
+            spec, request = core.spec, core.scalar.request
+            for pipe in (core.pipes[name] for name in (SCALAR, *spec.kind.pipes)):
+                lane_of[pipe.id.number] = len(lanes)
+                lanes[pipe.id] = Lane(spec.name, spec.kind.name, spec.group, pipe.id.name, spec.rank)
+                if pipe.stuck and pipe.stuck[1].kind != "look_ahead":
+                    self._span(pipe.id, self._wait_label("stuck", *pipe.stuck), pipe.done, end_tick)
+                elif pipe is core.scalar and request and request.kind == "wait_word":
+                    self._span(pipe.id, self._request_label("stuck", request), pipe.done, end_tick)
+        for ranks in sorted(key for key in self._logs if isinstance(key, tuple)):
+            if end := next((core.spec for rank in ranks for core in cores if core.spec.rank == rank), None):
+                lanes[ranks] = Lane(f"rank{ranks[0]}.link", "link", end.group, f"to rank{ranks[1]}", end.rank)
+        sender, receiver, *rest = np.frombuffer(self._flows, np.int64).reshape(-1, 5).T
+        flows = _records(FLOW, lane_of[sender], lane_of[receiver], *rest)
+        causes = {cause: number for number, cause in enumerate(dict.fromkeys(stretch.cause for stretch in path))}
+        stretches = [(lane_of[pipe.number] if pipe else -1, causes[cause], a, b) for a, b, cause, pipe, _ in path]
+        spans = self._expanded([self._logs.pop(key, array("q")) for key in lanes])
+        return Trace(
+            ticks_per_us,
+            end_tick,
+            [*lanes.values()],
+            [*self._labels],
+            spans,
+            flows,
+            [*causes],
+            np.array(stretches, PATH),
+        )
+
+    def _expanded(self, logs: list["array[int]"]) -> Array:
+        """The spans of all lanes."""
+        table = np.array([span for pattern in self._patterns for span in pattern], np.int64).reshape(-1, 4)
+        lengths = np.array([len(pattern) for pattern in self._patterns], np.int64)
+        table_ends, spans = lengths.cumsum(), [np.empty(0, SPAN)]
+        for lane in range(len(logs)):
+            rows = np.frombuffer(logs.pop(0), np.int64).reshape(-1, 6)
+            counts = lengths[rows[:, 0]]
+            entries = (table_ends[rows[:, 0]] - counts.cumsum()).repeat(counts) + np.arange(counts.sum())
+            label, start_offset, end_offset, after_barrier = table[entries].T
+            _, number, began, start, done_before, done = rows.repeat(counts, axis=0).T
+            origin = np.where(after_barrier, start, began)
+            end = np.clip(origin + end_offset, done_before, done)
+            spans.append(_records(SPAN, np.full(len(label), lane), label, number, origin + start_offset, end))
+        return np.concatenate(spans)
+
+
+def _records(dtype: np.dtype[Any], *columns: Array) -> Array:
+    records = np.empty(len(columns[0]), dtype)
+    for name, column in zip(dtype.names or (), columns, strict=True):
+        records[name] = column
+    return records

@@ -1,0 +1,35 @@
+"""One launch, as a front end describes it and a device runs it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from npusim.isa.dtypes import Array
+from npusim.isa.tile import Tile
+from npusim.program.buffers import Buffers
+from npusim.program.cores import CoreSpec
+from npusim.program.ops import Program
+
+
+@dataclass
+class Rounds:
+    """Tasks that are assigned to the core groups round-robin. A round is one task per group."""
+
+    tasks: int
+    groups: int
+    work: Callable[[int], Sequence[float]]  # amounts in which a task's time is about linear
+    rereads: bool  # whether tasks of different rounds may read the same data
+    selected: Sequence[int]  # the rounds to run; an estimate leaves most of them out
+    on_begin: Callable[[int], None] = lambda round_number: None  # called as each core begins a round
+
+
+@dataclass
+class LaunchPlan:
+    buffers: Buffers
+    tensors: dict[str, Tile] = field(default_factory=dict)
+    constants: dict[str, Callable[[], Array]] = field(default_factory=dict)  # what fills each tensor of the host's
+    programs: dict[CoreSpec, Program] = field(default_factory=dict)
+    ranks: int = 1
+    symmetric: frozenset[str] | None = None  # with links between ranks: the allocations whose first axis is the rank
+    tasks: int = 0
+    flops: int | None = None
+    rounds: Rounds | None = None

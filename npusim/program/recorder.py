@@ -1,0 +1,106 @@
+"""Collects one core's ops into recordings, which it reuses whenever the same ops come again."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from npusim.errors import fault
+from npusim.isa.register import Scalar
+from npusim.isa.tile import Term, Tile
+from npusim.program import signals
+from npusim.program.ops import Call, Op, Recording, Site
+from npusim.program.signals import SCALAR
+
+# The scalar unit waits when it is between one and two times this many ops ahead of its slowest pipe.
+LOOK_AHEAD_OPS = 1024
+_MAX_CACHED_OPS = 4096  # per recording
+
+T = TypeVar("T")
+
+
+class Memo(dict[Any, Any]):
+    """A cache that is emptied when it is full. That is quicker than an LRU on the paths that use it."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+
+    def keep(self, key: Any, value: T) -> T:
+        if len(self) >= self._limit:
+            self.clear()
+        self[key] = value
+        return value
+
+
+class Memos:
+    """The caches that the cores of one kind share.
+
+    A line that issues the same thing again gets the same op, and the same ops make the same recording.
+    So code outside stages still runs each time, but is checked, costed and compiled only once.
+    """
+
+    def __init__(self) -> None:
+        self.stages = Memo(2048)
+        self.ops = Memo(2**15)
+        self.gm_tiles = Memo(4096)
+        self.recordings = Memo(512)
+
+
+class Draft:
+    """A recording that is not complete yet. Its registers are a stage's Index arguments, GM offsets, and scalars."""
+
+    def __init__(self, indices: int = 0, chained: bool = False) -> None:
+        self.ops: list[Op] = []
+        self.registers: list[Any] = [None] * indices
+        self.chained = chained
+
+    def new_scalar(self) -> Scalar:
+        self.registers.append(None)
+        return Scalar(len(self.registers) - 1, self)
+
+
+class Recorder:
+    """One core's ops since the engine last took them. A front end appends them to `draft.ops`."""
+
+    def __init__(self, pipes: Iterable[str], memos: Memos) -> None:
+        self.memos = memos
+        self.draft = Draft()
+        self.in_stage = False
+        self._calls: list[Call] = []
+        self._ops_ahead = 0
+        marks = [(pipe, signals.caught_up(pipe)) for pipe in pipes]
+        nowhere = Site("", 0)
+        sets = [Op("set", pipe, 0, nowhere, "", mark) for pipe, mark in marks]
+        self._look_ahead = Recording(sets + [Op("wait", SCALAR, 0, nowhere, "", mark) for _, mark in marks])
+
+    def call(self, recording: Recording, registers: Any) -> None:
+        self._calls.append((recording, registers))
+        self._ops_ahead += len(recording.ops)
+        if self._ops_ahead >= LOOK_AHEAD_OPS:
+            self._ops_ahead = 0
+            self._calls.append((self._look_ahead, ()))
+
+    def close_draft(self) -> None:
+        """Turns the ops that were issued outside any stage into a call of their own."""
+        draft, self.draft = self.draft, Draft(chained=self.draft.chained)
+        recordings, key = self.memos.recordings, tuple(draft.ops)
+        recording = recordings.get(key) or Recording(draft.ops)
+        self.call(recordings.keep(key, recording) if len(key) < _MAX_CACHED_OPS else recording, draft.registers)
+
+    def relocatable(self, tile: Tile) -> Tile:
+        """Outside a stage, moves a GM tile's offset into a register, so that tiles of one shape share an op."""
+        if not isinstance(tile, Tile):
+            raise fault("illegal", f"an operand must be a tile; got {tile!r}")
+        if self.in_stage or tile.region.space != "GM":
+            return tile
+        registers = self.draft.registers
+        key = tile.region, tile.dtype, tile.shape, tile.strides, len(registers)
+        registers.append(tile.offset)
+        return self.memos.gm_tiles.get(key) or self.memos.gm_tiles.keep(
+            key, replace(tile, offset=0, terms=(Term(len(registers) - 1, 1, 0, tile.region.nbytes),))
+        )
+
+    def take(self) -> list[Call]:
+        if self.draft.ops:
+            self.close_draft()
+        calls, self._calls = self._calls, []
+        return calls

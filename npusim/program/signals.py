@@ -1,0 +1,86 @@
+"""What ops wait for: flags and other signals within a chip, and signal words between chips."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Literal, NamedTuple
+
+SCALAR = "S"  # the pipe that issues to all the others
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """Names a queue of timestamps that each core has. A set appends one, and a wait takes the oldest."""
+
+    name: str
+    kind: Literal["flag", "cross", "unit", "drain", "look_ahead", "mbarrier"]
+    setter: str  # the pipe that sets it, or "" if another core does
+    waiter: str
+    initial: int = 0
+    limit: int = 0  # how many sets can be pending; 0: no limit
+
+
+class Interlock(NamedTuple):
+    """Two signals by which one instruction follows another. One delays its start, and the other its end."""
+
+    started: Signal
+    ended: Signal
+    lag_ticks: int
+
+
+@cache
+def flag(source: str, destination: str, flag_id: int) -> Signal:
+    return Signal(f"{source}_{destination} {flag_id}", "flag", source, destination)
+
+
+@cache
+def cross_flag(flag_id: int, limit: int) -> Signal:
+    return Signal(f"cross-core flag {flag_id}", "cross", "", SCALAR, limit=limit)
+
+
+@cache
+def drained(pipe: str) -> Signal:
+    return Signal(f"the end of {pipe}'s work", "drain", pipe, SCALAR)
+
+
+@cache
+def caught_up(pipe: str) -> Signal:
+    """It starts set, so the scalar unit always waits for the mark before the one that it has just issued."""
+    return Signal(f"look-ahead of {pipe}", "look_ahead", pipe, SCALAR, initial=1)
+
+
+@cache
+def unit_flag(l0c_offset: int, waiter: str, lag_ticks: int) -> Interlock:
+    """Lets `waiter`, M or FIX, follow the other of the two through the L0C tile at this offset."""
+    setter, initial = ("FIX", 1) if waiter == "M" else ("M", 0)  # L0C starts empty
+    started = Signal(f"the unit flag of L0C byte {l0c_offset}", "unit", setter, waiter, initial)
+    return Interlock(started, replace(started, name=""), lag_ticks)  # only the first is waited for, or reported
+
+
+class Word(NamedTuple):
+    """An integer in a rank's memory. Any core can overwrite it, and a wait only reads it."""
+
+    name: str
+    slot: int
+    rank: int
+
+    def __str__(self) -> str:
+        return f"signal {self.name}[{self.slot}] of rank {self.rank}"
+
+
+@dataclass(eq=False)
+class WordWrite:
+    value: int
+    latency_ticks: int
+    arrival: int = 0  # the engine sets it
+
+
+@dataclass(eq=False)
+class WordWait:
+    """A wait for a word to hold `value`. Afterwards, `seen` is the write that ended the wait, if it needed one."""
+
+    value: int
+    at_least: bool
+    seen: WordWrite | None = None
+
+    def accepts(self, value: int) -> bool:
+        return value >= self.value if self.at_least else value == self.value

@@ -1,0 +1,106 @@
+"""The constants of an Ascend A2 or A3 chip. docs/hardware.md says how each one is used."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field, create_model
+
+from npusim.fields import Count, Cycles, Rate, Section
+from npusim.isa import vector
+from npusim.program.cost import GmPort
+from npusim.targets.target import CoreCount, Hardware, Kib
+
+
+class LocalPath(Section):
+    """A path between two buffers of one core."""
+
+    bytes_per_cycle: Rate
+    gap_cycles: Cycles = Field(description="Extra time per hardware load instruction")
+    latency_cycles: Cycles
+
+
+class VectorCost(Section):
+    """Cycles per 256-byte repeat without bank conflicts, and the latency that a barrier waits for."""
+
+    fp32_cycles: Cycles
+    fp16_cycles: Cycles
+    latency_cycles: Cycles
+
+
+# There is a key for each cost class of the vector table. One that no preset has a figure for costs as a plain copy.
+_PLAIN: Any = VectorCost, Field(default_factory=lambda: VectorCost(fp32_cycles=1, fp16_cycles=1, latency_cycles=24))
+if TYPE_CHECKING:
+    VectorCosts = Any
+else:
+    VectorCosts = create_model("VectorCosts", __base__=Section, **{d.cost_class: _PLAIN for d in vector.TABLE.values()})
+
+
+class Links(Section):
+    """How the chips of one machine reach each other's memory."""
+
+    topology: Literal["mesh", "switch"] = Field(description="mesh: a link per pair of ranks; switch: a port per rank")
+    ranks: CoreCount = Field(description="The most chips, or dies, that it joins")
+    package_ranks: Count = Field(description="Ranks per package; they have a direct link, and bypass the switch")
+    write_gb_per_s: Rate = Field(description="Per link or port, in one direction")
+    read_gb_per_s: Rate
+    round_trip_us: Cycles = Field(description="Extra latency of a remote transfer. A signal takes half of it")
+
+
+class Chip(Hardware):
+    """An Ascend chip: cube cores with two vector cores each, which share L2 and HBM."""
+
+    family: Literal["ascend-a2"] = "ascend-a2"
+
+    cube_cores: CoreCount
+    dispatch_us: Cycles = Field(0, description="Extra launch time per core group after the first")
+    mixed_launch_us: Cycles = Field(0, description="Extra launch time of a kernel with both cube and vector programs")
+
+    l1_kib: Kib
+    l0a_kib: Kib
+    l0b_kib: Kib
+    l0c_kib: Kib
+    ub_kib: Kib
+
+    hbm_write_cost: Rate = Field(1, description="Cost of an HBM write relative to a read")
+    same_address_cycles: Cycles = Field(
+        0, description="HBM time per request that bypasses L2 while another core reads the same tile"
+    )
+
+    gm_to_l1: GmPort
+    gm_to_l1_nz: GmPort = Field(description="With conversion from ND to NZ")
+    gm_to_ub: GmPort
+    ub_to_gm: GmPort
+    l0c_to_gm: GmPort
+    l1_to_l0a: LocalPath
+    l1_to_l0b: LocalPath
+    l0c_to_l1: LocalPath
+    cube_vector_bytes_per_cycle: Cycles = Field(description="Rate of the direct paths L0C to UB and UB to L1; 0: none")
+
+    cube_macs_per_cycle: Count = Field(description="For 16-bit types; int8 doubles it, and fp32 has a quarter")
+    mmad_gap_cycles: Cycles
+    mmad_latency_cycles: Cycles
+    unit_flag_cycles: Annotated[Cycles, Field(gt=0)] = Field(
+        description="Delay between mmad and fixpipe when the unit flag is on"
+    )
+
+    vector_bytes_per_cycle: Rate
+    vector_min_cycles: Cycles = Field(description="Minimum time for which a vector instruction occupies the pipe")
+    vector_write_conflict_cycles: Cycles = Field(
+        description="Extra cycles per repeat when a write and a read use the same UB bank"
+    )
+    vector_costs: VectorCosts
+    saturate: bool = Field(description="16-bit results clamp, and NaN becomes 0, as in the chip's default mode")
+
+    issue_cycles: Cycles = Field(description="Scalar time to issue one hardware instruction")
+    flag_issue_cycles: Cycles = Field(description="Scalar time to issue a set, a wait or a barrier")
+    scalar_access_cycles: Cycles = Field(description="Time of one scalar load or store")
+    cross_core_cycles: Annotated[Cycles, Field(gt=0)] = Field(description="Time from a cross-core set to its arrival")
+
+    links: Links | None = Field(None, description="Needed only by a kernel that runs on several ranks")
+
+    @property
+    def buffer_bytes(self) -> dict[str, int]:
+        return {space: getattr(self, f"{space.lower()}_kib") * 1024 for space in ("L1", "L0A", "L0B", "L0C", "UB")}
+
+    def peak_tflops(self, dtype: str) -> float:
+        macs = self.cube_macs_per_cycle * {"int8": 2, "fp32": 0.25}.get(dtype, 1)
+        return 2 * macs * self.cube_cores * self.clock_mhz / 1e6

@@ -1,0 +1,108 @@
+"""What the simulator needs to know about a family of chips."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatch
+from typing import Annotated, ClassVar, Generic, NamedTuple, TypeVar
+
+from pydantic import Field
+
+from npusim.engine.events import PipeId
+from npusim.engine.machine import Machine
+from npusim.engine.memory import MemorySpec
+from npusim.fields import Cycles, Number, Rate, Section
+from npusim.isa.tile import Layout
+from npusim.targets.causes import Cause
+
+Kib = Annotated[int, Field(ge=1, le=2**20), Number]
+CoreCount = Annotated[int, Field(ge=1, le=1024), Number]
+Utilisation = tuple[dict[str, float], dict[str, dict[str, list[int]]]]
+
+
+class Hardware(Section):
+    """The constants that every chip has. A family's subclass adds its own."""
+
+    name: Annotated[str, Field(min_length=1, max_length=100)]
+    base: str | None = Field(None, description="The preset that this chip derives from")
+    family: str
+
+    clock_mhz: Rate = Field(description="Sustained under load")
+    launch_us: Cycles = Field(description="Dispatch and completion of one kernel on one core group")
+
+    hbm_gb_per_s: Rate = Field(description="Sustained read rate; write-backs share it")
+    hbm_latency_cycles: Cycles = Field(description="Extra latency of a read that misses L2")
+    l2_mib: Rate
+    l2_read_bytes_per_cycle: Rate = Field(description="For the whole chip")
+    l2_write_bytes_per_cycle: Rate = Field(description="For the whole chip")
+
+    @property
+    @abstractmethod
+    def buffer_bytes(self) -> dict[str, int]:
+        """The capacity of each of a core's buffers."""
+
+    @abstractmethod
+    def peak_tflops(self, dtype: str) -> float:
+        """What all matrix units reach together on operands of this type."""
+
+
+class Ratio(NamedTuple):
+    """One of a summary's `ratios`: how busy a pipe, or a unit, of one kind of core is."""
+
+    kind: str
+    pipe: str
+    label: str
+
+
+class Compute(NamedTuple):
+    """A kind of core in a summary's `cores`."""
+
+    kind: str
+    pipe: str  # the pipe or unit that computes
+    per_group: int
+    noun: str
+
+
+H = TypeVar("H", bound=Hardware)
+
+
+class Target(ABC, Generic[H]):
+    """The class describes a family. An instance applies the family's rules to one chip's constants."""
+
+    name: ClassVar[str]  # a hardware file's `family`
+    hardware: ClassVar[type[Hardware]]
+    groups_key: ClassVar[str]  # the hardware key that counts core groups
+    reference_preset: ClassVar[str]
+    inherited_keys: ClassVar[tuple[str, ...]] = ()  # a chip file that lacks them gets those of the reference preset
+    layouts: ClassVar[Mapping[str, Layout]]  # of a core's buffers
+    line_bytes: ClassVar[int]  # of L2
+    fitted_ranges: ClassVar[Mapping[str, tuple[float, float]]]  # the constants that `calibrate` fits
+
+    # For reports, which have only a run's summary and its trace.
+    causes: ClassVar[Mapping[str, Cause]]
+    ratios: ClassVar[Mapping[str, Ratio]]
+    compute: ClassVar[Sequence[Compute]]
+    main_pipes: ClassVar[Sequence[str]]  # those in a timeline's overview
+    main_pipes_text: ClassVar[str]
+    matmul_text: ClassVar[str]
+    has_msprof: ClassVar[bool] = False
+
+    def __init__(self, chip: H) -> None:
+        self.chip = chip
+        self.groups: int = getattr(chip, self.groups_key)
+
+    @classmethod
+    def cause_of(cls, key: str) -> str | None:
+        """The cause of the critical path that a hardware key belongs to."""
+        return next((name for name, cause in cls.causes.items() if any(fnmatch(key, p) for p in cause.constants)), None)
+
+    @property
+    def memory(self) -> MemorySpec:
+        return MemorySpec(self.line_bytes, **{key: value for key, value in self.chip if key in MemorySpec._fields})
+
+    @abstractmethod
+    def utilisation(self, machine: Machine) -> Utilisation:
+        """A finished launch's `ratios` and `cores` for the summary, the second in ticks."""
+
+    @abstractmethod
+    def race_remedy(self, first: PipeId, second: PipeId) -> str:
+        """How a kernel can order two accesses that race."""

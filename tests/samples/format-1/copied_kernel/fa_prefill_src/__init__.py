@@ -1,0 +1,1 @@
+"""A built-in kernel of npusim, and the modules that it uses."""

@@ -1,0 +1,73 @@
+"""Ragged batches and paged caches, which the attention kernels share."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from npusim.lang import Array, ConfigError, Table, ceil_div
+
+PAGE_KEYS = 128
+
+Shapes = Mapping[str, tuple[int, ...]]
+
+
+def per_sequence(key: str, lengths: int | list[int], batch: int) -> list[int]:
+    if isinstance(lengths, int):
+        return [lengths] * batch
+    if len(lengths) != batch:
+        problem = f"has {len(lengths)} entries, but the batch is {batch}; give one number, or one for each sequence"
+        raise ConfigError(problem, key=(key,), value=lengths)
+    return lengths
+
+
+def _pages(kv_lens: Sequence[int], page_keys: int) -> list[int]:
+    return [ceil_div(kv_len, page_keys) for kv_len in kv_lens]
+
+
+def pool_pages(
+    kv_lens: Sequence[int], given: Shapes, pools: Sequence[str], page_keys: int = PAGE_KEYS
+) -> dict[str, int]:
+    """A pool that the user gives has any number of pages. One that is drawn follows the user's tensors."""
+    sizes = {name: given[name][0] for name in pools if given.get(name) and given[name][0]}
+    pages = _pages(kv_lens, page_keys)
+    drawn = max(sizes.values(), default=len(pages) * max(pages) if "block_table" in given else sum(pages))
+    return {name: sizes.get(name, max(1, drawn)) for name in pools}
+
+
+def block_table(kv_lens: Sequence[int], given: Shapes, page_keys: int = PAGE_KEYS) -> Table:
+    """The user's may be wider than it needs to be. A drawn one deals the pool's pages out at random."""
+    pages = _pages(kv_lens, page_keys)
+    width = max(1, *pages, *given.get("block_table", ())[1:2])
+
+    def draw(rng: "np.random.Generator", shape: tuple[int, ...]) -> Array:
+        table = np.zeros(shape, np.int32)
+        table[_in_use(pages, shape[1])] = rng.permutation(sum(pages))
+        return table
+
+    return Table((len(pages), width), "int32", draw)
+
+
+def check_block_table(
+    table: Array, kv_lens: Sequence[int], pool_size: int, page_keys: int = PAGE_KEYS, name: str = "block_table"
+) -> None:
+    """Entries past a sequence's last page are never read, and may hold anything."""
+    bad = np.argwhere(_in_use(_pages(kv_lens, page_keys), table.shape[1]) & ((table < 0) | (table >= pool_size)))
+    if len(bad):
+        sequence, page = bad[0].tolist()
+        problem = f"is out of range: the pool has {pool_size} pages, so it must be 0 to {pool_size - 1}"
+        raise ConfigError(problem, key=(name, sequence, page), value=int(table[sequence, page]))
+
+
+def pages_shared(table: Array, kv_lens: Sequence[int], page_keys: int = PAGE_KEYS) -> bool:
+    used = table[_in_use(_pages(kv_lens, page_keys), table.shape[1])]
+    return len(set(used.tolist())) < len(used)
+
+
+def cached_rows(pool: Array, pages: Array, kv_len: int) -> Array:
+    """One sequence's rows of a pool [pages, keys, width], in order and in float64, for a reference."""
+    rows = pool[pages[: ceil_div(kv_len, pool.shape[1])]]
+    return rows.reshape(-1, pool.shape[-1])[:kv_len].astype(np.float64)
+
+
+def _in_use(pages: Sequence[int], width: int) -> Array:
+    return np.arange(width) < np.array(pages)[:, None]
