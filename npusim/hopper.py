@@ -8,9 +8,9 @@ from typing import Any, TypeVar, cast
 from pydantic import create_model
 
 from npusim.fields import Section
-from npusim.kernels.hopper import selection, traits
-from npusim.kernels.hopper.selection import KernelSelection
-from npusim.kernels.hopper.traits import KernelTraits, SharedMemory
+from npusim.kernels.attention.hopper import selection, traits
+from npusim.kernels.attention.hopper.selection import KernelSelection
+from npusim.kernels.attention.hopper.traits import KernelTraits, SharedMemory
 from npusim.run.validate import validated
 
 __all__ = ["KernelSelection", "KernelTraits", "SharedMemory", "kernel_traits", "select_kernel"]

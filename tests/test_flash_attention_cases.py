@@ -7,7 +7,7 @@ import pytest
 from support import VENDOR_CASES, calls_of, config, needs_vendor_cases, relative_rms
 
 import npusim
-from npusim.kernels.flash_attention.tiling import Tiling
+from npusim.kernels.attention.catlass.tiling import Tiling
 
 pytestmark = needs_vendor_cases
 
@@ -50,7 +50,8 @@ def test_tasks_and_stage_order(number):
         "mask": "causal" if problem["causal"] else "none",
     }
     run = config(kernel, {"cube_cores": problem["cores"]})
-    tiling = Tiling(npusim.Config(**run).kernel)
+    fitted = npusim.Config(**run).kernel
+    tiling = Tiling(fitted, fitted.schedule)
     ours = [
         {
             "task": task.number,

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support import calls_of, config, fault_of, op_counts, refusal, relative_rms
 
 import npusim
-from npusim.kernels.flash_attention import FlashAttention
-from npusim.kernels.flash_attention.schedules import PtoSchedule
+from npusim.kernels.attention.kernel import FlashAttention
+from npusim.kernels.attention.pto.schedule import PtoSchedule
 from npusim.run.schema import kernel_schema
 
 SMALL = {"tile_q": 32, "tile_kv": 32, "cube_kv": 16}

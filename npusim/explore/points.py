@@ -12,7 +12,7 @@ from pydantic import Field
 from npusim.errors import ConfigError, choices
 from npusim.fields import Count, Positive, Section
 from npusim.hardware import Gpu
-from npusim.kernels.hopper.memory_pass import MemoryPass
+from npusim.kernels.attention.hopper.memory_pass import MemoryPass
 from npusim.run import bundled, kernel_types
 from npusim.run.chips import resolve_chip
 from npusim.run.config import Config

@@ -2,7 +2,7 @@
 
 # Named rather than imported, so that a run loads only its own.
 BUILT_IN = {
-    "flash_attention": "npusim.kernels.flash_attention:FlashAttention",
+    "flash_attention": "npusim.kernels.attention.kernel:FlashAttention",
     "matmul": "npusim.kernels.matmul:Matmul",
     "copy": "npusim.kernels.microbenchmarks:Copy",
     "add": "npusim.kernels.microbenchmarks:Add",
@@ -12,4 +12,4 @@ BUILT_IN = {
 }
 
 # What a type stands for when the hardware is a GPU.
-ON_GPU = {"flash_attention": "npusim.kernels.hopper.kernel:HopperAttention"}
+ON_GPU = {"flash_attention": "npusim.kernels.attention.hopper.kernel:HopperAttention"}

@@ -1,0 +1,50 @@
+"""The combine stage of a KV split, with sinks, statistics and parts that saw no key."""
+
+from collections.abc import Sequence
+
+from npusim.lang import Flag, Index, Launch, VectorCore, round_up, stage
+
+from ...combine import MOST_PARTS, Combine
+from ..problem import Problem
+from .buffers import STATISTICS
+from .statistics import NO_MAXIMUM, Statistics
+
+# The same flags as in Combine.weigh, which Merge replaces.
+LSE_FREE, LSE_LOADED, WEIGHTS_READY = Flag("V_MTE2", 2), Flag("MTE2_V", 2), Flag("V_S", 2)
+
+
+class Merge(Combine):
+    """Each part also stores its rows' maxima, in `part_max`. Those are finite even where `part_lse` is not."""
+
+    def __init__(self, problem: Problem, launch: Launch, parts: Sequence[int]) -> None:
+        super().__init__(launch, launch.tensors["o"], parts)
+        self.problem, self.launch = problem, launch
+        self.part_max = launch.workspace("part_max", self.part_lse.shape, "fp32")
+        rows = round_up(self.unit_heads, 8)
+        self.maxima = self.overlay(launch, "maxima", rows, MOST_PARTS)
+        self.statistics = self.overlay(launch, "statistics", STATISTICS, rows, 8)
+
+    @stage("combine")
+    def weigh(self, core: VectorCore, heads: int, parts: int, token: Index, head: Index) -> None:
+        """The sink enters the log-sum-exp of all parts, once, and so shrinks every weight."""
+        lse, maxima, weights = (tile[:heads, :parts] for tile in (self.lse, self.maxima, self.weights))
+        core.wait(LSE_FREE)
+        core.copy(maxima, self.part_max[token, head : head + heads, :parts])
+        core.copy(lse, self.part_lse[token, head : head + heads, :parts])
+        core.sync(LSE_LOADED)
+        core.repeat_max(self.max[:heads], maxima)
+        core.barrier("V")
+        self.spread(core, self.max, heads, parts)
+        with core.chained():
+            core.sub(weights, lse, weights)
+            core.exp(weights, weights)
+            core.repeat_sum(self.total[:heads], weights)
+        whole = Statistics(core, self.problem, self.statistics, 1, heads)
+        whole.of_whole(self.max, self.total, self.launch, token, head)
+        with core.chained():
+            core.maxs(whole.spare, whole.lse, NO_MAXIMUM)
+            core.sub(weights, lse, whole.spare[:heads, :1])
+            core.set(LSE_FREE)
+            core.exp(weights, weights)
+        self.load_part(core, heads, 0, token, head)
+        core.sync(WEIGHTS_READY)

@@ -1,0 +1,89 @@
+"""Attention by its definition, in float64. It shares no code with the kernel's masks and layouts."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from npusim.lang import Array
+
+from ..paging import cached_rows
+from .keys import SINK_LEAD, AttentionKeys
+
+_SCORES_AT_ONCE = 2**18  # bounds the memory, whatever the lengths
+
+
+def attention(problem: AttentionKeys, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    group, q = problem.group_heads, inputs["qkv" if problem.kv_layout == "packed" else "q"][..., : problem.head_dim]
+    shape = (len(q), problem.heads)
+    out, top, total = np.zeros((*shape, problem.value_dim)), np.zeros(shape), np.zeros(shape)
+    sinks = inputs["sinks"].astype(np.float64) if problem.sinks else np.full(problem.heads, -np.inf)
+    for sequence, (q_len, kv_len) in enumerate(zip(problem.q_lens, problem.kv_lens, strict=True)):
+        step, first = max(16, _SCORES_AT_ONCE // max(1, kv_len * group)), problem.first_tokens[sequence]
+        for kv_head in range(problem.num_kv_heads):
+            k = _cache(problem, inputs, "k", sequence, kv_head)[:, : problem.head_dim]
+            v = _cache(problem, inputs, "v", sequence, kv_head)[:, : problem.value_dim]
+            heads = slice(kv_head * group, (kv_head + 1) * group)
+            for start in range(0, q_len, step):
+                queries = np.arange(start, min(start + step, q_len))
+                rows, visible = (first + queries, heads), _visible(problem, inputs, sequence, queries)
+                seen = np.flatnonzero(visible.any(axis=0))
+                keys = slice(seen[0], seen[-1] + 1) if seen.size else slice(0)
+                scores = np.tensordot(q[rows].astype(np.float64) * problem.score_gain, k[keys].T, 1)
+                if problem.softcap:
+                    scores = problem.softcap * np.tanh(scores / problem.softcap)
+                np.copyto(scores, -np.inf, where=~visible[:, None, keys])
+                weights, top[rows], total[rows] = _softmax(scores, sinks[heads])
+                out[rows] = np.tensordot(weights, v[keys], 1)
+    outputs = {"o": out * problem.out_gain / np.where(total == 0, 1, total)[..., None]}
+    if problem.return_lse:
+        outputs["lse"] = (top + np.log(np.where(total == 0, 1, total))) / (np.log(2) if problem.lse_base == 2 else 1)
+    if problem.return_softmax_stats:
+        outputs["softmax_stats"] = np.stack([top, total], axis=-1)
+    return outputs
+
+
+def _softmax(scores: Array, sinks: Array) -> tuple[Array, Array, Array]:
+    """Returns the unnormalized weights, which overwrite the scores, and each row's maximum and sum with the sink."""
+    top = scores.max(axis=-1, initial=-np.inf)
+    top = np.where(top == -np.inf, sinks, np.maximum(top, sinks - SINK_LEAD))
+    shift = np.where(top == -np.inf, 0, top)
+    weights = np.exp(np.subtract(scores, shift[..., None], out=scores), out=scores)
+    return weights, top, weights.sum(axis=-1) + np.exp(sinks - shift)
+
+
+def _visible(problem: AttentionKeys, inputs: Mapping[str, Array], sequence: int, queries: Array) -> Array:
+    """Which keys each query sees, as bool [queries, keys]."""
+    keys, earlier = np.arange(problem.kv_lens[sequence]), problem.kv_lens[sequence] - problem.q_lens[sequence]
+    if problem.mask == "none":
+        return np.ones((1, keys.size), bool)
+    if problem.mask == "custom":
+        return np.asarray(inputs["mask"][problem.first_tokens[sequence] + queries, : keys.size])
+    if problem.mask == "tree":
+        parents, visible = problem.trees[sequence], np.tile(keys < earlier, (queries.size, 1))
+        for row, token in enumerate(queries.tolist()):
+            while token >= max(0, -earlier):
+                visible[row, earlier + token], token = True, parents[token]
+        return visible
+    positions = queries[:, None] + earlier
+    visible = keys <= positions
+    if problem.window:
+        visible &= keys > positions - problem.window
+    if problem.chunk:
+        visible &= keys // problem.chunk == positions // problem.chunk
+    return visible
+
+
+def _cache(problem: AttentionKeys, inputs: Mapping[str, Array], pool: str, sequence: int, head: int) -> Array:
+    """K or V of one sequence and head, as stored."""
+    kv_len, is_v = problem.kv_lens[sequence], int(pool == "v")
+    if problem.kv_layout == "paged":
+        pages = inputs[pool][:, head] if problem.page_layout == "hnd" else inputs[pool][:, :, head]
+        table = inputs["v_block_table" if is_v and "v_block_table" in inputs else "block_table"]
+        return cached_rows(pages, table[sequence], kv_len)
+    if problem.kv_layout == "contiguous":
+        rows = inputs["kv"][sequence, is_v, head]
+    elif problem.kv_layout == "packed":
+        rows = inputs["qkv"][problem.first_tokens[sequence] :, problem.heads + is_v * problem.num_kv_heads + head]
+    else:
+        rows = inputs[pool][sum(problem.kv_lens[:sequence]) :, head]
+    return np.asarray(rows[:kv_len], np.float64)
