@@ -246,7 +246,7 @@ def test_a_split_fills_idle_sms():
         ({"schedule": {"style": "fa3", "kv_splits": 2, "reduction": "none"}}, "must be gmem or cga"),
         ({"style": "fmha_short", "dtype": "fp8", "head_dim": 32}, "head_dim 64 in fp8"),
         ({"schedule": {"tile_q": 72}}, "must be 64, 128 or 192"),
-        ({"schedule": {"tile_q": 192, "tile_kv": 256}}, "registers a thread short"),
+        ({"schedule": {"tile_q": 192, "tile_kv": 256}}, "registers per thread short"),
         ({"schedule": {"tile_kv": 256}}, "does not fit"),
         ({"dtype": "fp8", "kv_dtype": "int8"}, "must be fp8"),
         ({"dtype": "fp4"}, "no fp4 matmul"),
