@@ -8,7 +8,7 @@ from support import config, fault_of, sketch
 
 import npusim
 from npusim.kernels import graph
-from npusim.kernels.graph import Costs, Room, Task, call
+from npusim.kernels.graph import BufferScope, Costs, Task, call
 from npusim.kernels.graph.tasks import successors
 from npusim.lang import Input, Launch, Output
 
@@ -128,7 +128,7 @@ def test_the_threads_share_what_is_ready():
 @given(st.lists(st.tuples(*[st.integers(0, 5)] * 3), min_size=1, max_size=25), st.sampled_from([1, 4]), st.booleans())
 def test_a_graph_gives_what_its_tasks_give_in_order(steps, groups, free):
     def start(launch):
-        rows, ub = launch.tensors["rows"], Room(launch, "subtract").buffer("UB", "operands", (2, 8), "fp32")
+        rows, ub = launch.tensors["rows"], BufferScope(launch, "subtract").buffer("UB", "operands", (2, 8), "fp32")
 
         def subtract(core, out, a, b):
             core.copy(ub[0], rows[a])

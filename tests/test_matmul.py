@@ -111,8 +111,8 @@ def test_the_estimate_of_instructions_is_exact_for_a_swizzle():
     [
         ({"dtype": "int8", "out_dtype": "fp16"}, "kernel.out_dtype = 'fp16': must be int32 when dtype is int8"),
         ({"schedule": {"core_m": 64}}, "kernel.schedule.core_n: is required with core_m"),
-        ({"schedule": {"core_m": 64, "core_n": 64, "swizzle": [3, 0]}}, "swizzle = [3, 0]: cannot go with core_m"),
-        ({"schedule": {"core_m": 64, "core_n": 64}}, "gives 8 x 8 rectangles a pass, and the chip has 24 cube cores"),
+        ({"schedule": {"core_m": 64, "core_n": 64, "swizzle": [3, 0]}}, "swizzle = [3, 0]: cannot be used with core_m"),
+        ({"schedule": {"core_m": 64, "core_n": 64}}, "gives 8 x 8 rectangles per pass, and the chip has 24 cube cores"),
         ({"schedule": {"m_passes": 2}}, "m_passes = 2: needs a rectangle for each core"),
         ({"schedule": {"swizzle": [3, 2]}}, "swizzle[1] = 2: must be at most 1"),
         ({"schedule": {"swizzle": 3}}, "swizzle = 3: must be [width, direction]"),

@@ -5,24 +5,24 @@ from typing import Literal
 
 from npusim.lang import CubeCore, Tile, VectorCore, ceil_div, round_up
 
-STRIP = 64  # fp32 lanes in a repeat
+STRIP = 64  # the number of fp32 elements in one repeat of a vector instruction
 
 
 def mmad(core: CubeCore, c: Tile, a: Tile, b: Tile, *, accumulate: bool = False, unit_flag: int = 0) -> None:
-    """An mmad on fewer than 10 fractals of L0C is too short to hide its latency from the next one."""
+    """An mmad, with a barrier after it if it writes fewer than 10 fractals and so is too short to hide its latency."""
     core.mmad(c, a, b, accumulate=accumulate, unit_flag=unit_flag)
     if (c.shape[0] // 16) * (c.shape[1] // 16) < 10:
         core.barrier("M")
 
 
 def strips(tile: Tile) -> list[Tile]:
-    """An fp32 matrix as columns one repeat wide."""
+    """Splits an fp32 matrix into strips of columns, each one repeat wide."""
     columns = tile.shape[1]
     return [tile[:, first : min(first + STRIP, columns)] for first in range(0, columns, STRIP)]
 
 
 def by_row(core: VectorCore, operation: Callable[..., None], tile: Tile, values: Tile, scratch: Tile) -> None:
-    """tile[r] = operation(tile[r], values[r]). `values` must reach to the next multiple of 8 rows."""
+    """tile[r] = operation(tile[r], values[r]). `values` must be padded to a multiple of 8 rows."""
     rows = tile.shape[0]
     blocks = scratch.view(round_up(rows, 8), 8)
     core.brcb(blocks, values[: blocks.shape[0]])
@@ -33,20 +33,20 @@ def by_row(core: VectorCore, operation: Callable[..., None], tile: Tile, values:
 
 
 def fold_rows(core: VectorCore, how: Literal["max", "sum"], out: Tile, tile: Tile, scratch: Tile) -> None:
-    """out[r] = the maximum or sum of tile[r], by folding 8 lanes at a time. The rows are a multiple of 8."""
-    fold, join = (core.block_max, core.max) if how == "max" else (core.block_sum, core.add)
+    """out[r] = the maximum or sum of tile[r], reduced 8 elements at a time. The row count is a multiple of 8."""
+    reduce, merge = (core.block_max, core.max) if how == "max" else (core.block_sum, core.add)
     rows, columns = tile.shape
     blocks, rest = scratch.view(rows, 8), scratch[rows * 8 :]
     with core.chained():
         if columns in (256, 512):
             eighths = rest.view(rows, columns // 8)
-            fold(eighths, tile)
-            fold(blocks[:, : columns // 64], eighths)
-            fold(out, blocks[:, : columns // 64])
+            reduce(eighths, tile)
+            reduce(blocks[:, : columns // 64], eighths)
+            reduce(out, blocks[:, : columns // 64])
             return
         for i, strip in enumerate(strips(tile)):
-            folded = blocks[:, : ceil_div(strip.shape[1], 8)]
-            fold(folded, strip)
-            fold(rest[:rows] if i else out, folded)
+            reduced = blocks[:, : ceil_div(strip.shape[1], 8)]
+            reduce(reduced, strip)
+            reduce(rest[:rows] if i else out, reduced)
             if i:
-                join(out, out, rest[:rows])
+                merge(out, out, rest[:rows])

@@ -13,9 +13,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from npusim.lang import ConfigError, Count, Kernel, Positive, Section, Whole
 
 _PACKAGE = Path(str(files("npusim")))  # not from __file__, since `npusim init` copies this module
-# A wheel has the folder inside the package; a checkout has it beside.
+# In a wheel the folder is inside the package; in a checkout it is next to the package.
 _FOLDER = (_PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent) / "configs" / "models"
-_LARGEST_FILE_BYTES = 2**24  # more than any config, and less than the weights that lie beside one
+_LARGEST_FILE_BYTES = 2**24  # larger than any config, and smaller than a weights file given by mistake
 _LAYER_MASKS = {"full_attention": "causal", "sliding_attention": "sliding_window", "chunked_attention": "chunked_local"}
 # Every n-th layer is global. Older configs leave this to the model's code.
 _GLOBAL_EVERY = {"gemma2": 2, "gpt_oss": 2, "gemma3_text": 6, "llama4_text": 4}
@@ -33,7 +33,7 @@ class _Rope(BaseModel):
 
 
 class Model(BaseModel):
-    """The fields of a `config.json` that bear on attention, under their own names."""
+    """The fields of a `config.json` that affect attention, with Hugging Face's names."""
 
     model_config = ConfigDict(defer_build=True, allow_inf_nan=False, protected_namespaces=())
 
@@ -69,7 +69,7 @@ class Model(BaseModel):
 
     @property
     def scale(self) -> float | None:
-        """Of the scores, where it is not simply 1 / sqrt(head size)."""
+        """The scale of the scores, or None if the model uses the default, 1 / sqrt(head size)."""
         if self.kv_lora_rank and self.query_dim:
             rope = self.rope_scaling or self.rope_parameters or _Rope()
             yarn = 1 + 0.1 * (rope.mscale_all_dim or 0) * log(max(1, rope.factor))
@@ -100,22 +100,22 @@ class Model(BaseModel):
             raise ConfigError(f"must be 0 to {layers - 1}: the model has {layers} layers", key=("layer",), value=layer)
 
     def require(self, kernel: str, **sizes: int) -> None:
-        """For a kernel whose latent sizes are fixed."""
+        """Checks that the model has the latent sizes that a kernel is written for."""
         for name, size in sizes.items():
             if (actual := getattr(self, name)) != size:
                 has = f"has {actual}" if actual else "has no latent attention; use flash_attention"
                 raise ConfigError(f"{kernel} needs a model whose {name} is {size}, and this one {has}", key=("model",))
 
 
-def _letters(name: str) -> str:
+def _normalised(name: str) -> str:
     return name.lower().replace("-", "").replace("_", "").replace(" ", "")
 
 
 def read_model(name: str) -> Model:
     path = Path(os.path.expanduser(name))
     if not os.path.isfile(path):
-        by_letters = {_letters(known): file for known, file in bundled_models().items()}
-        path = by_letters.get(_letters(name), path / "config.json")
+        by_name = {_normalised(known): file for known, file in bundled_models().items()}
+        path = by_name.get(_normalised(name), path / "config.json")
     try:
         with path.open("rb") as file:
             fields = json.loads(file.read(_LARGEST_FILE_BYTES))
@@ -132,7 +132,7 @@ def read_model(name: str) -> Model:
     raise ConfigError(problem, key=("model",), value=name)
 
 
-class _Choice(Section):
+class _Selection(Section):
     model: str | None = None
     layer: Whole = 0
     tensor_parallel: Count = 1
@@ -147,17 +147,17 @@ def _heads_or_model(schema: dict[str, Any]) -> None:
 
 
 class ModelKernel(Kernel):
-    """The three keys below are spent when the config is read: a resolved one has one rank's sizes in their place."""
+    """A kernel that can take its sizes from a model. On loading, the three keys below become one rank's sizes."""
 
     model_config = ConfigDict(json_schema_extra=_heads_or_model)
 
-    model: str | None = Field(None, description="A Hugging Face config.json or a bundled name; explicit keys win")
+    model: str | None = Field(None, description="A Hugging Face config.json or a bundled name; your keys override it")
     layer: Whole = Field(0, description="The model's layer whose mask is used")
-    tensor_parallel: Count = Field(1, description="Ranks that share the heads; one rank is simulated")
+    tensor_parallel: Count = Field(1, description="Ranks that the heads are divided among; one rank is simulated")
 
     @classmethod
     def keys_of(cls, model: Model, layer: int, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The kernel's keys as the model has them. None stands for the kernel's own default."""
+        """The model's values for the kernel's keys. None means the kernel's own default."""
         raise NotImplementedError
 
     @model_validator(mode="before")
@@ -166,22 +166,22 @@ class ModelKernel(Kernel):
         if not isinstance(data, Mapping):
             return data
         keys = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in data.items()}
-        choice = _Choice(**{key: keys.pop(key) for key in ("model", "layer", "tensor_parallel") if key in keys})
-        if choice.model is not None:
-            model = read_model(choice.model)
-            model.check_layer(choice.layer)
+        selection = _Selection(**{key: keys.pop(key) for key in ("model", "layer", "tensor_parallel") if key in keys})
+        if selection.model is not None:
+            model = read_model(selection.model)
+            model.check_layer(selection.layer)
             try:
-                found = cls.keys_of(model, choice.layer, keys)
+                found = cls.keys_of(model, selection.layer, keys)
             except ConfigError as error:
-                error.value = choice.model if error.key == ("model",) else error.value
+                error.value = selection.model if error.key == ("model",) else error.value
                 raise
             keys = {key: value for key, value in found.items() if value is not None} | keys
-        elif choice.layer:
-            raise ConfigError("picks a layer of `model`, which is not given", key=("layer",), value=choice.layer)
-        if choice.tensor_parallel > 1:
+        elif selection.layer:
+            raise ConfigError("picks a layer of `model`, which is not given", key=("layer",), value=selection.layer)
+        if selection.tensor_parallel > 1:
             field = cls.model_fields["heads"]
             heads = keys.get("heads", None if field.is_required() else field.default)
-            keys |= _shares(_Choice(heads=heads, kv_heads=keys.get("kv_heads")), choice.tensor_parallel)
+            keys |= _heads_per_rank(_Selection(heads=heads, kv_heads=keys.get("kv_heads")), selection.tensor_parallel)
         return keys
 
 
@@ -190,18 +190,18 @@ def check_head_groups(heads: int, kv_heads: int) -> None:
         raise ConfigError(f"must be a multiple of kv_heads ({kv_heads})", key=("heads",), value=heads)
 
 
-def _shares(whole: _Choice, ranks: int) -> dict[str, int]:
-    """One rank's heads. With fewer KV heads than ranks, each is copied to several."""
-    shares = {}
-    if whole.heads and whole.kv_heads:  # here, while the values are still the user's
-        check_head_groups(whole.heads, whole.kv_heads)
-    if whole.heads:
-        if whole.heads % ranks:
-            raise ConfigError(f"must divide the {whole.heads} heads", key=("tensor_parallel",), value=ranks)
-        shares["heads"] = whole.heads // ranks
-    if whole.kv_heads:
-        if whole.kv_heads % ranks and ranks % whole.kv_heads:
-            problem = f"must divide the {whole.kv_heads} KV heads, or be a multiple of them"
+def _heads_per_rank(total: _Selection, ranks: int) -> dict[str, int]:
+    """The head counts of one rank. With fewer KV heads than ranks, each KV head is replicated on several ranks."""
+    per_rank = {}
+    if total.heads and total.kv_heads:  # checked before dividing, so that the error shows the user's values
+        check_head_groups(total.heads, total.kv_heads)
+    if total.heads:
+        if total.heads % ranks:
+            raise ConfigError(f"must divide the {total.heads} heads", key=("tensor_parallel",), value=ranks)
+        per_rank["heads"] = total.heads // ranks
+    if total.kv_heads:
+        if total.kv_heads % ranks and ranks % total.kv_heads:
+            problem = f"must divide the {total.kv_heads} KV heads, or be a multiple of them"
             raise ConfigError(problem, key=("tensor_parallel",), value=ranks)
-        shares["kv_heads"] = max(1, whole.kv_heads // ranks)
-    return shares
+        per_rank["kv_heads"] = max(1, total.kv_heads // ranks)
+    return per_rank

@@ -27,7 +27,7 @@ def _pages(kv_lens: Sequence[int], page_keys: int) -> list[int]:
 def pool_pages(
     kv_lens: Sequence[int], given: Shapes, pools: Sequence[str], page_keys: int = PAGE_KEYS
 ) -> dict[str, int]:
-    """A pool that the user gives has any number of pages. One that is drawn follows the user's tensors."""
+    """The pages in each pool. A given pool may have any number; a generated one is sized to suit the given tensors."""
     sizes = {name: given[name][0] for name in pools if given.get(name) and given[name][0]}
     pages = _pages(kv_lens, page_keys)
     drawn = max(sizes.values(), default=len(pages) * max(pages) if "block_table" in given else sum(pages))
@@ -35,7 +35,7 @@ def pool_pages(
 
 
 def block_table(kv_lens: Sequence[int], given: Shapes, page_keys: int = PAGE_KEYS) -> Table:
-    """The user's may be wider than it needs to be. A drawn one deals the pool's pages out at random."""
+    """A given table may be wider than necessary. A generated one assigns the pool's pages at random."""
     pages = _pages(kv_lens, page_keys)
     width = max(1, *pages, *given.get("block_table", ())[1:2])
 

@@ -2,6 +2,6 @@
 
 from .fusion import bundle_cube, bundle_vector, tiles_sharing_a_load
 from .scheduler import Costs, start
-from .tasks import Room, Task, call
+from .tasks import BufferScope, Task, call
 
-__all__ = ["Costs", "Room", "Task", "bundle_cube", "bundle_vector", "call", "start", "tiles_sharing_a_load"]
+__all__ = ["BufferScope", "Costs", "Task", "bundle_cube", "bundle_vector", "call", "start", "tiles_sharing_a_load"]

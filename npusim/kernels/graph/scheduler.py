@@ -1,8 +1,8 @@
-"""Scheduler threads on the AI CPUs, which hand tasks to the cores as their predecessors finish.
+"""Scheduler threads on the AI CPUs, which dispatch tasks to the cores as their predecessors finish.
 
-Everything that one program learns from another comes through a Channel. A core drains its pipes before it
-reports, and the queues that the threads share are passed from hand to hand. So a chain of puts and gets leads
-from each task's last store to its successors' first loads, whichever threads and cores they fall to.
+All communication between programs goes through a Channel. A core drains its pipes before it reports a task as
+finished, and the threads pass their shared queues to each other through a Channel too. So a chain of puts and gets
+orders each task's last store before its successors' first loads, whichever threads and cores handle them.
 """
 
 from collections import deque
@@ -22,11 +22,11 @@ UNITS: tuple[Unit, ...] = ("cube", "vector")
 
 
 class Costs(NamedTuple):
-    """What a thread pays, one after another. These are the settings of PyPTO's cost model, not measurements."""
+    """The time that a thread spends on each action. These are the settings of PyPTO's cost model, not measurements."""
 
-    dispatch_cycles: float = 200  # a task
-    poll_cycles: float = 240  # a core that holds a task, in each round
-    release_cycles: float = 390  # an edge
+    dispatch_cycles: float = 200  # per task
+    poll_cycles: float = 240  # per core that holds a task, in each round
+    release_cycles: float = 390  # per edge
 
 
 @dataclass(eq=False)
@@ -43,7 +43,7 @@ class _Report(NamedTuple):
 
 
 class _Queues:
-    """What the threads share."""
+    """The state that the threads share."""
 
     def __init__(self, tasks: Sequence[Task], edges: list[list[int]]) -> None:
         self.tasks = tasks
@@ -58,19 +58,22 @@ class _Queues:
                 self.ready[task.unit].append(number)
 
     def release(self, successor: int) -> bool:
-        """Whether that made it ready."""
+        """Counts one predecessor as finished, and returns whether the successor is now ready."""
         self.predecessors[successor] -= 1
         if not self.predecessors[successor]:
             self.ready[self.tasks[successor].unit].append(successor)
         return not self.predecessors[successor]
 
     def finish(self) -> bool:
-        """Whether that was the last task."""
+        """Counts one task as finished, and returns whether it was the last."""
         self.unfinished -= 1
         return not self.unfinished
 
     def take(self, unit: Unit, slots: int, threads: int) -> tuple[list[int], bool]:
-        """A batch, and whether all is done. A thread that took more than its share would have more edges to release."""
+        """Returns a batch of ready tasks, and whether all tasks have finished.
+
+        A batch is at most an equal part of the queue, so that the threads have equally many edges to release.
+        """
         ready = self.ready[unit]
         return [ready.popleft() for _ in range(min(slots, ceil_div(len(ready), threads)))], not self.unfinished
 
@@ -81,15 +84,15 @@ class _Thread:
         self.inbox: Channel[_Report | str] = Channel(f"inbox of scheduler {index}")
         self.held: dict[_Worker, int] = {}  # tasks at each core; the one served longest ago comes first
         self.reports: list[_Report] = []
-        self.quiet = self.over = self.being_woken = False
+        self.idle = self.finished = self.being_woken = False
 
     def program(self, core: Core) -> Program:
         if core.index == 0:
             yield from self.scheduler.shared.put(core, _Queues(self.scheduler.tasks, self.scheduler.edges))
-        while not self.over:
-            if self.quiet:  # rounds that find nothing are not simulated, so a core that hangs shows as a deadlock
-                self.note((yield from self.inbox.get(core)))
-            self.quiet = True
+        while not self.finished:
+            if self.idle:  # rounds that find nothing are not simulated, so a core that hangs shows as a deadlock
+                self.receive((yield from self.inbox.get(core)))
+            self.idle = True
             for unit in UNITS:
                 yield from self.poll(core, unit)
                 yield from self.release(core, unit)
@@ -97,8 +100,8 @@ class _Thread:
         for worker in self.held:
             yield from worker.mailbox.put(core, None)
 
-    def note(self, message: _Report | str) -> None:
-        self.quiet = False
+    def receive(self, message: _Report | str) -> None:
+        self.idle = False
         if isinstance(message, _Report):
             self.reports.append(message)
         else:
@@ -108,17 +111,17 @@ class _Thread:
         busy = sum(worker.unit == unit and count > 0 for worker, count in self.held.items())
         if not busy:
             return
-        _pay(core, busy * self.scheduler.costs.poll_cycles)
+        _spend(core, busy * self.scheduler.costs.poll_cycles)
         yield from self.inbox.put(core, "now")  # marks how far to read without blocking
         while (message := (yield from self.inbox.get(core))) != "now":
-            self.note(message)
+            self.receive(message)
 
     def release(self, core: Core, unit: Unit) -> Program:
         for report in [each for each in self.reports if each.worker.unit == unit]:
             self.reports.remove(report)
             self.held[report.worker] -= 1
             for successor in self.scheduler.edges[report.task]:
-                _pay(core, self.scheduler.costs.release_cycles)
+                _spend(core, self.scheduler.costs.release_cycles)
                 if (yield from self.with_queues(core, _Queues.release, successor)):
                     yield from self.wake_all(core)
             if (yield from self.with_queues(core, _Queues.finish)):
@@ -129,14 +132,14 @@ class _Thread:
         workers = [worker for worker in self.held if worker.unit == unit]
         slots = [worker for slot in range(SLOTS) for worker in workers if self.held[worker] <= slot]
         threads = len(self.scheduler.threads)
-        batch, self.over = yield from self.with_queues(core, _Queues.take, unit, len(slots), threads)
+        batch, self.finished = yield from self.with_queues(core, _Queues.take, unit, len(slots), threads)
         for worker, task in zip(slots, batch, strict=False):
-            self.held[worker], self.quiet = self.held.pop(worker) + 1, False
-            _pay(core, self.scheduler.costs.dispatch_cycles)
+            self.held[worker], self.idle = self.held.pop(worker) + 1, False
+            _spend(core, self.scheduler.costs.dispatch_cycles)
             yield from worker.mailbox.put(core, task)
 
     def with_queues(self, core: Core, change: Callable[..., T], *arguments: Any) -> Generator[Any, Any, T]:
-        """As under a lock, which takes no time."""
+        """Applies `change` to the shared queues, as if under a lock that takes no time."""
         queues = yield from self.scheduler.shared.get(core)
         result = change(queues, *arguments)
         yield from self.scheduler.shared.put(core, queues)
@@ -144,7 +147,7 @@ class _Thread:
 
     def wake_all(self, core: Core) -> Program:
         for thread in self.scheduler.threads:
-            if not thread.being_woken:  # one unread message will do
+            if not thread.being_woken:  # one unread message is enough
                 thread.being_woken = True
                 yield from thread.inbox.put(core, "wake up")
 
@@ -174,7 +177,7 @@ class _Scheduler:
 
 
 @stage("scheduling")
-def _pay(core: Core, cycles: float) -> None:
+def _spend(core: Core, cycles: float) -> None:
     core.scalar_work(cycles=cycles)
 
 

@@ -1,4 +1,4 @@
-"""Tasks, and the order that their use of GM imposes on them."""
+"""Tasks, and the dependencies between them that follow from their reads and writes of GM."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -25,12 +25,12 @@ class Task(NamedTuple):
 
 
 def call(function: Callable[..., None], *arguments: Any) -> Callable[[Any], None]:
-    """`function(core, *arguments)`, for whichever core gets the task."""
+    """A task's `run` that calls `function(core, *arguments)` on the core that gets the task."""
     return lambda core: function(core, *arguments)
 
 
-class Room:
-    """One operation's buffers. A core drains between tasks, so every operation lays its own out from byte 0."""
+class BufferScope:
+    """Allocates one operation's buffers, from byte 0. Scopes may overlap, because a core drains between tasks."""
 
     def __init__(self, launch: Launch, label: str) -> None:
         self._launch, self._label = launch, label
@@ -44,16 +44,16 @@ class Room:
 
 
 def successors(tasks: Sequence[Task], launch: Launch) -> list[list[int]]:
-    """For each task, the later ones that touch what it writes, or write what it reads.
+    """For each task, the later ones that access what it writes, or write what it reads.
 
-    Each edge costs the scheduler time, so one that two others imply is left out.
+    Each edge costs scheduler time, so an edge that follows from two others is left out.
     """
     accesses: dict[str, list[tuple[int, ...]]] = defaultdict(list)
     for number, task in enumerate(tasks):
         for writes, tiles in enumerate((task.reads, task.writes)):
             for tile in tiles:
                 name = tile.region.name
-                accesses[name].append((number, writes, *_box(tile, launch.tensors[name])))
+                accesses[name].append((number, writes, *_bounding_box(tile, launch.tensors[name])))
     later: list[set[int]] = [set() for _ in tasks]
     for rows in accesses.values():
         for before, after in _conflicts(np.array(rows)):
@@ -61,8 +61,8 @@ def successors(tasks: Sequence[Task], launch: Launch) -> list[list[int]]:
     return [sorted(each.difference(*(later[number] for number in each))) for each in later]
 
 
-def _box(tile: Tile, tensor: Tile) -> list[int]:
-    """The first index on each axis of the tensor, and then the last. Exact for a slice, and never too small."""
+def _bounding_box(tile: Tile, tensor: Tile) -> list[int]:
+    """The tile's bounding box: the first index on each axis of the tensor, and then the last. Exact for a slice."""
     axes = list(zip(tensor.strides, tensor.shape, strict=True))
     first = [tile.offset // stride % extent for stride, extent in axes]
     last = first.copy()
@@ -71,20 +71,20 @@ def _box(tile: Tile, tensor: Tile) -> list[int]:
         for axis, (stride, extent) in enumerate(axes):
             last[axis] += (count - 1) * (step // stride % extent)
     for axis in range(len(axes) - 1, 0, -1):
-        if carried := last[axis] // tensor.shape[axis]:  # a reshaped view runs on into the next row
+        if carried := last[axis] // tensor.shape[axis]:  # a reshaped view continues into the next row
             last[axis - 1] += carried
             first[axis], last[axis] = 0, tensor.shape[axis] - 1
     return first + last
 
 
 def _conflicts(accesses: Array) -> Iterator[tuple[int, int]]:
-    """Pairs of tasks, from one tensor's rows of (task, whether it writes, box) in order of task."""
+    """The pairs of tasks that conflict on one tensor. Each row is (task, whether it writes, box), sorted by task."""
     task, writes = accesses[:, 0], accesses[:, 1].astype(bool)
     first, last = np.hsplit(accesses[:, 2:], 2)
     for start in range(0, len(task), _ACCESSES_AT_ONCE):
-        # Neighbouring tasks work on neighbouring data, so their joint box rules out most of a large graph.
+        # Neighbouring tasks work on neighbouring data, so their joint box excludes most of a large graph.
         new, seen = slice(start, start + _ACCESSES_AT_ONCE), slice(start + _ACCESSES_AT_ONCE)
         near = np.flatnonzero(((first[seen] <= last[new].max(0)) & (last[seen] >= first[new].min(0))).all(1))
-        meet = ((first[near, None] <= last[new]) & (last[near, None] >= first[new])).all(2)
-        before, after = np.nonzero(meet & (writes[near, None] | writes[new]) & (task[near, None] < task[new]))
+        overlap = ((first[near, None] <= last[new]) & (last[near, None] >= first[new])).all(2)
+        before, after = np.nonzero(overlap & (writes[near, None] | writes[new]) & (task[near, None] < task[new]))
         yield from zip(task[near[before]].tolist(), task[new][after].tolist(), strict=True)

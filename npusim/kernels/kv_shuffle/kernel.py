@@ -19,7 +19,7 @@ class KvShuffle(Problem):
         return {name: Output(inputs[name].shape, self.dtype, tolerance=0) for name in CACHES}
 
     def reference(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
-        """In the caches' own type, since a copy is exact."""
+        """The reference keeps the caches' own type, because a copy is exact."""
         caches = {name: inputs[name].copy() for name in CACHES}
         for each in sorted(self.transfers, key=lambda each: each.round) * self.calls:
             for cache in caches.values():

@@ -1,4 +1,4 @@
-"""Which pages go where."""
+"""The config keys of kv_shuffle, which say which pages move between which ranks."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -10,11 +10,11 @@ from npusim.lang import ITEM_BYTES, ConfigError, Count, Kernel, Section, Whole
 CACHES = ("k_cache", "v_cache")
 
 
-def _listed(pages: Any) -> Any:
+def _to_list(pages: Any) -> Any:
     return pages.tolist() if hasattr(pages, "tolist") else pages
 
 
-Pages = Annotated[list[Whole], BeforeValidator(_listed)]
+Pages = Annotated[list[Whole], BeforeValidator(_to_list)]
 
 
 class Transfer(Section):
@@ -24,10 +24,12 @@ class Transfer(Section):
     receiver: Whole
     source: Pages
     destination: Pages
-    round: Whole = Field(0, description="Rounds run in rising order, a launch each. A rank joins one pair a round")
+    round: Whole = Field(
+        0, description="Each round is one launch, in increasing order. One transfer per rank and round"
+    )
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_pages(self) -> Self:
         if self.receiver == self.sender:
             raise ConfigError("is the sender; a rank cannot send to itself", key=("receiver",), value=self.receiver)
         if len(self.destination) != len(self.source):
@@ -42,12 +44,12 @@ class Transfer(Section):
 
 
 class Schedule(Section):
-    vector_cores: Count = Field(16, description="Of each rank. Even: half move K, and half V")
-    drain: bool = Field(True, description='Wait for the puts before "done". false is upstream\'s order, which races')
+    vector_cores: Count = Field(16, description="Vector cores per rank. Must be even: half move K, and half move V")
+    drain: bool = Field(True, description='Finish the puts before signalling "done". false, as in SHMEM, is a race')
     overlap: bool = Field(False, description="Load one buffer while the other is stored")
 
     @model_validator(mode="after")
-    def _even(self) -> Self:
+    def _check_even(self) -> Self:
         if self.vector_cores % 2:
             problem = "must be even: half of them move K, and half V"
             raise ConfigError(problem, key=("vector_cores",), value=self.vector_cores)
@@ -56,27 +58,27 @@ class Schedule(Section):
 
 class Problem(Kernel):
     dtype: Literal["fp16", "bf16", "fp32", "fp8", "int8"] = "fp16"
-    ranks: Count = Field(le=1024, description="Chips, or dies of a 910C")
-    pages: Count = Field(description="The capacity of each rank's cache")
+    ranks: Count = Field(le=1024, description="Number of chips, or of dies on a 910C")
+    pages: Count = Field(description="Number of pages in each rank's cache")
     kv_heads: Count
     page_size: Count = 128
     head_dim: Count = 128
-    calls: Count = Field(1, description="Times that all the rounds are run")
+    calls: Count = Field(1, description="How many times the whole list of rounds is run")
     transfers: list[Transfer]
     schedule: Schedule = Field(default_factory=Schedule)
 
     @model_validator(mode="after")
-    def _possible(self) -> Self:
-        joined: dict[tuple[int, int], int] = {}
+    def _check_transfers(self) -> Self:
+        first_transfer: dict[tuple[int, int], int] = {}
         for i, transfer in enumerate(self.transfers):
             for role, rank in (("sender", transfer.sender), ("receiver", transfer.receiver)):
                 if rank >= self.ranks:
                     problem = f"is out of range: with ranks = {self.ranks}, it must be 0 to {self.ranks - 1}"
                     raise ConfigError(problem, key=("transfers", i, role), value=rank)
-                if (earlier := joined.setdefault((transfer.round, rank), i)) != i:
+                if (earlier := first_transfer.setdefault((transfer.round, rank), i)) != i:
                     problem = (
-                        f"is in transfers[{earlier}] too, and a rank joins one pair a round; "
-                        f"both are in round {transfer.round}, so give one another `round`"
+                        f"is in transfers[{earlier}] too, and a rank can be in only one transfer per round; "
+                        f"both are in round {transfer.round}, so give one of them a different `round`"
                     )
                     raise ConfigError(problem, key=("transfers", i, role), value=rank)
             for name, pages in (("source", transfer.source), ("destination", transfer.destination)):

@@ -1,13 +1,24 @@
-"""Each core works alone with the same-numbered core of its partner, on one slice of every page."""
+"""The vector program. Each core moves one slice of every page, paired with the same core of the partner rank."""
 
 from itertools import chain, product, repeat
+from typing import NamedTuple
 
-from npusim.lang import Index, Launch, Program, Signals, SymmetricHeap, VectorCore, ceil_div, stage
+from npusim.lang import Flag, Index, Launch, Program, Signals, SymmetricHeap, VectorCore, ceil_div, stage
 
 from .problem import CACHES, Problem, Transfer
 
 BUFFER_BYTES = 32 * 1024
-_PUTS_A_YIELD = 16
+_PUTS_PER_YIELD = 16
+
+BUFFER_FREE = Flag("MTE3_MTE2", 0, 1), Flag("MTE3_MTE2", 2, 3)  # indexed by the cache, and then by the slot
+PUTS_FINISHED = Flag("MTE3_S", 0)
+
+
+class PageMove(NamedTuple):
+    sender: Index
+    receiver: Index
+    source: Index
+    destination: Index
 
 
 class Shuffler:
@@ -29,7 +40,7 @@ class Shuffler:
         for call, pairs in enumerate(chain.from_iterable(repeat(self.rounds, self.problem.calls)), 1):
             if call > 1:
                 yield from self.heap.relaunch(core)
-            core.scalar_work(accesses=3)  # its partner, its role and its partner's role
+            core.scalar_work(accesses=3)  # reads its partner, its role and its partner's role
             if transfer := pairs.get(core.rank):
                 role = self.send if transfer.sender == core.rank else self.receive
                 yield from role(core, number, transfer, call)
@@ -46,50 +57,41 @@ class Shuffler:
         cache, part = divmod(number, self.cores // 2)
         first = part * self.slice_bytes
         span = range(first, min(first + self.slice_bytes, self.problem.page_bytes))
-        if span:  # a tiny page leaves the last cores nothing
+        if span:  # with a very small page, the last cores have nothing to copy
             yield from self.copy(core, cache, span, transfer)
         with core.labelled("done"):
             if self.problem.schedule.drain:
-                core.sync("MTE3_S", 0)
+                core.sync(PUTS_FINISHED)
             yield from self.signals.set(core, transfer.receiver, transfer.sender * self.cores + number, call)
 
     def copy(self, core: VectorCore, cache: int, span: range, transfer: Transfer) -> Program:
-        """Upstream changes buffers each page, but waits for the store just issued, so the two never overlap.
+        """Upstream switches buffers after each page, but waits for the store just issued, so nothing overlaps.
 
-        With `overlap`, they change each chunk, and the wait is for the store before that one.
+        With `overlap`, the buffers switch after each chunk, and the wait is for the previous store.
         """
         overlap = self.problem.schedule.overlap
-        parts = (
-            [span[first : first + BUFFER_BYTES] for first in range(0, len(span), BUFFER_BYTES)] if overlap else [span]
-        )
-        entries, last_slot = zip(transfer.source, transfer.destination, strict=True), None
-        for turn, (pages, part) in enumerate(product(entries, parts)):
-            slot, accesses = turn % 2, 2 if part is parts[0] else 0  # the two page numbers
-            awaited = last_slot if overlap else slot
-            self.put(core, cache, part, slot, awaited, accesses, transfer.sender, transfer.receiver, *pages)
-            last_slot = slot
-            if turn % _PUTS_A_YIELD == 0:
+        part_bytes = BUFFER_BYTES if overlap else len(span)
+        parts = [span[first : first + part_bytes] for first in range(0, len(span), part_bytes)]
+        pages, previous = zip(transfer.source, transfer.destination, strict=True), None
+        moves = [PageMove(transfer.sender, transfer.receiver, *each) for each in pages]
+        for turn, (move, part) in enumerate(product(moves, parts)):
+            slot = turn % 2
+            self.put(core, cache, part, part is parts[0], slot, previous if overlap else slot, move)
+            previous = slot
+            if turn % _PUTS_PER_YIELD == 0:
                 yield
-        if overlap and last_slot is not None:
-            core.wait_flag("MTE3_MTE2", 2 * cache + last_slot)
+        if overlap and previous is not None:
+            core.wait(BUFFER_FREE[cache][previous])
 
     @stage(numbered_by="source")
     def put(
-        self,
-        core: VectorCore,
-        cache: int,
-        part: range,
-        slot: int,
-        awaited_slot: int | None,
-        accesses: int,
-        sender: Index,
-        receiver: Index,
-        source: Index,
-        destination: Index,
+        self, core: VectorCore, cache: int, part: range, new_page: bool, slot: int, awaited: int | None, move: PageMove
     ) -> None:
-        pages, flag_id = self.caches[cache][:, :, part.start : part.stop], 2 * cache + slot
-        core.scalar_work(accesses=accesses)
-        self.heap.put(core, pages[receiver, destination], pages[sender, source], self.buffers[cache][slot], flag_id)
-        core.set_flag("MTE3_MTE2", flag_id)
-        if awaited_slot is not None:
-            core.wait_flag("MTE3_MTE2", 2 * cache + awaited_slot)
+        """Copies these bytes of a page through one slot, and then waits until the `awaited` slot is free."""
+        pages, free = self.caches[cache][:, :, part.start : part.stop], BUFFER_FREE[cache]
+        source, destination = pages[move.sender, move.source], pages[move.receiver, move.destination]
+        core.scalar_work(accesses=2 if new_page else 0)  # reads the two page numbers
+        self.heap.put(core, destination, source, self.buffers[cache][slot], free.ids[slot])
+        core.set(free[slot])
+        if awaited is not None:
+            core.wait(free[awaited])

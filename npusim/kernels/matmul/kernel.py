@@ -1,4 +1,4 @@
-"""Puts the problem, its tiling and the program together."""
+"""The matmul kernel: connects the problem, its tiling and the cube program."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,7 +15,7 @@ _SIZES = {"tile_m", "tile_n", "l1_ka", "l1_kb", "l0_k", "l1_stages"}
 
 
 class Matmul(Problem):
-    """A matrix product, with its tiles dealt out by a swizzle or as a rectangle for each core."""
+    """A matrix product, whose tiles are assigned to cores by a swizzle or as one rectangle per core."""
 
     def launch(self, launch: Launch) -> None:
         tiling = Tiling(self, launch.chip.cube_cores)
@@ -24,7 +24,7 @@ class Matmul(Problem):
         launch.start(cube=cube.program, groups=tiling.cores, tasks=tiling.tile_count)
 
     def schedule_space(self, chip: Chip) -> Mapping[str, Sequence[Any]]:
-        """A config that gives each core a rectangle keeps it."""
+        """If the config gives each core a rectangle, tuning does not change the rectangles."""
         l1_k = (None, *(fractals * self.lanes for fractals in (4, 8, 16, 32)))
         space = {
             "tile_n": (256, 32, 64, 96, 128, 192, 512),

@@ -1,37 +1,46 @@
-"""The way of A or B from GM through L1 to L0, in each layout."""
+"""Moves A or B from GM through L1 to L0, in each layout."""
+
+from typing import NamedTuple
 
 from npusim.lang import CubeCore, Index, Launch, Tile, ceil_div
 
 from .problem import Problem
 
 
+class Position(NamedTuple):
+    """A place in an operand as it is stored in GM."""
+
+    row: Index
+    column: Index
+
+
 class Operand:
-    """Seen as [outer, K], as L0 wants it: outer is M for A, and N for B. L1 keeps GM's order of the two axes."""
+    """L0 needs an operand as [outer, K], where outer is M for A and N for B. L1 keeps the axis order of GM."""
 
     def __init__(self, problem: Problem, launch: Launch, name: str) -> None:
         schedule, is_a = problem.schedule, name == "a"
         layout = problem.layout_a if is_a else problem.layout_b
         outer = schedule.tile_m if is_a else schedule.tile_n
         self.gm = launch.tensors[name]
-        self.flag_id = 0 if is_a else 2
         self.l1_k = (schedule.l1_ka if is_a else schedule.l1_kb) or 1
         self.k_is_rows = is_a == (layout == "col")
         self.nz = layout == "nz"
-        # An NZ tensor's columns are addressed by the strip.
+        # An NZ tensor's columns are counted in strips.
         self.column_unit = problem.lanes if self.nz else 1
         shape = (self.l1_k, outer) if self.k_is_rows else (outer, self.l1_k)
         self.l1 = launch.buffer("L1", name.upper(), (schedule.l1_stages, *shape), problem.dtype)
         self.l0 = launch.buffer(f"L0{name.upper()}", name.upper(), (2, outer, schedule.l0_k or 1), problem.dtype)
 
-    def position(self, outer: int, k: int) -> tuple[int, int]:
-        """The row and column in GM."""
-        return (k, outer // self.column_unit) if self.k_is_rows else (outer, k // self.column_unit)
+    def position(self, outer: int, k: int) -> Position:
+        row, column = (k, outer) if self.k_is_rows else (outer, k)
+        return Position(row, column // self.column_unit)
 
-    def to_l1(self, core: CubeCore, slot: int, outer: int, k_left: int, k: int, row: Index, column: Index) -> None:
-        """Loads from `k` past the position (row, column), and no more than `k_left`."""
-        depth, (down, across) = min(self.l1_k, k_left), self.position(0, k)
+    def to_l1(self, core: CubeCore, slot: int, outer: int, k_left: int, k: int, at: Position) -> None:
+        """Loads up to `k_left` along K, starting `k` after the position `at`."""
+        depth = min(self.l1_k, k_left)
+        down, across = (k, 0) if self.k_is_rows else (0, k // self.column_unit)
         rows, columns = (depth, outer) if self.k_is_rows else (outer, depth)
-        row, column, tile = row + down, column + across, self.l1[slot, :rows, :columns]
+        row, column, tile = at.row + down, at.column + across, self.l1[slot, :rows, :columns]
         if self.nz:
             core.copy_nz(tile, self.gm[column : column + ceil_div(columns, self.column_unit), row : row + rows])
         else:

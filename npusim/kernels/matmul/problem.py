@@ -1,4 +1,4 @@
-"""The keys of a matmul block, and the tensors that follow from them."""
+"""The config keys of matmul, and the tensors that they define."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -15,24 +15,24 @@ Depth = Annotated[Count, Field(multiple_of=8)]
 class Schedule(Section):
     tile_m: Fractals = Field(128, description="Rows of C that L0C holds")
     tile_n: Fractals = Field(256, description="Columns of C that L0C holds")
-    l1_ka: Depth | None = Field(None, description="K of one load of A into L1; by default l1_kb, or 512 bytes")
-    l1_kb: Depth | None = Field(None, description="K of one load of B into L1; by default l1_ka, or 512 bytes")
-    l0_k: Annotated[Depth, Field(le=4088)] | None = Field(None, description="K of one mmad; by default 128 bytes")
-    l1_stages: Annotated[Count, Field(le=2)] = Field(2, description="L1 buffers for each operand")
-    unit_flag: bool = Field(True, description="Let the write-out trail the last mmad")
-    preload_next_tile: bool = Field(False, description="Request a tile's first loads during the tile before")
+    l1_ka: Depth | None = Field(None, description="K length of one load of A into L1; by default l1_kb, or 512 bytes")
+    l1_kb: Depth | None = Field(None, description="K length of one load of B into L1; by default l1_ka, or 512 bytes")
+    l0_k: Annotated[Depth, Field(le=4088)] | None = Field(None, description="K length of one mmad; default 128 bytes")
+    l1_stages: Annotated[Count, Field(le=2)] = Field(2, description="L1 buffers per operand")
+    unit_flag: bool = Field(True, description="Let the fixpipe start while the last mmad of a tile is running")
+    preload_next_tile: bool = Field(False, description="Request a tile's first loads during the previous tile")
     shuffle_k: bool = Field(False, description="Core i starts at the i-th load along K, and wraps around")
     swizzle: tuple[Count, Annotated[Whole, Field(le=1)]] | None = Field(
-        None, description="[width, direction] of the bands in which tiles are dealt out; by default [3, 0]"
+        None, description="[width, direction] of the bands in which tiles are assigned to cores; by default [3, 0]"
     )
     core_m: Count | None = Field(None, description="Instead of a swizzle: rows of each core's rectangle")
     core_n: Count | None = Field(None, description="Columns of each core's rectangle")
     m_passes: Count = Field(1, description="The rectangles cover this many slices of M, one after another")
-    tile_order: Literal["m_outer", "n_outer"] = Field("m_outer", description="Within a rectangle")
+    tile_order: Literal["m_outer", "n_outer"] = Field("m_outer", description="Order of the tiles within a rectangle")
 
     @field_validator("swizzle", mode="before")
     @classmethod
-    def _a_pair(cls, value: Any) -> Any:
+    def _require_pair(cls, value: Any) -> Any:
         if value is not None and not (isinstance(value, list | tuple) and len(value) == 2):
             raise ConfigError("must be [width, direction], as in [3, 0]", value=value)
         return value
@@ -48,7 +48,7 @@ class Schedule(Section):
             missing, given = ("core_n", "core_m") if self.core_m else ("core_m", "core_n")
             raise ConfigError(f"is required with {given}", key=(missing,))
         if self.swizzle:
-            problem = "cannot go with core_m and core_n; give one or the other"
+            problem = "cannot be used with core_m and core_n; give one or the other"
             raise ConfigError(problem, key=("swizzle",), value=list(self.swizzle))
         return self
 
@@ -56,13 +56,13 @@ class Schedule(Section):
 class Problem(Kernel):
     dtype: Literal["fp16", "bf16", "fp32", "int8"] = "fp16"
     out_dtype: Literal["fp16", "bf16", "fp32", "int32"] | None = Field(
-        None, description="By default dtype; int32 for int8"
+        None, description="Type of C; by default dtype, or int32 for int8"
     )
     m: Count
     n: Count
     k: Count
-    layout_a: Layout = Field("row", description="In GM")
-    layout_b: Layout = Field("row", description="In GM; col has K contiguous")
+    layout_a: Layout = Field("row", description="Layout of A in GM")
+    layout_b: Layout = Field("row", description="Layout of B in GM; with col, K is contiguous")
     schedule: Schedule = Field(default_factory=Schedule)
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""Which tiles of C each core computes, and in what order it walks K."""
+"""Which tiles of C each core computes, and in what order it goes through K."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -10,7 +10,7 @@ from .problem import Problem
 
 
 class Extent(NamedTuple):
-    """A range of M, N or K. Those at an edge are shorter."""
+    """A range of M, N or K. A range at the edge of a matrix may be shorter than the others."""
 
     first: int
     length: int
@@ -22,13 +22,17 @@ def cut(whole: Extent, length: int) -> list[Extent]:
 
 
 class Span(NamedTuple):
-    """The part of one tile's K loop that the longer of the two L1 loads feeds."""
+    """The part of one tile's K loop that one L1 load covers. If A and B differ, it is the longer load."""
 
     m: Extent
     n: Extent
     k: Extent
-    opens: bool  # the tile
-    closes: bool
+    starts_tile: bool
+    ends_tile: bool
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.m.length, self.n.length, self.k.length
 
 
 class Tiling:
@@ -38,10 +42,10 @@ class Tiling:
         self.k_spans = cut(Extent(0, problem.k), max(schedule.l1_ka or 1, schedule.l1_kb or 1))
         if schedule.core_m and schedule.core_n:
             self.rows, self.columns = cut(self.m, schedule.core_m), cut(self.n, schedule.core_n)
-            self.rows_a_pass = ceil_div(len(self.rows), schedule.m_passes)
-            self.cores = self.rows_a_pass * len(self.columns)
+            self.rows_per_pass = ceil_div(len(self.rows), schedule.m_passes)
+            self.cores = self.rows_per_pass * len(self.columns)
             if self.cores > cube_cores:
-                grid = f"{self.rows_a_pass} x {len(self.columns)} rectangles a pass"
+                grid = f"{self.rows_per_pass} x {len(self.columns)} rectangles per pass"
                 raise ConfigError(
                     f"with core_n = {schedule.core_n} gives {grid}, and the chip has {cube_cores} cube cores; "
                     "raise core_m, core_n or m_passes",
@@ -67,13 +71,13 @@ class Tiling:
         if schedule.swizzle:
             yield from (self.swizzled(tile, *schedule.swizzle) for tile in range(core, self.tile_count, self.cores))
             return
-        column, row = divmod(core, self.rows_a_pass)
-        for rectangle in self.rows[row :: self.rows_a_pass]:
+        column, row = divmod(core, self.rows_per_pass)
+        for rectangle in self.rows[row :: self.rows_per_pass]:
             ms, ns = cut(rectangle, schedule.tile_m), cut(self.columns[column], schedule.tile_n)
             yield from product(ms, ns) if schedule.tile_order == "m_outer" else ((m, n) for n in ns for m in ms)
 
     def swizzled(self, tile: int, width: int, direction: int) -> tuple[Extent, Extent]:
-        """Tiles go across a band first and then along it, and back along the next, so that neighbours share loads."""
+        """Tiles are numbered across a band, then along it, and back along the next, so that neighbours share loads."""
         banded, along = (self.columns, self.rows) if direction else (self.rows, self.columns)
         band, within = divmod(tile, width * len(along))
         step, across = divmod(within, min(width, len(banded) - band * width))

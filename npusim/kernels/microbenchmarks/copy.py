@@ -1,7 +1,7 @@
-"""Tile copies back to back through one buffer, as in the Ascend C guide to fast data movement.
+"""Copies tile after tile through one buffer, as in the Ascend C guide to fast data movement.
 
-A core takes a band of rows and walks it with the column fastest. Nothing uses what a read brings, so to give
-the values something to show, each core ends by writing out the first row of its last tile.
+A core takes a band of rows and copies its tiles in row-major order. Nothing uses the data that is read. So that
+there is a value to check, each reading core ends by writing out the start of its last tile.
 """
 
 from collections import deque
@@ -17,6 +17,7 @@ from npusim.lang import (
     ConfigError,
     Count,
     CubeCore,
+    Flag,
     Index,
     Input,
     Kernel,
@@ -29,9 +30,14 @@ from npusim.lang import (
     stage,
 )
 
-from .shares import require_cores, shares
+from .partition import partition, require_cores
 
 SAMPLE = 16  # elements of the last tile that a reading core writes out
+
+UB_LOADED = Flag("MTE2_MTE3", 0)
+L1_LOADED = Flag("MTE2_MTE1", 0)
+OPERANDS_READY = Flag("MTE1_M", 0)
+PRODUCT_READY = Flag("M_FIX", 0)
 
 
 class Schedule(Section):
@@ -40,7 +46,7 @@ class Schedule(Section):
     tile_cols: Count = 256
     column_slices: Count = Field(1, description="Finish all repeats of one slice of the columns before the next")
     bands: Literal["own", "all", "all_rotated"] = Field(
-        "own", description="Each core reads its own band, or all from the first, or all from its own"
+        "own", description="A core reads its own band, all bands from the first, or all bands starting at its own"
     )
     wait: bool = Field(False, description="Wait for each copy before issuing the next")
     bypass_l2: bool = False
@@ -53,11 +59,11 @@ class Copy(Kernel):
     dtype: Literal["fp16", "bf16", "fp32"] = "fp16"
     rows: Count
     cols: Count
-    repeats: Count = Field(1, description="Passes over the matrix")
+    repeats: Count = Field(1, description="Number of passes over the matrix")
     schedule: Schedule = Field(default_factory=Schedule)
 
     @model_validator(mode="after")
-    def _one_writer(self) -> Self:
+    def _check_bands(self) -> Self:
         if self.writes and self.schedule.bands != "own":
             problem = "must be own for ub_to_gm, or the cores would race"
             raise ConfigError(problem, key=("schedule", "bands"), value=self.schedule.bands)
@@ -72,14 +78,14 @@ class Copy(Kernel):
         return min(self.schedule.tile_rows, self.rows), min(self.schedule.tile_cols, self.cols)
 
     def bands(self) -> list[range]:
-        return shares(self.rows, self.schedule.cores)
+        return partition(self.rows, self.schedule.cores)
 
-    def walk(self, number: int) -> Iterator[tuple[int, int, int, int]]:
+    def copies(self, number: int) -> Iterator[tuple[int, int, int, int]]:
         """The (rows, columns, first row, first column) of each copy of one core."""
         bands, (height, width) = self.bands(), self.tile_shape
         own = [bands[number]]
         order = {"own": own, "all": bands, "all_rotated": bands[number:] + bands[:number]}[self.schedule.bands]
-        for columns in shares(self.cols, self.schedule.column_slices):
+        for columns in partition(self.cols, self.schedule.column_slices):
             for _ in range(self.repeats):
                 for band in order:
                     for row, column in product(band[::height], columns[::width]):
@@ -96,17 +102,17 @@ class Copy(Kernel):
         return {"y": Output((len(self.bands()), self.sample_length()), self.dtype, 0)}
 
     def sample_length(self) -> int:
-        last_slice = shares(self.cols, self.schedule.column_slices)[-1]
+        last_slice = partition(self.cols, self.schedule.column_slices)[-1]
         return min(SAMPLE, (len(last_slice) - 1) % self.tile_shape[1] + 1)
 
     def reference(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
         x, cores = inputs["x"], range(len(self.bands()))
         if not self.writes:
-            lasts = (deque(self.walk(number), 1)[0] for number in cores)
+            lasts = (deque(self.copies(number), 1)[0] for number in cores)
             return {"y": np.array([x[row, column:][: self.sample_length()] for *_, row, column in lasts], np.float64)}
         y = np.empty((self.rows, self.cols))
         for number in cores:
-            for rows, columns, row, column in self.walk(number):
+            for rows, columns, row, column in self.copies(number):
                 y[row : row + rows, column : column + columns] = x[:rows, :columns]
         return {"y": y}
 
@@ -128,7 +134,7 @@ class Copy(Kernel):
                 core.barrier("ALL")
 
         def copy_all(core: CubeCore | VectorCore, number: int) -> Program:
-            for i, where in enumerate(self.walk(number)):
+            for i, where in enumerate(self.copies(number)):
                 copy_tile(core, *where)
                 if i % 64 == 0:
                     yield
@@ -138,22 +144,22 @@ class Copy(Kernel):
                 return
             if self.writes:
                 core.copy(tile, x)
-                core.sync("MTE2_MTE3", 0)
+                core.sync(UB_LOADED)
             yield from copy_all(core, number)
             if not self.writes:
-                core.sync("MTE2_MTE3", 0)
+                core.sync(UB_LOADED)
                 core.copy(y[number], tile[0, :sample])
 
         def cube(core: CubeCore) -> Program:
-            """L1 has no way out but through the cube, so the sample is multiplied by the identity."""
+            """Data in L1 can reach GM only through the cube, so the sample is multiplied by the identity matrix."""
             core.copy(l1_identity, identity)
             yield from copy_all(core, core.index)
-            core.sync("MTE2_MTE1", 0)
+            core.sync(L1_LOADED)
             core.copy(l0a, tile[:1, :sample])
             core.copy(l0b, l1_identity)
-            core.sync("MTE1_M", 0)
+            core.sync(OPERANDS_READY)
             core.mmad(l0c, l0a, l0b)
-            core.sync("M_FIX", 0)
+            core.sync(PRODUCT_READY)
             core.fixpipe(y[core.index : core.index + 1], l0c)
 
         if on_cube:

@@ -1,4 +1,4 @@
-"""Puts the problem, its tiling and the two programs together."""
+"""The mla_decode kernel: connects the problem, its tiling, and the cube and vector programs."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,7 +18,7 @@ from .workspace import Workspace
 
 
 class MlaDecode(Problem):
-    """Attention of 1 to 4 new tokens a sequence over a paged latent cache that all heads share."""
+    """Attention of 1 to 4 new tokens per sequence over a paged latent cache that all heads share."""
 
     def launch(self, launch: Launch) -> None:
         tiling = tiling_of(self, launch.chip.cube_cores)
@@ -26,10 +26,10 @@ class MlaDecode(Problem):
         if parts := tiling.parts_of_split_tokens():
             combine = Combine(launch, launch.tensors["o"][tiling.first_split_token :], parts)
         else:
-            tiling.deal_in_rounds(launch)
-        wide = isinstance(tiling, Tiling128)
-        cube = (Cube128 if wide else GeneralCube)(tiling, launch, workspace)
-        vector = (Vector128 if wide else GeneralVector)(tiling, launch, workspace, combine)
+            tiling.assign_in_rounds(launch)
+        all_heads = isinstance(tiling, Tiling128)
+        cube = (Cube128 if all_heads else GeneralCube)(tiling, launch, workspace)
+        vector = (Vector128 if all_heads else GeneralVector)(tiling, launch, workspace, combine)
         launch.require_fit(heads=self.heads)
         launch.start(cube=cube.program, vector=vector.program, tasks=sum(1 for _ in tiling.all_tasks()))
 
@@ -45,8 +45,8 @@ class MlaDecode(Problem):
         total = 0
         for q_len, kv_len in zip(self.q_lens, self.kv_lens, strict=True):
             rows = q_len * self.heads
-            a_page = 72 * ceil_div(rows, TASK_ROWS) + 13 * ceil_div(rows, CHUNK_ROWS)
-            total += a_page * ceil_div(kv_len, self.page_size)
+            per_page = 72 * ceil_div(rows, TASK_ROWS) + 13 * ceil_div(rows, CHUNK_ROWS)
+            total += per_page * ceil_div(kv_len, self.page_size)
         return total
 
     def validation(self, chip: Chip) -> str:

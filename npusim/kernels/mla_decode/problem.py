@@ -1,4 +1,4 @@
-"""The keys of an mla_decode block, and the tensors that follow from them."""
+"""The config keys of mla_decode, and the tensors that they define."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -12,26 +12,26 @@ from ..combine import KvSplits
 from ..models import Model, ModelKernel
 from ..paging import PAGE_KEYS, Shapes, block_table, check_block_table, per_sequence, pool_pages
 
-LATENT, ROPE = 512, 64  # the two parts of a key. The latent part is the value as well
-MOST_HEADS, MOST_TOKENS = 128, 4
-NZ_STRIP = 16  # columns that an NZ page keeps together
+LATENT, ROPE = 512, 64  # the two parts of a key. The latent part is also the value
+MAX_HEADS, MAX_TOKENS = 128, 4
+NZ_STRIP = 16  # the number of columns that are contiguous in an NZ page
 
 
 class Schedule(Section):
     kv_splits: KvSplits = Field(
-        "auto", description="The most parts that a sequence's keys are cut into; auto is upstream's rule"
+        "auto", description="Maximum number of parts that a sequence's keys are split into; auto is CATLASS's rule"
     )
 
 
 class Problem(ModelKernel):
     dtype: Literal["fp16", "bf16"] = "fp16"
-    batch: Annotated[Count, Field(le=65536)] | None = Field(None, description="By default 1, or the lists' length")
-    q_len: Lengths = Field(1, description="Query tokens, 1 to 4: one number, or one a sequence")
-    kv_len: LengthsOrZero = Field(description="Keys, the new tokens included: one number, or one a sequence")
-    heads: Annotated[Count, Field(le=MOST_HEADS)]
+    batch: Annotated[Count, Field(le=65536)] | None = Field(None, description="Default: the lists' length, or 1")
+    q_len: Lengths = Field(1, description="Query tokens, 1 to 4: one number, or one per sequence")
+    kv_len: LengthsOrZero = Field(description="Keys, including the new tokens: one number, or one per sequence")
+    heads: Annotated[Count, Field(le=MAX_HEADS)]
     mask: Literal["none", "causal"] | None = Field(None, description="Required when a q_len exceeds 1")
-    scale: Positive = Field((LATENT + ROPE) ** -0.5, description="Of the scores; by default 1 / sqrt(576)")
-    cache_mode: Literal["pa_bsnd", "pa_nz"] = Field("pa_bsnd", description="How a page lies in GM: row-major or NZ")
+    scale: Positive = Field((LATENT + ROPE) ** -0.5, description="Multiplies the scores; by default 1 / sqrt(576)")
+    cache_mode: Literal["pa_bsnd", "pa_nz"] = Field("pa_bsnd", description="Layout of a page in GM: row-major or NZ")
     page_size: Annotated[Count, Field(ge=PAGE_KEYS, le=PAGE_KEYS)] = PAGE_KEYS
     schedule: Schedule = Field(default_factory=Schedule)
 
@@ -45,8 +45,8 @@ class Problem(ModelKernel):
         listed = [len(lengths) for lengths in (self.q_len, self.kv_len) if isinstance(lengths, list)]
         self.fill_in(batch=(listed or [1])[0])
         for sequence, (q_len, kv_len) in enumerate(zip(self.q_lens, self.kv_lens, strict=True)):
-            if q_len > MOST_TOKENS:
-                raise self._bad_length("q_len", sequence, q_len, f"must be 1 to {MOST_TOKENS}")
+            if q_len > MAX_TOKENS:
+                raise self._bad_length("q_len", sequence, q_len, f"must be 1 to {MAX_TOKENS}")
             if self.causal and 0 < kv_len < q_len:
                 problem = f"must be 0, or at least q_len ({q_len}) under a causal mask, since it counts the new tokens"
                 raise self._bad_length("kv_len", sequence, kv_len, problem)
@@ -59,9 +59,8 @@ class Problem(ModelKernel):
         return self.fill_in(mask="none")
 
     def _bad_length(self, key: str, sequence: int, value: int, problem: str) -> ConfigError:
-        return ConfigError(
-            problem, key=(key, sequence) if isinstance(getattr(self, key), list) else (key,), value=value
-        )
+        place = (key, sequence) if isinstance(getattr(self, key), list) else (key,)
+        return ConfigError(problem, key=place, value=value)
 
     @cached_property
     def q_lens(self) -> list[int]:

@@ -1,4 +1,4 @@
-"""Attention over the latent cache by its definition, in float64."""
+"""The reference: attention over the latent cache, computed from its definition in float64."""
 
 from collections.abc import Mapping
 

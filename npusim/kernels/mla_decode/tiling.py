@@ -1,4 +1,4 @@
-"""Cuts the problem into tasks: by heads or by tokens, and by keys as well when cores would stand idle."""
+"""Divides the problem into tasks by heads or by tokens, and also by keys when cores would otherwise be idle."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -12,10 +12,10 @@ from ..combine import MOST_PARTS
 from ..paging import PAGE_KEYS, pages_shared
 from .problem import Problem
 
-# Cross-core flags: the cube has written S, the vector cores P, the cube a block's share of O.
+# Cross-core flags: the cube has written S, the vector cores have written P, the cube has written a block's P V.
 QK_DONE, SOFTMAX_DONE, PV_DONE = 1, 2, 3
 TASK_ROWS = 128
-BUSY_ENOUGH = 0.8  # the share of the cores with work above which a split does not pay
+SPLIT_THRESHOLD = 0.8  # if more than this fraction of the cores has work, a split is not worth its cost
 
 
 class Task(NamedTuple):
@@ -28,7 +28,7 @@ class Task(NamedTuple):
     heads: int
     start: int
     stop: int
-    part: int | None  # None: it has all of its tokens' keys, and writes O itself
+    part: int | None  # None if the task is not split, and so writes O itself
 
 
 class Tiling:
@@ -46,7 +46,7 @@ class Tiling:
         self.span, self.parts = max(1, self.longest), 1
 
     def split(self, items: int, first_token: int) -> None:
-        """Aims at the fewest parts that give all cores equally many, and then rounds a part up to whole pages."""
+        """Finds the fewest parts that give every core the same number, and then rounds a part up to whole pages."""
         wanted = self.problem.schedule.kv_splits
         target = min(lcm(items, self.cores) // items, MOST_PARTS) if wanted == "auto" else wanted
         if self.longest:
@@ -56,8 +56,8 @@ class Tiling:
             self.first_split_token = first_token
 
     def tasks_of_core(self, core: int) -> Iterator[Task]:
-        """A part past its sequence's end keeps its turn, but is not run. A sequence with no keys keeps one task."""
-        return (task for task in self.dealt_to(core) if task.start < task.stop or not task.part)
+        """A part beyond the end of its sequence has a number, but is not run. A sequence with no keys has one task."""
+        return (task for task in self.assigned_to(core) if task.start < task.stop or not task.part)
 
     def all_tasks(self) -> Iterator[Task]:
         return (task for core in range(self.cores) for task in self.tasks_of_core(core))
@@ -68,29 +68,29 @@ class Tiling:
         return [(start, min(size, task.stop - start)) for start in range(task.start, task.stop, size)]
 
     def parts_of_split_tokens(self) -> list[int]:
-        return [ceil_div(self.keys_walked(token), self.span) for token in range(self.first_split_token, self.tokens)]
+        return [ceil_div(self.keys_processed(token), self.span) for token in range(self.first_split_token, self.tokens)]
 
     def sequence_of(self, token: int) -> int:
         return bisect_right(self.first_tokens, token) - 1
 
     def task(self, token: int, tokens: int, head: int, heads: int, part: int) -> Task:
-        sequence, keys = self.sequence_of(token), self.keys_walked(token)
+        sequence, keys = self.sequence_of(token), self.keys_processed(token)
         if token < self.first_split_token:
             return Task(sequence, token, tokens, head, heads, 0, keys, None)
         return Task(sequence, token, tokens, head, heads, part * self.span, min(keys, (part + 1) * self.span), part)
 
-    def keys_walked(self, token: int) -> int:
-        """The keys that a token's tasks go through together."""
+    def keys_processed(self, token: int) -> int:
+        """The number of keys that all tasks of this token process in total."""
         raise NotImplementedError
 
     def numbered(self, number: int) -> Task:
         raise NotImplementedError
 
-    def dealt_to(self, core: int) -> Iterator[Task]:
+    def assigned_to(self, core: int) -> Iterator[Task]:
         return map(self.numbered, self.deal.tasks_of(core) if self.deal else range(core, self.task_count, self.cores))
 
-    def deal_in_rounds(self, launch: Launch) -> None:
-        """For tasks that are not split. These need nothing of each other, so an estimate may skip some."""
+    def assign_in_rounds(self, launch: Launch) -> None:
+        """Assigns tasks that are not split. They are independent of each other, so an estimate may skip some."""
 
         def work(number: int) -> tuple[int, ...]:
             task = self.numbered(number)
@@ -102,7 +102,7 @@ class Tiling:
 
 
 class GeneralTiling(Tiling):
-    """Tasks are numbered by sequence, head block and part, and dealt to the cores in turn. A block is one page."""
+    """Tasks are numbered by sequence, head block and part, and assigned round-robin. A block is one page."""
 
     block_keys = PAGE_KEYS
 
@@ -110,13 +110,13 @@ class GeneralTiling(Tiling):
         super().__init__(problem, cores)
         batch, most_tokens = len(problem.q_lens), max(problem.q_lens)
         self.head_tile = min(problem.heads, {1: 128, 2: 64}.get(most_tokens, 32))
-        few_and_long = batch <= BUSY_ENOUGH * cores and self.longest >= 2 * PAGE_KEYS * cores and most_tokens == 1
+        few_and_long = batch <= SPLIT_THRESHOLD * cores and self.longest >= 2 * PAGE_KEYS * cores and most_tokens == 1
         if few_and_long or problem.schedule.kv_splits != "auto":
             self.split(batch, 0)
         self.head_blocks = ceil_div(problem.heads, self.head_tile)
         self.task_count = batch * self.head_blocks * self.parts
 
-    def keys_walked(self, token: int) -> int:
+    def keys_processed(self, token: int) -> int:
         return self.problem.kv_lens[self.sequence_of(token)]
 
     def numbered(self, number: int) -> Task:
@@ -127,7 +127,7 @@ class GeneralTiling(Tiling):
 
 
 class Tiling128(Tiling):
-    """128 heads fill a task with one token. The tail, which would leave a last round part empty, is split.
+    """With 128 heads, one token fills a task. The tail (the tokens of an incomplete last round) is split.
 
     A causal mask costs nothing here: a token's tasks stop at its last visible key.
     """
@@ -137,30 +137,30 @@ class Tiling128(Tiling):
     def __init__(self, problem: Problem, cores: int) -> None:
         super().__init__(problem, cores)
         left_over = self.tokens % cores
-        self.tail = left_over if left_over < BUSY_ENOUGH * cores else 0
+        self.tail = left_over if left_over < SPLIT_THRESHOLD * cores else 0
         if problem.schedule.kv_splits != "auto":
             self.tail = self.tokens
         if self.tail:
             self.split(self.tail, self.tokens - self.tail)
         self.task_count = self.tokens - self.tail + self.tail * self.parts
 
-    def keys_walked(self, token: int) -> int:
+    def keys_processed(self, token: int) -> int:
         return self.problem.token_keys[token]
 
     def numbered(self, number: int) -> Task:
-        """The whole tokens fill their rounds, and the tail's parts follow them."""
+        """The tokens that are not split are numbered first, and then the parts of the tail."""
         whole = self.tokens - self.tail
         token, part = divmod(number - whole, self.parts) if number >= whole else (number - whole, 0)
         return self.task(whole + token, 1, 0, TASK_ROWS, part)
 
-    def deal_in_rounds(self, launch: Launch) -> None:
+    def assign_in_rounds(self, launch: Launch) -> None:
         if self.tail in (0, self.tokens):
-            super().deal_in_rounds(launch)
+            super().assign_in_rounds(launch)
 
-    def dealt_to(self, core: int) -> Iterator[Task]:
-        """The tail goes first."""
+    def assigned_to(self, core: int) -> Iterator[Task]:
+        """A core runs its parts of the tail first."""
         if self.deal:
-            return super().dealt_to(core)
+            return super().assigned_to(core)
         whole = self.tokens - self.tail
         tail, rest = range(whole + core, self.task_count, self.cores), range(core, whole, self.cores)
         return map(self.numbered, chain(tail, rest))

@@ -1,4 +1,4 @@
-"""The GM tensors through which a cube core and its vector cores hand blocks to each other."""
+"""The GM tensors through which a cube core and its vector cores exchange blocks."""
 
 from npusim.lang import Index, Launch, Tile, round_up
 
@@ -9,13 +9,13 @@ from .tiling import TASK_ROWS, Tiling
 class Workspace:
     """Each core group has two slots, and block j of a task uses slot j mod 2.
 
-    No flag says that a slot is free: the chain of QK, softmax and PV flags orders each write after the last read.
+    A slot needs no "free" flag: the chain of QK, softmax and PV flags orders each write after the previous read.
     """
 
     def __init__(self, tiling: Tiling, launch: Launch) -> None:
         groups, slot_size = tiling.cores, TASK_ROWS * tiling.block_keys
         self._scores = launch.workspace("scores", (groups, 2, slot_size), "fp32")
-        # The general kernel's slots of P are twice as far apart as they need be, as upstream's are.
+        # As in upstream, the general kernel's slots of P are twice as large as necessary.
         self._probabilities = launch.workspace(
             "probabilities", (groups, 2, max(slot_size, 32768)), tiling.problem.dtype
         )
@@ -23,7 +23,7 @@ class Workspace:
         self.spilled_out = launch.workspace("spilled_out", (groups, TASK_ROWS, LATENT), "fp32")
 
     def scores(self, group: Index, slot: int, keys: int) -> Tile:
-        """Rows are packed as tightly as the block allows. The columns that pad them to 16 hold junk."""
+        """Rows are packed as tightly as the block allows. Their padding to 16 columns holds undefined values."""
         return self._scores[group, slot].view(TASK_ROWS, round_up(keys, 16))
 
     def probabilities(self, group: Index, slot: int, keys: int) -> Tile:

@@ -1,25 +1,27 @@
-"""The two cache rows of each token: the normalised latent and the rotated key. The task that makes one stores it."""
+"""Computes and stores the two cache rows of each token: the normalised latent and the rotated key."""
 
-from npusim.lang import Index, Launch, Tile, VectorCore, stage
+from npusim.lang import Flag, Index, Launch, Tile, VectorCore, stage
 
-from ..graph import Room, Task, bundle_vector, call
+from ..graph import Task, bundle_vector, call
 from .heads import Rope
 from .problem import KV_RANK, NZ_LANES, TILE_ROWS, Problem
-from .rows import RowBuffers
-from .tokens import Rows, Runs, transfers
+from .rows import RESULT_READY, STORED, RowBuffers
+from .tokens import Rows, Runs, load_tokens
 
 NORM_ROWS = 2
 
+INDICES_FREE, INDICES_LOADED = Flag("S_MTE2", 0), Flag("MTE2_S", 0)  # the tile's cache_index values in UB
+
 
 class Scatter:
-    """Stores the rows of a UB tile one by one, each where its token's cache_index says."""
+    """Stores the rows of a UB tile one by one, each at its token's cache_index."""
 
-    def __init__(self, launch: Launch, problem: Problem, room: Room, label: str, tile: Tile, cache: Tile) -> None:
-        self.label, self.tile, self.nz = label, tile, problem.cache_mode == "pa_nz"
+    def __init__(self, launch: Launch, problem: Problem, ub: RowBuffers, label: str, cache: Tile) -> None:
+        self.label, self.tile, self.nz = label, ub.rows_16bit, problem.cache_mode == "pa_nz"
         self.index = launch.tensors["cache_index"].reshape(problem.tokens, 1)
         self.cache_rows: list[int] = problem.cache_rows(launch.tables["cache_index"]).tolist()
-        self.ub_index = room.buffer("UB", "cache_index", (tile.shape[0], 1), "int64")
-        pages, width = cache.shape[0], cache.shape[-1]  # bnsd is as one page a sequence
+        self.ub_index = ub.scope.buffer("UB", "cache_index", (self.tile.shape[0], 1), "int64")
+        pages, width = cache.shape[0], cache.shape[-1]  # a bnsd cache is treated as one page per sequence
         self.page_rows = cache.size // (pages * width)
         strips = (width // NZ_LANES, self.page_rows, NZ_LANES)
         self.cache = cache.reshape(pages, *strips) if self.nz else cache.reshape(pages, self.page_rows, width)
@@ -29,16 +31,15 @@ class Scatter:
         for row, token in enumerate(rows.tokens):
             cache_row = self.cache_rows[token]
             self.store_row(core, row, cache_row >= 0, *divmod(cache_row, self.page_rows))
-        core.sync("MTE3_MTE2", 0)
-        core.sync("S_MTE2", 0)  # the next tile's indices replace these
+        core.sync(STORED)
+        core.sync(INDICES_FREE)  # the next tile's indices replace these
 
     @stage()
     def begin(self, core: VectorCore, runs: Runs, token: Index) -> None:
         with core.labelled(self.label):
-            for local, source in transfers(runs, self.ub_index, self.index, token):
-                core.copy(local, source)
-            core.sync("MTE2_S", 0)
-            core.sync("V_MTE3", 0)
+            load_tokens(core, runs, self.ub_index, self.index, token)
+            core.sync(INDICES_LOADED)
+            core.sync(RESULT_READY)
 
     @stage()
     def store_row(self, core: VectorCore, row: int, wanted: bool, page: Index, slot: Index) -> None:
@@ -50,14 +51,13 @@ class Scatter:
 
 
 class Caches:
-    """From kv [rows, 512 + 64]."""
+    """The operations that fill both caches from kv [rows, 512 + 64]."""
 
     def __init__(self, launch: Launch, problem: Problem, kv: Tile, rope: Rope) -> None:
         self.kv, self.rope, self.gamma, self.eps = kv, rope, launch.tensors["gamma_ckv"], problem.eps_ckv
-        room, tensors = Room(launch, "RmsNorm_compressedKv"), launch.tensors
-        self.ub = RowBuffers(room, NORM_ROWS, KV_RANK, problem.dtype)
-        self.latents = Scatter(launch, problem, room, "ScatterUpdate_kvCache", self.ub.narrow, tensors["kv_cache"])
-        self.keys = Scatter(launch, problem, rope.room, "ScatterUpdate_krCache", rope.ub.narrow, tensors["rope_cache"])
+        self.ub = RowBuffers(launch, "RmsNorm_compressedKv", NORM_ROWS, KV_RANK, problem.dtype)
+        self.latents = Scatter(launch, problem, self.ub, "ScatterUpdate_kvCache", launch.tensors["kv_cache"])
+        self.keys = Scatter(launch, problem, rope.ub, "ScatterUpdate_krCache", launch.tensors["rope_cache"])
 
     def latent_tasks(self, rows: Rows) -> list[Task]:
         def task(tile: Rows) -> Task:

@@ -1,20 +1,22 @@
-"""What vector cores do for each head: the transposes around its product with w_uk, and RoPE."""
+"""The vector operations for each head: the transposes around its product with w_uk, and RoPE."""
 
 from collections.abc import Callable
 
-from npusim.lang import Index, Launch, Tile, VectorCore, stage
+from npusim.lang import Flag, Index, Launch, Tile, VectorCore, stage
 
-from ..graph import Room, Task, bundle_vector, call
+from ..graph import BufferScope, Task, bundle_vector, call
 from .problem import HEAD_DIM, KV_RANK, NOPE_DIM, ROPE_DIM, TILE_ROWS
 from .projections import Scaled
-from .rows import RowBuffers, store
-from .tokens import Rows, Runs, height, transfers
+from .rows import LOADED, RESULT_READY, STORED, RowBuffers, store
+from .tokens import Rows, Runs, height, load_tokens, transfers
 
 HALF = ROPE_DIM // 2
 
+LOADED_FOR_STORE = Flag("MTE2_MTE3", 0)  # a transpose stores a tile without computing on it
+
 
 def by_token(tensor: Tile) -> Tile:
-    """One of the kernel's tensors with its batch and q_len axes joined."""
+    """A view of an input or output with its batch and q_len axes merged."""
     batch, q_len, *rest = tensor.shape
     return tensor.reshape(batch * q_len, *rest)
 
@@ -25,18 +27,17 @@ def _columns(head: Index, first: int, count: int) -> slice:
 
 
 class Rope:
-    """Rotates tiles of [tokens, 64]. cos and sin are widened once, by tasks of their own, for all heads."""
+    """Rotates tiles of [tokens, 64]. Separate tasks cast cos and sin to fp32 once, for all heads."""
 
     def __init__(self, launch: Launch, dtype: str) -> None:
         self.given = {name: by_token(launch.tensors[name]) for name in ("cos", "sin")}
         self.angles = {name: launch.workspace(f"{name}_fp32", tile.shape, "fp32") for name, tile in self.given.items()}
-        self.room, shape = Room(launch, "RotaryPosEmb"), (TILE_ROWS, ROPE_DIM)
-        self.ub = RowBuffers(self.room, *shape, dtype)
-        self.wide = self.room.buffer("UB", "terms, cos and sin", (5, *shape), "fp32")
+        self.ub = RowBuffers(launch, "RotaryPosEmb", TILE_ROWS, ROPE_DIM, dtype)
+        self.terms = self.ub.scope.buffer("UB", "terms, cos and sin", (5, TILE_ROWS, ROPE_DIM), "fp32")
 
     def tasks(self, rows: Rows) -> list[Task]:
         def task(name: str, tile: Rows) -> Task:
-            run = call(self.widen, name, tile.runs(), tile.tokens[0], tile.first)
+            run = call(self.cast_angles, name, tile.runs(), tile.tokens[0], tile.first)
             return Task("RotaryPosEmb", "vector", run, writes=(self.angles[name][tile.span],))
 
         return bundle_vector([task(name, tile) for name in self.angles for tile in rows.tiles(TILE_ROWS)])
@@ -45,34 +46,33 @@ class Rope:
         return tuple(tensor[rows.span] for tensor in self.angles.values())
 
     @stage("RotaryPosEmb")
-    def widen(self, core: VectorCore, name: str, runs: Runs, token: Index, row: Index) -> None:
+    def cast_angles(self, core: VectorCore, name: str, runs: Runs, token: Index, row: Index) -> None:
         count = height(runs)
-        for local, source in transfers(runs, self.ub.narrow, self.given[name], token):
-            core.copy(local, source)
-        core.sync("MTE2_V", 0)
-        core.cast(self.wide[0, :count], self.ub.narrow[:count])
-        store(core, self.angles[name][row : row + count], self.wide[0, :count])
+        load_tokens(core, runs, self.ub.rows_16bit, self.given[name], token)
+        core.sync(LOADED)
+        core.cast(self.terms[0, :count], self.ub.rows_16bit[:count])
+        store(core, self.angles[name][row : row + count], self.terms[0, :count])
 
     def rotate(self, core: VectorCore, tile: Tile, row: Index) -> None:
-        """In place. The result stays de-interleaved: all first members of the pairs, then all second ones."""
+        """Rotates a tile in place. The result stays de-interleaved: the even elements first, then the odd ones."""
         count = tile.shape[0]
-        pairs, plain, turned, cos, sin = (self.wide[i, :count] for i in range(5))
+        pairs, unrotated, rotated, cos, sin = (self.terms[i, :count] for i in range(5))
         core.copy(cos, self.angles["cos"][row : row + count])
         core.copy(sin, self.angles["sin"][row : row + count])
-        core.sync("MTE2_V", 0)
+        core.sync(LOADED)
         with core.chained():
             core.cast(pairs, tile)
-            core.gather(plain.reshape(count, 2, HALF), pairs.reshape(count, HALF, 2).permute(0, 2, 1))
-            core.muls(turned[:, :HALF], plain[:, HALF:], -1)
-            core.adds(turned[:, HALF:], plain[:, :HALF], 0)
-            core.mul(plain, plain, cos)
-            core.mul(turned, turned, sin)
-            core.add(plain, plain, turned)
-            core.cast(tile, plain)
+            core.gather(unrotated.reshape(count, 2, HALF), pairs.reshape(count, HALF, 2).permute(0, 2, 1))
+            core.muls(rotated[:, :HALF], unrotated[:, HALF:], -1)
+            core.adds(rotated[:, HALF:], unrotated[:, :HALF], 0)
+            core.mul(unrotated, unrotated, cos)
+            core.mul(rotated, rotated, sin)
+            core.add(unrotated, unrotated, rotated)
+            core.cast(tile, unrotated)
 
 
 class Heads:
-    """From q [rows, heads x 192] to the two outputs. The cube multiplies `nope` by w_uk to give `absorbed`.
+    """Makes the two outputs from q [rows, heads x 192]. In between, the cube computes `absorbed` = `nope` w_uk.
 
     If q is still an int32 product, each task dequantises its own part, in tiles of 64 columns.
     """
@@ -83,7 +83,7 @@ class Heads:
         (rows, self.heads, _), dtype = self.q_out.shape, self.q_out.dtype
         self.nope = launch.workspace("q_nope", (self.heads, rows, NOPE_DIM), dtype)
         self.absorbed = launch.workspace("q_absorbed", (self.heads, rows, KV_RANK), dtype)
-        self.ub = Room(launch, "transpose").buffer("UB", "rows", (TILE_ROWS, KV_RANK), dtype)
+        self.ub = BufferScope(launch, "transpose").buffer("UB", "rows", (TILE_ROWS, KV_RANK), dtype)
 
     def _family(self, rows: Rows, task: Callable[[int, Rows, Runs], Task]) -> list[Task]:
         tiles = [(tile, tile.runs()) for tile in rows.tiles(TILE_ROWS)]
@@ -121,15 +121,15 @@ class Heads:
             return
         tile = self.ub.view(count, NOPE_DIM)
         core.copy(tile, self.q.values[rows, _columns(head, 0, NOPE_DIM)])
-        core.sync("MTE2_MTE3", 0)
+        core.sync(LOADED_FOR_STORE)
         core.copy(self.nope[head, rows], tile)
-        core.sync("MTE3_MTE2", 0)
+        core.sync(STORED)
 
     @stage("queryOut")
     def output(self, core: VectorCore, runs: Runs, token: Index, row: Index, head: Index) -> None:
         count = height(runs)
         core.copy(self.ub[:count], self.absorbed[head, row : row + count])
-        core.sync("MTE2_MTE3", 0)
+        core.sync(LOADED_FOR_STORE)
         with core.labelled("Assemble_queryOut"):
             self._assemble(core, runs, self.ub, self.q_out[:, head], token)
 
@@ -137,11 +137,11 @@ class Heads:
     def rotate(self, core: VectorCore, runs: Runs, token: Index, row: Index, head: Index) -> None:
         tile = self.q.load(core, self.rope.ub, slice(row, row + height(runs)), _columns(head, NOPE_DIM, ROPE_DIM))
         self.rope.rotate(core, tile, row)
-        core.sync("V_MTE3", 0)
+        core.sync(RESULT_READY)
         with core.labelled("Assemble_qRope"):
             self._assemble(core, runs, tile, self.q_rope_out[:, head], token)
 
     def _assemble(self, core: VectorCore, runs: Runs, tile: Tile, output: Tile, token: Index) -> None:
         for local, destination in transfers(runs, tile, output, token):
             core.copy(destination, local)
-        core.sync("MTE3_MTE2", 0)
+        core.sync(STORED)

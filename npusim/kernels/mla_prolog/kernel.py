@@ -1,4 +1,4 @@
-"""The graph: which operations there are, and the workspace tensors that join them.
+"""The graph of operations, and the workspace tensors that connect them.
 
     x -+- w_dq --- RmsNorm --- w_uq_qr -+- transpose --- w_uk --- transpose --- q
        |                                +- RoPE ------------------------------- q_rope
@@ -61,8 +61,8 @@ class MlaProlog(Problem):
             "bnsd with token tiles": self.tiled and self.cache_mode == "bnsd",
             "quant: all without token tiles": not self.tiled and self.quant == "all",
         }
-        beyond = ", ".join(name for name, used in extensions.items() if used)
-        return super().validation(chip) + (f"; the schedule is our extension of PyPTO's to {beyond}" if beyond else "")
+        ours = ", ".join(name for name, used in extensions.items() if used)
+        return super().validation(chip) + (f"; the schedule is our extension of PyPTO's to {ours}" if ours else "")
 
 
 def _tile_n(int8: bool) -> int:
@@ -70,12 +70,13 @@ def _tile_n(int8: bool) -> int:
 
 
 class Operations:
-    """In program order. Each turns a pass into tasks; the graph finds the edges between them."""
+    """The operations in program order. Each turns a pass into tasks, and the graph finds the edges between them."""
 
     def __init__(self, problem: Problem, launch: Launch) -> None:
         self.problem, self.launch = problem, launch
         self.operations: list[Callable[[Rows], Iterable[graph.Task]]] = []
-        add, nz = self.operations.append, problem.weight_layout == "nz"
+        self.nz = problem.weight_layout == "nz"
+        add = self.operations.append
 
         x = Scaled(by_token(launch.tensors["x"]))
         if problem.quant == "all":
@@ -85,7 +86,7 @@ class Operations:
         c = self.operand("cq_normalised", problem.q_rank, quantised=problem.quant != "none")
         add(NormaliseQuery(launch, problem, cq, c).tasks)
         q = self.project("qb", c, "w_uq_qr")
-        if problem.tiled:  # dequantises along rows; the static entry point does so head by head
+        if problem.tiled:  # this entry point dequantises whole rows; the static one dequantises head by head
             q = Scaled(self.dequantised("qb", q))
         kv = self.dequantised("kva", self.project("kva", x, "w_dkv_kr", split_k=problem.schedule.split_k))
 
@@ -93,8 +94,11 @@ class Operations:
         heads = Heads(launch, q, rope)
         caches = Caches(launch, problem, kv, rope)
         w_uk = launch.tensors["w_uk"]
+        absorb = Matmul(
+            launch, "Matmul_qNope_wUk", heads.nope, w_uk, heads.absorbed, tile_n=128, nz=self.nz, split_k=False
+        )
         add(heads.prepare_tasks)
-        add(Matmul(launch, "Matmul_qNope_wUk", heads.nope, w_uk, heads.absorbed, tile_n=128, nz=nz).tasks)
+        add(absorb.tasks)
         add(heads.output_tasks)
         add(caches.latent_tasks)
         add(rope.tasks)
@@ -122,17 +126,8 @@ class Operations:
         if split_k:
             shape = ceil_div(depth, TILE_K), *product.shape
             out = launch.workspace(f"{name}_slices", shape, "int32" if int8 else "fp32")
-        matmul = Matmul(
-            launch,
-            label,
-            a.values.reshape(1, *a.values.shape),
-            launch.tensors[weight],
-            out,
-            tile_n=_tile_n(int8),
-            nz=problem.weight_layout == "nz",
-            split_k=split_k,
-            by_token=a.values.region.name == "x",
-        )
+        left, right = a.values.reshape(1, *a.values.shape), launch.tensors[weight]
+        matmul = Matmul(launch, label, left, right, out, tile_n=_tile_n(int8), nz=self.nz, split_k=split_k)
         self.operations.append(matmul.tasks)
         if split_k:
             self.operations.append(SumSlices(launch, label, out, product).tasks)

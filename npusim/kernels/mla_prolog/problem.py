@@ -1,4 +1,4 @@
-"""The keys of an mla_prolog block, and the tensors that follow from them."""
+"""The config keys of mla_prolog, and the tensors that they define."""
 
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
@@ -13,11 +13,11 @@ from ..models import Model, ModelKernel
 KV_RANK, NOPE_DIM, ROPE_DIM = 512, 128, 64
 HEAD_DIM = NOPE_DIM + ROPE_DIM
 CACHE_WIDTHS = {"kv_cache": KV_RANK, "rope_cache": ROPE_DIM}
-TILE_ROWS = 32  # tokens in a cube tile, and in the vector tiles that follow a head
+TILE_ROWS = 32  # tokens per cube tile, and per tile of the vector operations on one head
 NZ_LANES = 16  # elements in 32 bytes of a cache row
 
 _INT8_WEIGHTS = {"none": (), "up": ("w_uq_qr",), "all": ("w_dq", "w_uq_qr", "w_dkv_kr")}
-_MOST_ROW_TILES = 2048  # each brings some 450 tasks, and the graph is held whole
+_MAX_ROW_TILES = 2048  # each adds about 450 tasks, and the whole graph is kept in memory
 _WEIGHT_RANGE = 0.1
 
 Shape = tuple[int, ...]
@@ -25,24 +25,24 @@ Width = Annotated[Count, Field(multiple_of=32, le=65536)]
 
 
 class Schedule(Section):
-    tile_batch: Count | None = Field(None, description="Sequences a pass; by default all")
-    tile_q: Count | None = Field(None, description="Tokens of each sequence a pass; by default all")
-    split_k: bool = Field(False, description="Cuts the two products of x into slices that vector cores add")
+    tile_batch: Count | None = Field(None, description="Sequences per pass; by default all")
+    tile_q: Count | None = Field(None, description="Tokens of each sequence per pass; by default all")
+    split_k: bool = Field(False, description="Splits the two products of x along K; vector cores add the slices")
 
 
 class Problem(ModelKernel):
     dtype: Literal["fp16", "bf16"] = "fp16"
     batch: Annotated[Count, Field(le=65536)] = 1
-    q_len: Count = Field(1, description="New tokens a sequence")
+    q_len: Count = Field(1, description="New tokens per sequence")
     hidden: Width = 7168
     q_rank: Width = 1536
     heads: Annotated[Count, Field(le=1024)] = 128
-    cache_len: Count | None = Field(None, description="Cache rows a sequence; by default q_len, in whole pages")
+    cache_len: Count | None = Field(None, description="Cache rows per sequence; by default q_len, in whole pages")
     page_size: Count = 128
     eps_cq: Positive = 1e-5
     eps_ckv: Positive = 1e-5
     cache_mode: Literal["pa_bsnd", "pa_nz", "bnsd"] = "pa_bsnd"
-    weight_layout: Literal["nd", "nz"] = Field("nd", description="In GM; weights are handed over row-major")
+    weight_layout: Literal["nd", "nz"] = Field("nd", description="Layout in GM; always supply row-major weights")
     quant: Literal["none", "up", "all"] = Field("none", description="int8 for w_uq_qr, or for w_dq and w_dkv_kr too")
     smooth: bool = Field(False, description="Multiplies by smooth_cq before quantising for w_uq_qr")
     schedule: Schedule = Field(default_factory=Schedule)
@@ -62,10 +62,10 @@ class Problem(ModelKernel):
             raise ConfigError(f"must be at least q_len ({self.q_len})", key=("cache_len",), value=self.cache_len)
         if self.smooth and self.quant == "none":
             raise ConfigError("is part of quantisation, so it needs quant: up or all", key=("smooth",), value=True)
-        if self.row_tiles > _MOST_ROW_TILES:
+        if self.row_tiles > _MAX_ROW_TILES:
             raise ConfigError(
                 f"with q_len {self.q_len} and this schedule makes {self.row_tiles} tiles of up to {TILE_ROWS} tokens, "
-                f"and a graph holds {_MOST_ROW_TILES}; use fewer tokens, or raise schedule.tile_batch and tile_q",
+                f"and the limit is {_MAX_ROW_TILES}; use fewer tokens, or raise schedule.tile_batch and tile_q",
                 key=("batch",),
                 value=self.batch,
             )
@@ -110,7 +110,7 @@ class Problem(ModelKernel):
         }
 
     def inputs(self, given: Mapping[str, Shape]) -> Mapping[str, Input]:
-        self._refuse_unused_scales(given)
+        self._reject_unused_scales(given)
         dtype, tokens = self.dtype, (self.batch, self.q_len)
         inputs = {"x": Input((*tokens, self.hidden), dtype, _uniform(-1, 1))}
         layout: Literal["row", "nz"] = "nz" if self.weight_layout == "nz" else "row"
@@ -131,7 +131,7 @@ class Problem(ModelKernel):
             inputs[name] = Input((*self._cache_rows(given), width), dtype, requires=("cache_index",))
         return inputs | {"cache_index": Table(tokens, "int64", self._draw_index)}
 
-    def _refuse_unused_scales(self, given: Mapping[str, Shape]) -> None:
+    def _reject_unused_scales(self, given: Mapping[str, Shape]) -> None:
         for weight in _INT8_WEIGHTS["all"]:
             if f"{weight}_scale" in given and weight not in self.int8_weights:
                 modes = " or ".join(mode for mode, weights in _INT8_WEIGHTS.items() if weight in weights)
@@ -142,7 +142,7 @@ class Problem(ModelKernel):
             raise ConfigError(f"turns smoothing off, {problem}", key=("smooth",), value=False)
 
     def _cache_rows(self, given: Mapping[str, Shape]) -> Shape:
-        """A paged pool that the user gives has any number of pages."""
+        """A cache's shape without its last axis. A paged cache that the user gives may have any number of pages."""
         if self.cache_mode == "bnsd":
             return self.batch, 1, self.capacity
         pages = [given[name][0] for name in CACHE_WIDTHS if given.get(name) and given[name][0]]
@@ -154,8 +154,8 @@ class Problem(ModelKernel):
         return rng.choice(self.batch * round_up(self.capacity, self.page_size), shape, replace=False)
 
     def outputs(self, inputs: Mapping[str, Input]) -> Mapping[str, Output]:
-        # Several roundings to dtype lie on the way. One that falls the other way before a quantisation moves
-        # an int8 value by a whole step.
+        # The results pass through several roundings to dtype. A last-bit difference before a quantisation can
+        # change an int8 value by a whole step.
         plain, quantised = (0.003, 0.01) if self.dtype == "fp16" else (0.01, 0.02)
         tolerance, heads = plain if self.quant == "none" else quantised, (self.batch, self.q_len, self.heads)
         return {
@@ -165,29 +165,29 @@ class Problem(ModelKernel):
         }
 
     def cache_rows(self, index: Array) -> Array:
-        """Each token's row, counted through the whole cache. It is negative for a token that is skipped."""
+        """Each token's row, counted from the start of the whole cache. It is negative for a token that is skipped."""
         if self.cache_mode == "bnsd":
             index = np.where(index < 0, -1, index + np.arange(self.batch)[:, None] * self.capacity)
         return index.ravel()
 
     def check_tables(self, tables: Mapping[str, Array], inputs: Mapping[str, Input]) -> None:
         index, pages = tables["cache_index"], inputs["kv_cache"].shape[0]
-        rows, holder = pages * self.page_size, f"the cache has {pages} pages of {self.page_size} rows"
+        rows, capacity = pages * self.page_size, f"the cache has {pages} pages of {self.page_size} rows"
         if self.cache_mode == "bnsd":
-            rows, holder = self.capacity, f"a sequence has {self.capacity} rows"
+            rows, capacity = self.capacity, f"a sequence has {self.capacity} rows"
 
-        def refusal(token: int, problem: str) -> ConfigError:
+        def error_at(token: int, problem: str) -> ConfigError:
             return ConfigError(problem, key=("cache_index", *divmod(token, self.q_len)), value=int(index.flat[token]))
 
         if (index >= rows).any():
-            problem = f"is out of range: {holder}, so it must be 0 to {rows - 1}, or negative to skip the token"
-            raise refusal(int((index >= rows).argmax()), problem)
+            problem = f"is out of range: {capacity}, so it must be 0 to {rows - 1}, or negative to skip the token"
+            raise error_at(int((index >= rows).argmax()), problem)
         writers: dict[int, int] = {}
         for token, row in enumerate(self.cache_rows(index).tolist()):
             if row >= 0 and writers.setdefault(row, token) != token:
                 sequence, position = divmod(writers[row], self.q_len)
                 problem = f"repeats cache_index[{sequence}][{position}]; each token needs a row of its own"
-                raise refusal(token, f"{problem}, or a negative index to skip it")
+                raise error_at(token, f"{problem}, or a negative index to skip it")
 
     def flops(self) -> tuple[int, str]:
         weights = sum(int(np.prod(shape)) for shape in self.weight_shapes.values())

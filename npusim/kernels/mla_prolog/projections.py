@@ -1,20 +1,23 @@
-"""The vector operations around the projections: what prepares an operand, and what finishes a product."""
+"""The vector operations around the projections, which prepare an operand or finish a product."""
 
 from typing import NamedTuple
 
-from npusim.lang import Index, Launch, Tile, VectorCore, stage
+from npusim.lang import Flag, Index, Launch, Tile, VectorCore, stage
 
-from ..graph import Room, Task, bundle_vector, call
+from ..graph import BufferScope, Task, bundle_vector, call
 from .problem import TILE_ROWS, Problem
-from .rows import RowBuffers, store
-from .tokens import Rows, Runs, cuts, height, transfers
+from .rows import INPUT_FREE, LOADED, RESULT_READY, RowBuffers, store
+from .tokens import Rows, Runs, height, load_tokens, tile_ranges
 
-WIDE_ROWS, WIDE_COLUMNS = 8, 1536  # the tile of operations along a row
+ROW_TILE_ROWS, ROW_TILE_COLUMNS = 8, 1536  # the tile size of the operations that work along a row
 SUM_COLUMNS = 64
+
+QUANTISED_STORED = Flag("MTE3_V", 0)  # the int8 tile of x may be overwritten
+SLICE_FREE, SLICE_LOADED = Flag("V_MTE2", 0, 1), Flag("MTE2_V", 0, 1)  # the double buffer of SumSlices
 
 
 class Scaled(NamedTuple):
-    """A matrix in the workspace. If it is quantised, it has a scale for each row, and a product for each column."""
+    """A matrix in the workspace. If quantised, it has a scale per row; a product also has a scale per column."""
 
     values: Tile
     token_scales: Tile | None = None
@@ -26,7 +29,7 @@ class Scaled(NamedTuple):
         return (values, self.token_scales[rows.span]) if self.token_scales else (values,)
 
     def load(self, core: VectorCore, ub: RowBuffers, rows: slice, columns: slice = slice(None)) -> Tile:
-        """Part of a product, in the kernel's type."""
+        """Loads part of a product into UB, and dequantises it to the kernel's dtype if necessary."""
         if not (self.token_scales and self.weight_scales):
             return ub.load(core, self.values[rows, columns])
         with core.labelled(self.dequant_label):
@@ -35,14 +38,14 @@ class Scaled(NamedTuple):
 
 
 class QuantiseInput:
-    """A row of x is too long for UB, so a task reads its column tiles twice: for the peak, and to scale them."""
+    """A row of x is too long for UB, so a task reads its column tiles twice: to find the maximum, and to scale them."""
 
     def __init__(self, launch: Launch, x: Tile, out: Scaled) -> None:
         self.x, self.out = x, out
-        self.ub = RowBuffers(Room(launch, "Quant_x"), WIDE_ROWS, min(WIDE_COLUMNS, x.shape[1]), x.dtype)
+        self.ub = RowBuffers(launch, "Quant_x", ROW_TILE_ROWS, min(ROW_TILE_COLUMNS, x.shape[1]), x.dtype)
 
     def tasks(self, rows: Rows) -> list[Task]:
-        return bundle_vector([self.task(tile) for tile in rows.tiles(WIDE_ROWS)])
+        return bundle_vector([self.task(tile) for tile in rows.tiles(ROW_TILE_ROWS)])
 
     def task(self, rows: Rows) -> Task:
         run = call(self.quantise, rows.runs(), rows.tokens[0], rows.first)
@@ -52,25 +55,24 @@ class QuantiseInput:
     def quantise(self, core: VectorCore, runs: Runs, token: Index, row: Index) -> None:
         assert self.out.token_scales
         rows = slice(row, row + height(runs))
-        tiles = [slice(columns.start, columns.stop) for columns in cuts(self.x.shape[1], WIDE_COLUMNS)]
+        tiles = [slice(columns.start, columns.stop) for columns in tile_ranges(self.x.shape[1], ROW_TILE_COLUMNS)]
         for columns in tiles:
-            self.ub.find_peaks(core, self.fetch(core, runs, token, columns), first=columns is tiles[0])
-        self.ub.find_gains(core, self.out.token_scales[rows])
+            self.ub.find_abs_max(core, self.fetch(core, runs, token, columns), first=columns is tiles[0])
+        self.ub.find_scales(core, self.out.token_scales[rows])
         for columns in tiles:
             tile = self.ub.quantise(core, self.fetch(core, runs, token, columns))
-            core.sync("V_MTE3", 0)
+            core.sync(RESULT_READY)
             core.copy(self.out.values[rows, columns], tile)
-            core.sync("MTE3_V", 0)
+            core.sync(QUANTISED_STORED)
 
     def fetch(self, core: VectorCore, runs: Runs, token: Index, columns: slice) -> Tile:
         x = self.x[:, columns]
-        tile = self.ub.narrow.view(height(runs), x.shape[1])
-        for local, source in transfers(runs, tile, x, token):
-            core.copy(local, source)
-        core.sync("MTE2_V", 0)
-        wide = self.ub.widen(core, tile)
-        core.sync("V_MTE2", 0)  # the next tile arrives while this one is worked on
-        return wide
+        tile = self.ub.rows_16bit.view(height(runs), x.shape[1])
+        load_tokens(core, runs, tile, x, token)
+        core.sync(LOADED)
+        values = self.ub.to_fp32(core, tile)
+        core.sync(INPUT_FREE)  # the next tile can load while this one is processed
+        return values
 
 
 class SumSlices:
@@ -78,13 +80,13 @@ class SumSlices:
 
     def __init__(self, launch: Launch, label: str, slices: Tile, out: Tile) -> None:
         self.label, self.slices, self.out = label, slices, out
-        room, shape = Room(launch, label), (TILE_ROWS, SUM_COLUMNS)
-        self.loaded = room.buffer("UB", "slices", (2, *shape), slices.dtype)
-        self.widened, self.total = (room.buffer("UB", name, shape, "fp32") for name in ("slice in fp32", "sum"))
-        self.result = room.buffer("UB", "result", shape, out.dtype)
+        scope, shape = BufferScope(launch, label), (TILE_ROWS, SUM_COLUMNS)
+        self.loaded = scope.buffer("UB", "slices", (2, *shape), slices.dtype)
+        self.slice_fp32, self.total = (scope.buffer("UB", name, shape, "fp32") for name in ("slice in fp32", "sum"))
+        self.result = scope.buffer("UB", "result", shape, out.dtype)
 
     def tasks(self, rows: Rows) -> list[Task]:
-        columns = cuts(self.out.shape[1], SUM_COLUMNS)
+        columns = tile_ranges(self.out.shape[1], SUM_COLUMNS)
         return bundle_vector([self.task(tile, each) for each in columns for tile in rows.tiles(TILE_ROWS)])
 
     def task(self, rows: Rows, columns: range) -> Task:
@@ -95,34 +97,34 @@ class SumSlices:
     def add(self, core: VectorCore, rows: int, width: int, row: Index, column: Index) -> None:
         place = slice(row, row + rows), slice(column, column + width)
         total, result = self.total.view(rows, width), self.result.view(rows, width)
-        with core.labelled(self.label), core.flags_free(V_MTE2=range(2)), core.chained():
+        with core.labelled(self.label), core.flags_free(SLICE_FREE), core.chained():
             for i in range(self.slices.shape[0]):
                 part = self.loaded[i % 2].view(rows, width)
-                core.wait_flag("V_MTE2", i % 2)
+                core.wait(SLICE_FREE[i % 2])
                 core.copy(part, self.slices[i][place])
-                core.sync("MTE2_V", i % 2)
+                core.sync(SLICE_LOADED[i % 2])
                 if part.dtype == "int32":
-                    core.cast(self.widened.view(rows, width), part)
-                    part = self.widened.view(rows, width)
+                    core.cast(self.slice_fp32.view(rows, width), part)
+                    part = self.slice_fp32.view(rows, width)
                 if i:
                     core.add(total, total, part)
                 else:
                     core.copy(total, part)
-                core.set_flag("V_MTE2", i % 2)
+                core.set(SLICE_FREE[i % 2])
             (core.copy if result.dtype == "fp32" else core.cast)(result, total)
             store(core, self.out[place], result)
 
 
 class Dequantise:
-    """For a product whose readers have other tiles, so that it goes back to GM in between."""
+    """Dequantises a product into GM, for later operations that use a different tile shape."""
 
     def __init__(self, launch: Launch, product: Scaled, out: Tile) -> None:
         self.label, self.product, self.out = product.dequant_label, product, out
-        self.ub = RowBuffers(Room(launch, self.label), WIDE_ROWS, min(WIDE_COLUMNS, out.shape[1]), out.dtype)
+        self.ub = RowBuffers(launch, self.label, ROW_TILE_ROWS, min(ROW_TILE_COLUMNS, out.shape[1]), out.dtype)
 
     def tasks(self, rows: Rows) -> list[Task]:
-        columns = cuts(self.out.shape[1], WIDE_COLUMNS)
-        return bundle_vector([self.task(tile, each) for each in columns for tile in rows.tiles(WIDE_ROWS)])
+        columns = tile_ranges(self.out.shape[1], ROW_TILE_COLUMNS)
+        return bundle_vector([self.task(tile, each) for each in columns for tile in rows.tiles(ROW_TILE_ROWS)])
 
     def task(self, rows: Rows, columns: range) -> Task:
         part = slice(columns.start, columns.stop)
@@ -137,14 +139,14 @@ class Dequantise:
 
 
 class NormaliseQuery:
-    """Dequant_qa, RmsNorm_qa and Quant_qMmRes have the same tiles, so each tile goes through all in one task."""
+    """Dequant_qa, RmsNorm_qa and Quant_qMmRes have the same tiles, so one task runs all three on a tile."""
 
     def __init__(self, launch: Launch, problem: Problem, product: Scaled, out: Scaled) -> None:
         self.tensors, self.problem, self.product, self.out = launch.tensors, problem, product, out
-        self.ub = RowBuffers(Room(launch, "RmsNorm_qa"), WIDE_ROWS, problem.q_rank, problem.dtype)
+        self.ub = RowBuffers(launch, "RmsNorm_qa", ROW_TILE_ROWS, problem.q_rank, problem.dtype)
 
     def tasks(self, rows: Rows) -> list[Task]:
-        return bundle_vector([self.task(tile) for tile in rows.tiles(WIDE_ROWS)])
+        return bundle_vector([self.task(tile) for tile in rows.tiles(ROW_TILE_ROWS)])
 
     def task(self, rows: Rows) -> Task:
         run = call(self.normalise, rows.size, rows.first)
@@ -159,9 +161,9 @@ class NormaliseQuery:
             store(core, self.out.values[rows], tile)
             return
         with core.labelled("Quant_qMmRes"):
-            wide = ub.widen(core, tile)
+            values = ub.to_fp32(core, tile)
             if self.problem.smooth:
-                ub.smooth(core, wide, self.tensors["smooth_cq"])
-            ub.find_peaks(core, wide)
-            ub.find_gains(core, self.out.token_scales[rows])
-            store(core, self.out.values[rows], ub.quantise(core, wide))
+                ub.smooth(core, values, self.tensors["smooth_cq"])
+            ub.find_abs_max(core, values)
+            ub.find_scales(core, self.out.token_scales[rows])
+            store(core, self.out.values[rows], ub.quantise(core, values))

@@ -1,4 +1,4 @@
-"""The prolog by its definition, in float64."""
+"""The reference: the prolog, computed from its definition in float64."""
 
 from collections.abc import Mapping
 
@@ -13,7 +13,7 @@ _COLUMNS_AT_ONCE = 512  # a whole weight in float64 would take more memory than 
 
 def prolog(problem: Problem, inputs: Mapping[str, Array]) -> dict[str, Array]:
     def rounded(values: Array) -> Array:
-        """Which int8 a value becomes depends on its last bits, so what is quantised is rounded as on the chip."""
+        """A value's int8 code depends on its last bits, so values are rounded as on the chip before quantising."""
         return values if problem.quant == "none" else values.astype(inputs["x"].dtype).astype(np.float64)
 
     x, cos, sin = (inputs[name].reshape(problem.tokens, -1).astype(np.float64) for name in ("x", "cos", "sin"))
@@ -42,12 +42,12 @@ def _project(rows: Array, inputs: Mapping[str, Array], name: str) -> Array:
 
 
 def _quantised(rows: Array) -> Array:
-    """Each row on a grid of 127 steps up to its largest magnitude. fp32 decides the ties, as on the chip."""
+    """Rounds each row to multiples of its largest magnitude / 127. It computes in fp32, so ties match the chip's."""
     rows = rows.astype(np.float32)
-    peak = np.abs(rows).max(axis=1, keepdims=True)
-    gain = np.float32(127) / np.where(peak > 0, peak, np.float32(1))
-    on_grid: Array = np.rint(rows * gain).astype(np.float64) / gain
-    return on_grid
+    abs_max = np.abs(rows).max(axis=1, keepdims=True)
+    multiplier = np.float32(127) / np.where(abs_max > 0, abs_max, np.float32(1))
+    quantised: Array = np.rint(rows * multiplier).astype(np.float64) / multiplier
+    return quantised
 
 
 def _rms_norm(rows: Array, gamma: Array, eps: float) -> Array:

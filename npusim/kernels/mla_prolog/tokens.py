@@ -1,23 +1,23 @@
-"""Passes over the tokens, and their cutting into tiles of rows.
+"""Divides the tokens into passes, and a pass into tiles of rows.
 
-The kernel's own tensors number tokens batch first. The workspace has a row for each token too, but pass after
-pass, so that a tile's rows are adjacent there even where its tokens are not.
+The kernel's inputs and outputs order tokens by sequence and then by position. The workspace also has one row per
+token, but ordered by pass, so that a tile's rows are adjacent there even when its tokens are not.
 """
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from npusim.lang import Index, Tile
+from npusim.lang import CubeCore, Index, Tile, VectorCore
 
 from .problem import Problem
 
 
 class Run(NamedTuple):
-    """Evenly spaced tokens: `length` rows of a tile from `row` on, the first `offset` tokens past the tile's."""
+    """Rows of a tile whose tokens are evenly spaced, so that one strided copy can move them."""
 
-    row: int
+    row: int  # within the tile
     length: int
-    offset: int = 0
+    offset: int = 0  # from the tile's first token to the run's first token
     step: int = 1
 
 
@@ -25,7 +25,7 @@ Runs = tuple[Run, ...]
 
 
 class Rows(NamedTuple):
-    """Some rows of the workspace, from `first` on, and the token that each stands for."""
+    """Consecutive rows of the workspace, starting at `first`, and the token of each."""
 
     first: int
     tokens: Sequence[int]
@@ -42,7 +42,7 @@ class Rows(NamedTuple):
         return [Rows(self.first + row, self.tokens[row : row + height]) for row in range(0, self.size, height)]
 
     def runs(self) -> Runs:
-        """The tokens as few strided transfers."""
+        """Groups the tokens into a small number of runs."""
         tokens, runs, row = self.tokens, [], 0
         while row < len(tokens):
             stop, step = row + 1, tokens[row + 1] - tokens[row] if row + 1 < len(tokens) else 1
@@ -54,16 +54,16 @@ class Rows(NamedTuple):
 
 
 def passes(problem: Problem) -> Iterator[Rows]:
-    """Sequences outermost. What is left over on either axis makes a smaller pass."""
+    """The loop over sequences is the outer one. A remainder on either axis makes a smaller pass."""
     (tile_batch, tile_q), q_len, first = problem.pass_shape, problem.q_len, 0
-    for sequences in cuts(problem.batch, tile_batch):
-        for positions in cuts(q_len, tile_q):
+    for sequences in tile_ranges(problem.batch, tile_batch):
+        for positions in tile_ranges(q_len, tile_q):
             tokens = [sequence * q_len + position for sequence in sequences for position in positions]
             yield Rows(first, tokens)
             first += len(tokens)
 
 
-def cuts(extent: int, tile: int) -> list[range]:
+def tile_ranges(extent: int, tile: int) -> list[range]:
     return [range(first, min(first + tile, extent)) for first in range(0, extent, tile)]
 
 
@@ -72,7 +72,12 @@ def height(runs: Runs) -> int:
 
 
 def transfers(runs: Runs, local: Tile, tensor: Tile, token: Index) -> Iterator[tuple[Tile, Tile]]:
-    """Each run's rows of a local tile, with its tokens' rows of a tensor in GM."""
+    """Pairs each run's rows of a local tile with its tokens' rows of a tensor in GM."""
     for row, length, offset, step in runs:
         first = token + offset
         yield local[row : row + length], tensor[first : first + (length - 1) * step + 1 : step]
+
+
+def load_tokens(core: CubeCore | VectorCore, runs: Runs, local: Tile, tensor: Tile, token: Index) -> None:
+    for rows, source in transfers(runs, local, tensor, token):
+        core.copy(rows, source)
