@@ -34,8 +34,8 @@ from .partition import partition, require_cores
 
 SAMPLE = 16  # elements of the last tile that a reading core writes out
 
-UB_LOADED = Flag("MTE2_MTE3", 0)
-L1_LOADED = Flag("MTE2_MTE1", 0)
+UB_LOADED = Flag("MTE2_MTE3", 0)  # the tile is in UB, and can be written to GM
+L1_LOADED = Flag("MTE2_MTE1", 0)  # this flag and the next two order the product that takes a sample out of L1
 OPERANDS_READY = Flag("MTE1_M", 0)
 PRODUCT_READY = Flag("M_FIX", 0)
 

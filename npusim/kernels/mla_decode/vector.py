@@ -1,6 +1,6 @@
 """The vector cores' program: the online softmax of one block, and then the rescaling of O for the block before it.
 
-The general kernel and the 128-head kernel own the rescaling, and each has its own softmax stage.
+The general kernel and the 128-head kernel share the rescaling, and each has its own softmax stage.
 """
 
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ ZEROS_FREE = Flag("MTE3_V", 0)
 LOADED = Flag("MTE2_V", 0)  # the latest load has arrived in UB
 RESULT_READY = Flag("V_MTE3", 0)  # O or P can be stored
 SPILL_READY = Flag("V_MTE3", 5)
-# The stores of a part of a split. The next task's softmax waits for LSE_STORED.
+# The stores of a part of a split. The first softmax of the next part waits for LSE_STORED.
 LSE_READY, LSE_STORED = Flag("V_MTE3", 2), Flag("MTE3_V", 2)
 PART_STORED_V, PART_STORED_MTE2 = Flag("MTE3_V", 3), Flag("MTE3_MTE2", 1)
 

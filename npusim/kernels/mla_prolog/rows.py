@@ -1,4 +1,4 @@
-"""Arithmetic along int32 rows in UB: dequantisation, RMSNorm and quantisation. Each step rounds its own result."""
+"""Arithmetic along whole rows in UB: dequantisation, RMSNorm and quantisation. Each step rounds its own result."""
 
 from collections.abc import Callable
 
@@ -29,7 +29,7 @@ class RowBuffers:
         self.gamma = scope.buffer("UB", "gamma", (1, width), dtype)
         self.factors = scope.buffer("UB", "column factors", (1, width), "fp32")
         self.reduced = scope.buffer("UB", "folded rows", (rows, ceil_div(width, BLOCK_LANES)), "fp32")
-        rows = round_up(rows, BLOCK_LANES)  # brcb reads int32 blocks of values
+        rows = round_up(rows, BLOCK_LANES)  # brcb reads whole blocks of values
         self.blocks = scope.buffer("UB", "a block a row", (rows, BLOCK_LANES), "fp32")
         self.total, self.ones, self.abs_max, self.multipliers, self.scale_in, self.scale_out = (
             scope.buffer("UB", name, (rows,), "fp32")
@@ -63,7 +63,7 @@ class RowBuffers:
         return tile
 
     def normalise(self, core: VectorCore, tile: Tile, gamma: Tile, eps: float) -> None:
-        """RMSNorm. The squares are scaled before they are summed, and 1 / root is an exact division."""
+        """RMSNorm. The squares are scaled before they are summed, and 1 / sqrt is computed with a division."""
         rows, width = tile.shape
         total, ones = self.total[:rows], self.ones[:rows]
         core.copy(self.gamma, gamma.reshape(1, width))
