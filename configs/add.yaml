@@ -6,5 +6,5 @@ kernel:
   type: add
   length: 4194304
   schedule:
-    tile: 8192           # elements a copy; 8064 takes x and y out of each other's UB banks
+    tile: 8192           # elements per copy; with 8064, x and y use different UB banks
     buffers: 2

@@ -5,7 +5,7 @@ hardware: ascend-910b2   # a preset, a YAML file, or {base: ascend-910b2, cube_c
 kernel:
   type: flash_attention
   model: gpt-oss-120b    # a name from `npusim list`, or the path of a Hugging Face config.json
-  layer: 0               # even layers have the window, and odd ones see all earlier keys
+  layer: 0               # even layers use the window, and odd layers see all earlier keys
   tensor_parallel: 8     # 8 of the 64 heads, and 1 of the 8 KV heads
   dtype: bf16
   q_len: 1024

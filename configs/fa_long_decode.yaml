@@ -8,8 +8,8 @@ kernel:
   kv_len: 16384
   heads: 8
   kv_heads: 1
-  kv_dtype: fp8          # or int8; the vector cores widen it for the cube
-  k_scale: 0.05          # real = stored x scale
+  kv_dtype: fp8          # or int8; the vector cores dequantise it for the cube
+  k_scale: 0.05          # real value = stored value x scale
   v_scale: 0.05
   schedule:
-    kv_splits: auto      # with 1, a single core group walks all the keys
+    kv_splits: auto      # with 1, a single core group processes all the keys

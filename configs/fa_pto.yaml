@@ -12,12 +12,12 @@ kernel:
   head_dim: 128
   schedule:              # apart from the style, these are the defaults
     style: pto
-    tile_q: 128          # query rows a block
-    tile_kv: 256         # keys a softmax step
-    cube_kv: 128         # keys a cube product
-    prelaunch: 4         # steps that QK runs ahead of PV
+    tile_q: 128          # query rows per block
+    tile_kv: 256         # keys per softmax step
+    cube_kv: 128         # keys per cube product
+    prelaunch: 4         # how many steps QK runs ahead of PV
     fifo_depth: 8        # slots in each ring between the cube and vector cores
     sync_period: 1       # slots that a ring's consumer frees with one flag
 
 simulation:
-  l2: warm               # as a repeated launch finds it
+  l2: warm               # L2 starts as an earlier launch of the kernel left it

@@ -6,9 +6,9 @@ kernel:
   type: mla_decode
   dtype: bf16            # fp16 or bf16
   batch: 6
-  kv_len: 4096           # one number, or one a sequence
-  heads: 128             # 128 has a kernel of its own; 1 to 127 run the general one
-  scale: 0.1352          # DeepSeek-V3's, with YaRN; by default 1 / 24
+  kv_len: 4096           # one number, or one per sequence
+  heads: 128             # 128 heads run a special kernel; 1 to 127 run the general kernel
+  scale: 0.1352          # DeepSeek-V3's scale, with YaRN; by default 1 / 24
   cache_mode: pa_bsnd    # or pa_nz
   schedule:
-    kv_splits: auto      # here 4 parts a sequence; 1 turns the split off
+    kv_splits: auto      # here 4 parts per sequence; 1 turns the split off

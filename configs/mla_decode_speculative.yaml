@@ -6,9 +6,9 @@ kernel:
   type: mla_decode
   dtype: bf16
   q_len: [4, 4, 2, 3]               # 1 to 4
-  kv_len: [2048, 1537, 1000, 640]   # the new tokens included
+  kv_len: [2048, 1537, 1000, 640]   # includes the new tokens
   heads: 32
-  mask: causal                      # must be stated when a q_len exceeds 1
+  mask: causal                      # required when a q_len exceeds 1
   cache_mode: pa_nz
   schedule:
-    kv_splits: 6                    # auto would not split with these heads and several tokens
+    kv_splits: 6                    # with fewer than 128 heads, auto splits only if every q_len is 1

@@ -6,19 +6,19 @@ kernel:
   type: mla_prolog
   dtype: bf16            # fp16 or bf16
   batch: 32
-  q_len: 1               # new tokens a sequence
+  q_len: 1               # new tokens per sequence
   hidden: 7168
   q_rank: 1536
   heads: 128
-  cache_len: 256         # cache rows a sequence; it costs memory, not time
+  cache_len: 256         # cache rows per sequence; affects memory use, but not the time
   cache_mode: pa_bsnd    # pa_bsnd, pa_nz or bnsd
   weight_layout: nd      # nd or nz, in GM
   quant: none            # none, up or all
   schedule:
     split_k: false
-    # tile_batch: 8      # sequences a pass; every pass loads all the weights
+    # tile_batch: 8      # sequences per pass; every pass loads all the weights
     # tile_q: 1
 
 inputs:
-  seed: 0                # tensors that are not given are drawn from this
+  seed: 0                # tensors that are not given are generated from this seed
   # files: inputs.npz

@@ -10,7 +10,7 @@ kernel:
   cache_len: 256
   cache_mode: pa_nz
   weight_layout: nz
-  quant: all             # w_dq, w_uq_qr and w_dkv_kr are int8, each with a scale a column
+  quant: all             # w_dq, w_uq_qr and w_dkv_kr are int8, each with one scale per column
   smooth: true           # multiplies by smooth_cq before quantising for w_uq_qr
   schedule:
     tile_batch: 32
