@@ -46,16 +46,18 @@ class Cube:
     def program(self, core: CubeCore) -> Program:
         (a, b), schedule = self.operands, self.schedule
         slot_a = slot_b = half = 0
-        fetched, double = False, schedule.l1_stages == 2
+        double = schedule.l1_stages == 2
+        next_at: Positions | None = None  # known if the previous span has requested this span's first loads
         with core.flags_free(*L1_FREE, *L0_FREE, L0C_FREE):
             for span, after in pairwise(chain(self.tiling.spans_of_core(core.index), [None])):
                 assert span
                 if not double or (span.ends_tile and not schedule.preload_next_tile):
                     after = None
-                shape, following = span.shape, after and after.shape
+                shape, following, fetched = span.shape, after and after.shape, next_at is not None
                 plan = SpanPlan(shape, span.starts_tile, span.ends_tile, fetched, following, (slot_a, slot_b), half)
-                self.multiply(core, plan, *self.positions(span), *self.positions(after or span))
-                fetched, half = after is not None, (half + ceil_div(shape[2], self.l0_k)) % 2
+                at, next_at = next_at or self.positions(span), after and self.positions(after)
+                self.multiply(core, plan, *at, *(next_at or at))
+                half = (half + ceil_div(shape[2], self.l0_k)) % 2
                 if double:
                     slot_a = (slot_a + ceil_div(shape[2], a.l1_k)) % 2
                     slot_b = (slot_b + ceil_div(shape[2], b.l1_k)) % 2
