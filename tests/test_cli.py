@@ -12,6 +12,7 @@ import pytest
 from support import command
 
 import npusim
+from npusim.report.text import columns
 from npusim.run import bundled
 
 SMALL = ["fa_prefill", "--set", "kernel.q_len=130", "--set", "kernel.heads=2", "--set", "kernel.kv_heads=1"]
@@ -103,6 +104,13 @@ def test_users_text_stays_text():
     assert r"[red]$\bad{$ \x1b[2J" in out
 
 
+def test_columns_stay_on_one_line_and_keep_text_as_it_is(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "10")
+    long = "word " * 100 + "end"
+    table = columns("<><", ["[bold]a", "1", long], ["昇腾", "1000", ":smile:\n\x1b"])
+    assert table.splitlines() == [f"[bold]a     1  {long}", r"昇腾     1000  :smile:\n\x1b"]
+
+
 def test_a_small_run_imports_nothing_heavy():
     script = (
         "import sys, npusim.cli; npusim.simulate({'hardware': '910b2', 'simulation': {'numerics': False}, 'kernel': "
@@ -110,7 +118,8 @@ def test_a_small_run_imports_nothing_heavy():
     script += "{'type': 'flash_attention', 'q_len': 1, 'kv_len': 1, 'heads': 1}}); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "simpy" in modules
-    assert not {"matplotlib", "ml_dtypes", "scipy", "safetensors"} & set(modules)
+    heavy = {"matplotlib", "ml_dtypes", "scipy", "safetensors", "charset_normalizer", "filelock", "pebble"}
+    assert not heavy & set(modules)
 
 
 def test_a_terminal_gets_a_progress_bar_and_ctrl_c_ends_cleanly():

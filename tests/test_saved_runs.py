@@ -76,7 +76,7 @@ def test_out_is_checked_before_the_run(tmp_path):
 @pytest.mark.parametrize("failing", ["write", "move"])
 def test_an_interrupted_save_leaves_things_as_they_were(failing, result, bare, tmp_path, monkeypatch):
     bare.save(tmp_path / "old")
-    before, rename = contents(tmp_path / "old"), Path.rename
+    before, replace = contents(tmp_path / "old"), Path.replace
 
     def interrupt(*arguments):
         raise KeyboardInterrupt
@@ -85,7 +85,7 @@ def test_an_interrupted_save_leaves_things_as_they_were(failing, result, bare, t
         monkeypatch.setattr(perfetto, "write_perfetto", interrupt)
     else:
         monkeypatch.setattr(
-            Path, "rename", lambda a, b: interrupt() if a.name in ("trace.npz", "new") else rename(a, b)
+            Path, "replace", lambda a, b: interrupt() if a.name in ("trace.npz", "new") else replace(a, b)
         )
     for name in ("old", "new"):
         with pytest.raises(KeyboardInterrupt):

@@ -47,7 +47,8 @@ def until(condition):
 
 @contextmanager
 def started(*arguments):
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stderr=subprocess.PIPE, text=True) as process:
+    line = [sys.executable, *map(str, arguments)]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         try:
             yield process
         finally:
@@ -98,7 +99,7 @@ def test_a_stopped_sweep_resumes_and_leaves_no_worker(moody, stop):
     with started("-m", "npusim", *arguments) as process:
         until(lambda: len(launches()) == 3 and Path("out/journal.jsonl").read_text().count('"point"') == 2)
         assert "another sweep is running" in command(*arguments).err
-        process.send_signal(stop)
+        (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)  # a terminal's Ctrl-C reaches the workers
         errors = process.communicate(timeout=30)[1]  # which ends only once the worker has let go of the pipe
     assert "Traceback" not in errors
     if stop == signal.SIGINT:
@@ -109,6 +110,15 @@ def test_a_stopped_sweep_resumes_and_leaves_no_worker(moody, stop):
     assert "4 points (2 from an earlier run): 4 ok" in command(*arguments).out
     assert "4 from an earlier run" in command(*arguments).out
     assert [cycles for cycles, *_ in launches()] == ["1", "2", "100", "100", "4"]
+
+
+@pytest.mark.slow
+def test_a_kernel_that_prints_and_a_file_named_like_a_module_do_no_harm(moody, capfd):
+    Path("selectors.py").write_text("raise RuntimeError")
+    assert "2 points: 2 ok" in command("sweep", moody, "--vary", "kernel.cycles=1,2", "--out", "out").out
+    out, err = capfd.readouterr()
+    assert out == "" and "a kernel may print" in err
+    assert sorted(os.listdir("out")) == ["journal.jsonl", "results.csv", "results.png"]
 
 
 @pytest.mark.slow
@@ -171,7 +181,7 @@ def test_users_text_stays_text(moody):
         ([f"--vary=kernel.k{i}=0,1,2,3,4,5,6,7,8,9" for i in range(9)], "1,000,000,000 points"),
         (["--points", "absent.jsonl"], "absent.jsonl: cannot be read"),
         (["--vary", "kernel.cycles=1", "--dask", " "], "must be a scheduler's address"),
-        (["--vary", "kernel.cycles=1", "--dask", " ", "--jobs", 2], "cannot go with --dask"),
+        (["--vary", "kernel.cycles=1", "--dask", " ", "--jobs", 2], "cannot be used with --dask"),
     ],
 )
 def test_bad_input_writes_nothing(moody, flags, message):

@@ -43,7 +43,7 @@ def dask(tmp_path):
         yield SimpleNamespace(
             address=address,
             scheduler=scheduler,
-            add_worker=lambda: start("worker", address, "--nthreads", "1", "--no-nanny"),
+            add_worker=lambda nanny="--no-nanny": start("worker", address, "--nthreads", "1", nanny),
         )
 
 
@@ -59,6 +59,13 @@ def test_one_job_two_jobs_and_dask_give_the_same_rows(dask):
     assert table("one") == table("two") == table("dask")
     assert [row["status"] for row in table("dask")] == ["ok", "ok", "invalid", "crashed", "fault", "ok"]
     assert [worker.poll() for worker in workers] == [None, None]
+
+
+def test_a_worker_under_a_nanny_can_run_a_point(dask):
+    """That is Dask's default, and such a worker is a daemon process."""
+    dask.add_worker("--nanny")
+    done = command("sweep", "moody.yaml", "--vary", "kernel.cycles=1", "--out", "out", "--dask", dask.address)
+    assert "1 point: 1 ok" in done.out
 
 
 def test_a_cluster_that_loses_its_workers_or_its_scheduler(dask, monkeypatch):

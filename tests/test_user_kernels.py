@@ -11,6 +11,7 @@ from support import command, fault_of, refusal
 
 import npusim
 from npusim.kernels import BUILT_IN
+from npusim.run import starters
 from npusim.run.config import load_config
 from npusim.run.document import read_document
 
@@ -102,6 +103,25 @@ def test_every_built_in_kernel_can_be_copied(name):
     assert command("init", name, "--source", "-o", "mine.yaml").status == 0
     kernel = load_config("mine.yaml")[0].kernel
     assert Path(sys.modules[type(kernel).__module__].__file__).is_relative_to(Path.cwd())
+
+
+def test_a_copy_takes_only_the_files_that_the_kernel_imports(tmp_path, monkeypatch):
+    reached = {
+        "a/__init__.py": "from .extra import X",
+        "a/extra.py": "",
+        "a/kernel.py": "from . import cube\nfrom ..shared import X\ndef late():\n    from .sub.deep import Y",
+        "a/cube.py": "from .kernel import K",
+        "a/sub/__init__.py": "",
+        "a/sub/deep.py": "from ...b import *",
+        "b/__init__.py": "",
+        "shared.py": "import numpy",
+    }
+    unused = dict.fromkeys(["__init__.py", "a/gpu/__init__.py", "a/gpu/kernel.py", "a/sub/other.py", "b/c.py"], "")
+    for name, text in (reached | unused).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(starters, "_KERNELS", tmp_path)
+    assert sorted(file.as_posix() for file in starters._sources(Path("a/kernel"))) == sorted(reached)
 
 
 @pytest.mark.parametrize("schedule", [{}, {"style": "pto"}])

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from npusim.cli import calibrate, catalogue, explain, runs, sweep, tune, validate
-from npusim.errors import ConfigError
+from npusim.errors import ConfigError, KernelFault
 from npusim.report.text import printable
 from npusim.version import __version__
 
@@ -53,19 +53,22 @@ def main() -> None:
     except ConfigError as error:
         print(f"error: {printable(error)}", file=sys.stderr)
         sys.exit(2)
+    except KernelFault as error:  # from a command that needs a run's time, and so cannot just report the findings
+        print(f"error: a kernel is faulty: {printable(error)}", file=sys.stderr)
+        sys.exit(1)
     except MemoryError:
         print("error: out of memory; try --timing-only, or --set simulation.trace=false", file=sys.stderr)
         sys.exit(2)
 
 
 def start() -> None:
-    """`main`, as a process of its own. It skips Python's last garbage collection, a tenth of a small run."""
+    """The process's entry point. It skips Python's final garbage collection, which takes a tenth of a small run."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks a name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")  # the terminal may not support every character of a name
     try:
         main()
     except SystemExit as exit_:
-        if isinstance(exit_.__context__, BrokenPipeError):  # typer and rich would say 1, which blames the kernel
+        if isinstance(exit_.__context__, BrokenPipeError):  # typer and rich exit with 1, which means a faulty kernel
             sys.exit(141)
         raise
     finally:

@@ -1,16 +1,14 @@
-"""`calibrate`."""
+"""The command `calibrate`."""
 
-import contextlib
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from npusim.cli.files import require_writable, write_file
 from npusim.cli.progress import progress_bar
-from npusim.errors import ConfigError, KernelFault
-from npusim.report.text import printable
+from npusim.errors import ConfigError
+from npusim.files import require_writable, write_file
+from npusim.report.text import columns, printable
 from npusim.run.chips import preset
 
 
@@ -22,7 +20,7 @@ def calibrate(
     ] = None,
     configs: Annotated[
         list[str] | None,
-        typer.Option("--config", metavar="[OP=]FILE", help="What an op_summary timed, in all rows or those of OP."),
+        typer.Option("--config", metavar="[OP=]FILE", help="The config of all op_summary rows, or of OP's rows."),
     ] = None,
 ) -> None:
     """Fit a chip's constants to measured times."""
@@ -43,18 +41,15 @@ def calibrate(
     else:
         chip, ranges, source = preset("ascend-910b2"), calibration.RANGES, "the published fit rows"
         points = [each.point() for each in published() if each.series.use == "fit" and not each.series.on_gpu]
-    try:
-        with progress_bar() as progress, contextlib.redirect_stdout(sys.stderr):
-            fit = calibration.calibrate(chip, points, ranges, progress)
-    except KernelFault as error:
-        print(f"error: a kernel is faulty: {printable(error)}", file=sys.stderr)
-        raise typer.Exit(1) from None
+    with progress_bar() as progress:
+        fit = calibration.calibrate(chip, points, ranges, progress)
     write_file(out, fit.as_yaml(printable(out.stem)[:100], source).encode())
 
-    print(f"{'Constant':<32}{'Before':>9}{'Fitted':>9}")
+    rows = [["Constant", "Before", "Fitted", ""]]
     for key, value in fit.constants.items():
-        limit = "  at the end of its range" * (key in fit.at_limit)
-        print(f"{key:<32}{calibration.constant(chip, key):>9g}{value:>9g}{limit}")
+        note = "at the end of its range" if key in fit.at_limit else ""
+        rows.append([key, f"{calibration.constant(chip, key):g}", f"{value:g}", note])
+    print(columns("<>><", *rows))
     print(f"\nPoints: {len(points)}. Mean error in time: {fit.error.before:.1%} before, {fit.error.after:.1%} after.")
     if len(points) < len(fit.constants):
         print("With fewer points than constants, the fit matches these runs but does not measure each constant.")

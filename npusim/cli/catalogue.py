@@ -1,14 +1,16 @@
-"""`list`, `init` and `schema`: what ships with npusim, and what a config may say."""
+"""The commands `list`, `init` and `schema`: what ships with npusim, and which keys a config may have."""
 
 import json
 from pathlib import Path
+from textwrap import indent
 from typing import Annotated
 
 import typer
 
+from npusim.files import write_files
 from npusim.kernels import BUILT_IN
 from npusim.kernels.models import bundled_models
-from npusim.report.text import printable
+from npusim.report.text import columns, printable
 from npusim.run import bundled
 from npusim.run.chips import preset_named
 from npusim.run.kernel_types import kernel_class
@@ -17,24 +19,16 @@ from npusim.run.schema import config_schema, kernel_schema
 
 def list_bundled() -> None:
     """List the bundled configs, chips, models and kernels."""
+    models = {name: json.loads(path.read_bytes())["_headline"] for name, path in bundled_models().items()}
+    kernels = {name: (kernel_class(name)[1].__doc__ or "").partition("\n")[0].rstrip(".") for name in BUILT_IN}
     sections = {
-        "Configs (npusim run NAME)": {name: bundled.headline(path) for name, path in bundled.configs().items()},
-        "Chips (hardware: NAME)": {name: bundled.headline(path) for name, path in bundled.chips().items()},
-        "Models (model: NAME)": {
-            name: json.loads(path.read_bytes())["_headline"] for name, path in bundled_models().items()
-        },
-        "Kernels (npusim schema NAME)": {
-            name: (kernel_class(name)[1].__doc__ or "").partition("\n")[0].rstrip(".") for name in BUILT_IN
-        },
-        "Your own kernel (npusim init NAME)": {
-            name: bundled.headline(path) for name, path in bundled.templates().items()
-        },
+        "Configs (npusim run NAME)": bundled.headlines(bundled.configs()),
+        "Chips (hardware: NAME)": bundled.headlines(bundled.chips()),
+        "Models (model: NAME)": models,
+        "Kernels (npusim schema NAME)": kernels,
+        "Your own kernel (npusim init NAME)": bundled.headlines(bundled.templates()),
     }
-    width = max(len(name) for entries in sections.values() for name in entries)
-    blocks = (
-        "\n".join([heading, *(f"  {name:<{width}}  {text}" for name, text in entries.items())])
-        for heading, entries in sections.items()
-    )
+    blocks = (f"{heading}\n{indent(columns('<<', *entries.items()), '  ')}" for heading, entries in sections.items())
     print("\n\n".join(blocks))
 
 
@@ -44,13 +38,13 @@ def init(
     source: Annotated[bool, typer.Option("--source", help="Copy the Python of the config's kernel too.")] = False,
 ) -> None:
     """Write a commented copy of a bundled config, chip or kernel, to edit."""
-    from npusim.run.starters import starter, write_new
+    from npusim.run.starters import starter
 
     name = preset_named(name) or name.removesuffix(".yaml").removesuffix(".py")
     out = out if out and out.name else Path(f"{name}.yaml")
     files = starter(name, out, source)
-    write_new(files)
-    written = dict.fromkeys(str(out.parent / file.relative_to(out.parent).parts[0]) for file in files)
+    write_files(out.parent, files, place=str(out))
+    written = dict.fromkeys(str(out.parent / Path(file).parts[0]) for file in files)
     use = f"Use it with: hardware: {out}" if name in bundled.chips() else f"Run it with: npusim run {out}"
     print(printable(f"Wrote {' and '.join(written)}. {use}"))
 

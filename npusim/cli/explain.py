@@ -1,6 +1,5 @@
-"""`explain`, `report` and `compare`."""
+"""The commands `explain`, `report` and `compare`."""
 
-import contextlib
 import json
 import os
 import sys
@@ -11,10 +10,10 @@ from typing import Annotated, Any
 import typer
 
 from npusim import api
-from npusim.cli.files import picture_format, require_writable, write_file, write_picture
+from npusim.cli.options import AsJson, Settings, require_picture_path, write_picture
 from npusim.cli.progress import progress_bar
-from npusim.cli.sweep import Settings
 from npusim.errors import ConfigError, KernelFault
+from npusim.files import require_writable, write_file
 from npusim.report.text import printable, title
 from npusim.run import bundled
 from npusim.run.bundled import expanded
@@ -32,10 +31,10 @@ def explain(
     source: RunArgument,
     settings: Settings = None,
     what_if: WhatIf = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON, and nothing else.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Say why a kernel takes as long as it does."""
-    summary = _summary(_result(source, settings or [], _TIMING_ONLY), what_if)
+    summary = _summary(_load_or_run(source, settings or [], _TIMING_ONLY), what_if)
     if as_json:
         print(json.dumps(summary, indent=2))
     else:
@@ -60,7 +59,7 @@ def report(
     if out.suffix.lower() not in (".html", ".htm"):
         raise ConfigError("must end in .html", value=str(out), place="--out")
     require_writable(out)
-    result = _result(source, settings or [])
+    result = _load_or_run(source, settings or [])
     write_file(out, page(_summary(result, what_if), result._run.trace).encode())
     print(printable(f"Wrote {out}"))
     raise typer.Exit(result.summary["status"] == "fault")
@@ -68,7 +67,7 @@ def report(
 
 def compare(
     a: Annotated[str, typer.Argument(metavar="A", help="A config, a saved run, or an op_summary.csv from msprof.")],
-    b: Annotated[str, typer.Argument(metavar="B", help="The same.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="Any of the same kinds as A.")],
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of B, if it is a config.")
     ] = None,
@@ -78,7 +77,7 @@ def compare(
     out: Annotated[
         Path | None, typer.Option("--out", "-o", metavar="FILE", help="Draw both timelines: .png, .svg or .pdf.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the comparison as JSON, and nothing else.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show what changed from A to B."""
     from rich.console import Console
@@ -92,13 +91,12 @@ def compare(
     if settings and b in profiles:
         raise ConfigError(f"changes B, and {b} is not a config; give the config last", value=settings[0], place="--set")
     if out:
-        picture_format(out)
-        require_writable(out)
+        require_picture_path(out)
         if profiles:
             raise ConfigError("needs two runs: a profile has no timeline", value=str(out), place="--out")
     names = [f"A: {a}", " ".join([f"B: {b}", *(settings or [])])]
     results = [
-        None if name in profiles else _finished(name, _result(name, changes, _TIMING_ONLY))
+        None if name in profiles else _require_finished(name, _load_or_run(name, changes, _TIMING_ONLY))
         for name, changes in ((a, []), (b, settings or []))
     ]
     sides = [result.summary if result else profiles[name] for name, result in zip((a, b), results, strict=True)]
@@ -120,14 +118,14 @@ def _is_csv(name: str) -> bool:
     return Path(name).suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".xls") and not os.path.isdir(name)
 
 
-def _result(source: str, settings: Sequence[str], *switches: str) -> api.Result:
-    """A saved run as it is, or a config simulated with a trace of the whole chip."""
+def _load_or_run(source: str, settings: Sequence[str], *switches: str) -> api.Result:
+    """Loads a saved run, or simulates a config with a trace of the whole chip."""
     folder = os.path.expanduser(source)
     if os.path.isdir(folder) and (source not in bundled.configs() or os.path.exists(Path(folder, "summary.json"))):
         if settings:
             raise ConfigError(f"changes a config, and {source} is a saved run", value=settings[0], place="--set")
         return api.load(folder)
-    with progress_bar() as progress, contextlib.redirect_stdout(sys.stderr):  # a user's kernel may print
+    with progress_bar() as progress:
         return api.run_config(source, [*_TRACED, *switches, *settings], progress=progress)
 
 
@@ -136,15 +134,11 @@ def _summary(result: api.Result, with_what_if: bool) -> dict[str, Any]:
         return result.summary
     from npusim.explore.what_if import what_if
 
-    try:
-        with progress_bar() as progress, contextlib.redirect_stdout(sys.stderr):
-            return result.summary | {"what_if": what_if(result, progress)}
-    except KernelFault as error:
-        print(printable(f"error: --what-if: simulated again, the kernel is faulty\n{error}"), file=sys.stderr)
-        raise typer.Exit(1) from None
+    with progress_bar() as progress:
+        return result.summary | {"what_if": what_if(result, progress)}
 
 
-def _finished(name: str, result: api.Result) -> api.Result:
+def _require_finished(name: str, result: api.Result) -> api.Result:
     if result.time_us is None:
         print(printable(f"error: {name} did not finish, so it has no time to compare"), file=sys.stderr)
         print(printable(KernelFault(result.findings)), file=sys.stderr)

@@ -1,16 +1,15 @@
-"""`sweep`."""
+"""The command `sweep`."""
 
 import sys
-import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from npusim.cli.progress import progress_bar
+from npusim.cli.options import ConfigArgument, Jobs, Settings
+from npusim.cli.progress import counted_progress
 from npusim.errors import ConfigError
 from npusim.report.text import columns, printable
 from npusim.run.bundled import expanded
@@ -18,16 +17,7 @@ from npusim.run.bundled import expanded
 if TYPE_CHECKING:
     from npusim.explore.sweep import Row
 
-_ROWS_SHOWN, _VALUE_CHARACTERS = 40, 36
-_LOG_EVERY_SECONDS = 5
-
-ConfigArgument = Annotated[str, typer.Argument(help="A YAML or JSON file, or a name from `npusim list`.")]
-Settings = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key, as in kernel.kv_len=4096.")
-]
-Jobs = Annotated[
-    int | None, typer.Option(min=1, max=1024, metavar="N", help="Processes to run; by default one for each CPU core.")
-]
+_MAX_ROWS, _MAX_VALUE_CHARACTERS = 40, 36
 
 
 def sweep(
@@ -37,7 +27,7 @@ def sweep(
         list[str] | None,
         typer.Option(metavar="KEY=A,B,C", help="A key and its values. Several give the cross product."),
     ] = None,
-    points: Annotated[Path | None, typer.Option(metavar="FILE.jsonl", help="One JSON object of keys a line.")] = None,
+    points: Annotated[Path | None, typer.Option(metavar="FILE.jsonl", help="One JSON object per line.")] = None,
     settings: Settings = None,
     jobs: Jobs = None,
     dask: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")] = None,
@@ -52,7 +42,7 @@ def sweep(
     from npusim.explore.workers import Pool
 
     if jobs and dask is not None:
-        raise ConfigError("cannot go with --dask, whose cluster has its own workers", value=jobs, place="--jobs")
+        raise ConfigError("cannot be used with --dask, whose cluster has its own workers", value=jobs, place="--jobs")
     wanted = overrides.combined(vary or [], points)
     plan, out = Sweep(config, wanted, settings or []), expanded(out)
     try:
@@ -70,33 +60,17 @@ def sweep(
     raise typer.Exit(0 if statuses["ok"] else 2 if set(statuses) == {"invalid"} else 1)
 
 
-@contextmanager
-def counted_progress(doing: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal, and in a log a line now and then."""
-    logged = time.monotonic()
-
-    def report(done: int, total: int) -> None:
-        nonlocal logged
-        bar(f"{doing}, {total} runs" if done else "starting", done / total if done else None)
-        if not sys.stderr.isatty() and time.monotonic() - logged > _LOG_EVERY_SECONDS:
-            print(f"{doing}: {done} of {total} runs done", file=sys.stderr, flush=True)
-            logged = time.monotonic()
-
-    with progress_bar() as bar:
-        yield report
-
-
 def _table(rows: "Sequence[Row]") -> str:
     from npusim.explore.sweep import shown, varied_keys
 
     def brief(text: str) -> str:
-        return text if len(text) <= _VALUE_CHARACTERS else f"{text[: _VALUE_CHARACTERS - 3]}..."
+        return text if len(text) <= _MAX_VALUE_CHARACTERS else f"{text[: _MAX_VALUE_CHARACTERS - 3]}..."
 
     keys = varied_keys(rows)
     lines = [[*keys, "status", "time_us", ""]]
-    for values, (status, reason, figures) in rows[:_ROWS_SHOWN]:
+    for values, (status, reason, figures) in rows[:_MAX_ROWS]:
         time_us = f"{figures['time_us']:,.2f}" if figures.get("time_us") is not None else ""
         remark = "estimated" if figures.get("estimated") else reason.partition("\n")[0]
         lines.append([*(brief(shown(values.get(key))) for key in keys), status, time_us, remark])
-    more = f"\nand {len(rows) - _ROWS_SHOWN} more" if len(rows) > _ROWS_SHOWN else ""
-    return columns("<" * len(keys) + "<><", lines) + more
+    more = f"\nand {len(rows) - _MAX_ROWS} more" if len(rows) > _MAX_ROWS else ""
+    return columns("<" * len(keys) + "<><", *lines) + more

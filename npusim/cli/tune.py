@@ -1,4 +1,4 @@
-"""`tune`."""
+"""The command `tune`."""
 
 import io
 import os
@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from npusim.cli.files import require_writable, write_file
-from npusim.cli.sweep import ConfigArgument, Jobs, Settings, counted_progress
+from npusim.cli.options import ConfigArgument, Jobs, Settings
+from npusim.cli.progress import counted_progress
 from npusim.errors import ConfigError
+from npusim.files import require_writable, write_file
 from npusim.report.text import columns, printable
 from npusim.run.bundled import expanded
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from npusim.explore.tune import Trial, Tuning
 
 _HEADER = b"# Written by npusim tune"
-_BEST_SHOWN = 5
+_MAX_BEST_SHOWN = 5
 
 
 def tune(
@@ -29,7 +30,7 @@ def tune(
         Path | None, typer.Option("--out", "-o", metavar="BEST.yaml", help="Write the config with the best schedule.")
     ] = None,
     settings: Settings = None,
-    budget: Annotated[int, typer.Option(min=2, metavar="N", help="The most schedules to simulate.")] = 60,
+    budget: Annotated[int, typer.Option(min=2, metavar="N", help="Simulate at most N schedules.")] = 60,
     jobs: Jobs = None,
 ) -> None:
     """Search for the fastest schedule, and check it with values and race checks on.
@@ -45,7 +46,7 @@ def tune(
     with Pool(jobs) as pool, counted_progress("tuning") as progress:
         tuning.search(pool, budget, progress)
         if not tuning.ranked and tuning.given.dropped:
-            raise ConfigError(f"no schedule can run. The config's own: {tuning.given.outcome.reason}")
+            raise ConfigError(f"no schedule can run. The config's own schedule: {tuning.given.outcome.reason}")
         winner = tuning.winner(pool)
     print("\n\n".join(filter(None, _report(tuning, winner))))
     if winner is None:
@@ -63,7 +64,7 @@ def _require_replaceable(out: Path) -> None:
     if os.path.isfile(out) and os.access(out, os.R_OK):
         with out.open("rb") as file:
             if file.read(len(_HEADER)) not in (_HEADER, b""):
-                raise ConfigError("exists, and tune did not write it; -o names another file", place=str(out))
+                raise ConfigError("exists, and tune did not write it; choose another file with -o", place=str(out))
 
 
 def _as_yaml(config: dict[str, Any]) -> bytes:
@@ -89,7 +90,7 @@ def _report(tuning: "Tuning", winner: "Trial | None") -> Iterator[str]:
     )
     yield _table(tuning)
     failed = Counter(t.outcome.reason.partition("\n")[0] for t in trials if t.outcome.status != "ok" and not t.dropped)
-    notes = [f"Left out, {count} that failed: {reason}" for reason, count in failed.most_common(3)]
+    notes = [f"Left out {count} that failed: {reason}" for reason, count in failed.most_common(3)]
     for rank, trial in enumerate(tuning.ranked, 1):
         if trial.check and trial is not winner:
             notes.append(f"Schedule {rank} is rejected. With values and race checks on: {trial.check.reason}")
@@ -103,8 +104,8 @@ def _table(tuning: "Tuning") -> str:
     ranked, default = tuning.ranked, tuning.default
     marks = {tuning.given: "your config", default: "default"}
     rows = [["", "time_us", "speed-up", *tuning.space, ""]]
-    # Schedules with one time differ only in keys that do not matter here, so the first stands for them all.
-    distinct = [next(equals) for _, equals in groupby(ranked, lambda trial: trial.time_us)][:_BEST_SHOWN]
+    # Schedules with equal times differ only in keys that do not matter here, so only the first is shown.
+    distinct = [next(equals) for _, equals in groupby(ranked, lambda trial: trial.time_us)][:_MAX_BEST_SHOWN]
     listed = dict.fromkeys([*distinct, *(trial for trial in ranked if trial.check), default, tuning.given])
     for trial in sorted(listed, key=lambda trial: trial.time_us):
         timed = trial.outcome.status == "ok"
@@ -117,7 +118,7 @@ def _table(tuning: "Tuning") -> str:
                 marks.get(trial, ""),
             ]
         )
-    return columns(">" * (len(rows[0]) - 1) + "<", rows)
+    return columns(">" * (len(rows[0]) - 1) + "<", *rows)
 
 
 def _verdict(tuning: "Tuning", winner: "Trial") -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""`validate`."""
+"""The command `validate`."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from npusim.cli.files import picture_format, require_writable, write_picture
+from npusim.cli.options import AsJson, require_picture_path, write_picture
 from npusim.cli.progress import progress_bar
 
 
@@ -17,18 +17,17 @@ def validate(
     out: Annotated[
         Path | None, typer.Option("--out", "-o", metavar="FILE", help="Draw the scatter plot: .png, .svg or .pdf.")
     ] = None,
-    exact: Annotated[bool, typer.Option("--exact", help="Run the longest rows whole. That takes hours.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON, and nothing else.")] = False,
+    exact: Annotated[bool, typer.Option("--exact", help="Do not extrapolate long rows. This takes hours.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Compare simulated times with those published from real chips."""
     from npusim.explore import points, tables, validation
 
     if out:
-        picture_format(out)
-        require_writable(out)
+        require_picture_path(out)
     with progress_bar() as progress:
         report = validation.validate(points.published(rows or ()), exact, progress)
-    print(json.dumps(report, indent=2) if as_json else tables.as_text(report))
+    print(json.dumps(report, indent=2) if as_json else "\n\n".join(tables.blocks(report)))
     if out:
         from npusim.explore.scatter import plot
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from concurrent.futures import CancelledError
+from contextlib import AbstractContextManager
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -14,12 +15,12 @@ CONNECT_SECONDS = 10
 NO_WORKERS_SECONDS = 120  # long enough for a cluster that starts workers on demand
 
 
-class Cluster:
-    """Used as a Pool is. Leaving its `with` block cancels its tasks, and leaves the cluster running."""
+class Cluster(AbstractContextManager["Cluster"]):
+    """Has the same interface as Pool. Leaving its `with` block cancels its tasks, and leaves the cluster running."""
 
     def __init__(self, address: str) -> None:
         self._address = address
-        if not address.strip():  # Dask would look elsewhere for one, or start a cluster
+        if not address.strip():  # without an address, Dask would use a configured one or start a cluster
             raise self._error("must be a scheduler's address, as in tcp://127.0.0.1:8786")
         try:
             from distributed import Client
@@ -29,9 +30,6 @@ class Cluster:
             self._client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise self._error(f"no Dask scheduler answers there: {error}") from None
-
-    def __enter__(self) -> "Cluster":
-        return self
 
     def __exit__(self, *error: object) -> None:
         self._client.close()
@@ -46,10 +44,10 @@ class Cluster:
             future.add_done_callback(done.put)
         for _ in futures:
             try:
-                future = self._next(done)
+                future = self._next_finished(done)
                 outcome = future.result()
             except KilledWorker:
-                outcome = Outcome("crashed", "its Dask worker died, each time that it was tried", {})
+                outcome = Outcome("crashed", "its Dask worker died on every attempt", {})
             except ConfigError:
                 raise
             except (Exception, CancelledError) as error:
@@ -59,15 +57,15 @@ class Cluster:
                 ) from None
             yield names[future], outcome
 
-    def _next(self, done: SimpleQueue[Any]) -> Any:
-        had_workers = time.monotonic()
+    def _next_finished(self, done: SimpleQueue[Any]) -> Any:
+        last_seen_worker = time.monotonic()
         while True:
             try:
                 return done.get(timeout=1)
             except Empty:
                 if self._client.nthreads():
-                    had_workers = time.monotonic()
-                elif time.monotonic() - had_workers > NO_WORKERS_SECONDS:
+                    last_seen_worker = time.monotonic()
+                elif time.monotonic() - last_seen_worker > NO_WORKERS_SECONDS:
                     problem = f"has had no workers for {NO_WORKERS_SECONDS} s; start some, and the same command resumes"
                     raise self._error(problem) from None
 

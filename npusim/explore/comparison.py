@@ -9,7 +9,7 @@ from typing import Any
 
 from npusim.analysis.utilisation import RATIO_PIPES
 from npusim.errors import ConfigError, choices
-from npusim.explore.sheets import Record, Sheet
+from npusim.explore.csv_reader import Record, Sheet
 from npusim.report.causes import cause
 from npusim.report.sections import Section
 

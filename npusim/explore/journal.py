@@ -1,6 +1,6 @@
-"""A sweep's folder. Its journal only grows, a line at a time, so a kill loses no finished point.
+"""A sweep's folder. Each finished point is appended to a journal at once, so a killed sweep loses none of them.
 
-After the header, a line is a point's outcome under its fingerprint, or the digest of a file that the sweep wrote.
+After the header, each line holds a point's fingerprint and outcome, or the digest of a file that the sweep wrote.
 """
 
 import json
@@ -11,8 +11,11 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from filelock import lock_descriptor
+
 from npusim.errors import ConfigError
 from npusim.explore.workers import Outcome
+from npusim.files import write_file
 
 FORMAT = 1
 JOURNAL, TABLE, PLOT = "journal.jsonl", "results.csv", "results.png"
@@ -31,7 +34,7 @@ class Journal:
         header, *lines = content.splitlines()
         self._check_header(header)
         for line in lines:
-            with suppress(ValueError, TypeError, KeyError):  # a kill may have cut it short
+            with suppress(ValueError, TypeError, KeyError):  # a killed sweep may leave an incomplete line
                 entry = json.loads(line)
                 if "wrote" in entry:
                     self._digests.add(entry["sha256"])
@@ -45,7 +48,7 @@ class Journal:
         try:
             version = json.loads(line)[_HEADER_KEY]
         except (ValueError, TypeError, KeyError):
-            raise _foreign(self._folder, JOURNAL) from None
+            raise _not_ours(self._folder, JOURNAL) from None
         if version != FORMAT:
             place = str(self._folder / JOURNAL)
             raise ConfigError(f"this npusim reads format {FORMAT}", key=(_HEADER_KEY,), value=version, place=place)
@@ -57,22 +60,17 @@ class Journal:
         for name in names:
             path = self._folder / name
             if os.path.lexists(path) and not (path.is_file() and _digest(path.read_bytes()) in self._digests):
-                raise _foreign(self._folder, name)
+                raise _not_ours(self._folder, name)
 
     def write(self, name: str, content: bytes | None) -> None:
-        """Replaces a file of ours in one step. None removes it."""
+        """Writes a result file, or removes it if `content` is None. It refuses a file that no sweep wrote."""
         self.require_ours(name)
         if content is None:
             (self._folder / name).unlink(missing_ok=True)
             return
         self._append({"wrote": name, "sha256": _digest(content)})
         self._digests.add(_digest(content))
-        staged = self._folder / f".npusim-{_digest(content)[:16]}"
-        try:
-            staged.write_bytes(content)
-            staged.replace(self._folder / name)
-        finally:
-            staged.unlink(missing_ok=True)
+        write_file(self._folder / name, content)
 
     def _append(self, entry: dict[str, Any]) -> None:
         self._file.write(json.dumps(entry).encode() + b"\n")
@@ -82,38 +80,29 @@ class Journal:
 
 @contextmanager
 def opened(folder: Path) -> Iterator[Journal]:
-    """Holds the folder against other sweeps meanwhile."""
+    """Opens the folder's journal and locks it, so that no other sweep can use the folder at the same time."""
     path = folder / JOURNAL
     try:
         if not path.is_file() or not path.stat().st_size:
             for name in (TABLE, PLOT):
                 if os.path.lexists(folder / name):
-                    raise _foreign(folder, name)
+                    raise _not_ours(folder, name)
         if path.is_symlink():
-            raise _foreign(folder, JOURNAL)
+            raise _not_ours(folder, JOURNAL)
         folder.mkdir(parents=True, exist_ok=True)
         with path.open("a+b") as file:
-            _lock(file, folder)
+            with suppress(OSError):  # some network file systems have no locks
+                if not lock_descriptor(file.fileno(), blocking=False):
+                    raise ConfigError("another sweep is running in this folder", place=str(folder))
             yield Journal(folder, file)
     except OSError as error:
         raise ConfigError(f"cannot hold a sweep: {error.strerror or error}", place=str(folder)) from None
-
-
-def _lock(file: BinaryIO, folder: Path) -> None:
-    try:
-        import fcntl
-
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise ConfigError("another sweep is running in this folder", place=str(folder)) from None
-    except (ImportError, OSError):
-        pass  # Windows and some network file systems have no such lock
 
 
 def _digest(content: bytes) -> str:
     return sha256(content).hexdigest()
 
 
-def _foreign(folder: Path, name: str) -> ConfigError:
+def _not_ours(folder: Path, name: str) -> ConfigError:
     problem = f"has a {name} that no sweep wrote, or that was changed since; choose another folder, or move it away"
     return ConfigError(problem, place=str(folder))

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from npusim.analysis.utilisation import RATIO_PIPES
 from npusim.errors import ConfigError, choices
+from npusim.explore.csv_reader import Record, Sheet
 from npusim.explore.points import Point
-from npusim.explore.sheets import Record, Sheet
 from npusim.hardware import Chip, Gpu
 from npusim.run import bundled, chips
 from npusim.run.config import Config, load_config

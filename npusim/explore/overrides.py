@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from npusim.errors import ConfigError
+from npusim.files import read_text
 from npusim.run.config import anchor_paths
-from npusim.run.document import decoded, parse
+from npusim.run.document import parse
 
-MOST_POINTS = 100_000
-_MOST_BYTES = 2**28
+MAX_POINTS = 100_000
+_MAX_MIB = 256
 _BETWEEN_POINTS = re.compile(r"(?:[\s,\ufeff]|(?:#|//).*)*")
 _EXAMPLE = '{"kernel.kv_len": [512, 4096]}'
 
@@ -23,11 +24,11 @@ class Overrides(NamedTuple):
 
     written: dict[str, Any]
     anchored: dict[str, Any]
-    place: str  # its line, if it came from a file
+    place: str  # the file and line, if the point came from a file
 
 
 def combined(varied: Sequence[str], file: Path | None) -> list[Overrides]:
-    """Each point of the file with each combination of the flags' values. The last flag changes fastest."""
+    """Combines each point of the file with each combination of the flags' values. The last flag changes fastest."""
     if not varied and not file:
         raise ConfigError("there is nothing to vary; give --vary kernel.kv_len=1024,2048 or --points FILE.jsonl")
     points = _read(file) if file else [Overrides({}, {}, "")]
@@ -36,8 +37,8 @@ def combined(varied: Sequence[str], file: Path | None) -> list[Overrides]:
         if key in axes or any(key in point.written for point in points):
             raise ConfigError("is varied twice; list all of its values in one place", key=(key,), place="--vary")
         axes[key] = values
-    if (count := len(points) * prod(map(len, axes.values()))) > MOST_POINTS:
-        raise ConfigError(f"this makes {count:,} points, and a sweep holds {MOST_POINTS:,}; split it up")
+    if (count := len(points) * prod(map(len, axes.values()))) > MAX_POINTS:
+        raise ConfigError(f"this makes {count:,} points, and the limit is {MAX_POINTS:,}; split the sweep")
     grid = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     return [Overrides(point.written | more, point.anchored | more, point.place) for point in points for more in grid]
 
@@ -51,27 +52,21 @@ def _axis(flag: str) -> tuple[str, list[Any]]:
 
 
 def _read(file: Path) -> list[Overrides]:
-    try:
-        with file.open("rb") as stream:
-            raw = stream.read(_MOST_BYTES + 1)
-    except OSError as error:
-        raise ConfigError(f"cannot be read: {error.strerror}", place=str(file)) from None
-    if len(raw) > _MOST_BYTES:
-        raise ConfigError(f"is too large: the limit is {_MOST_BYTES >> 20} MiB", place=str(file))
+    text = re.sub(r"\r\n?", "\n", read_text(file, _MAX_MIB, str(file))).replace("\xa0", " ")
     points = []
-    for place, data in _json_values(re.sub(r"\r\n?", "\n", decoded(raw)), str(file)):
+    for place, data in _json_values(text, str(file)):
         for point in data if isinstance(data, list) else [data]:
             if not isinstance(point, dict):
                 raise ConfigError(f"a point must be an object, as in {_EXAMPLE}", value=point, place=place)
             written = _unique(list(_dotted(point)), place)
             points.append(Overrides(written, _anchored(written, file.parent), place))
     if not points:
-        raise ConfigError(f"has no points; write one a line, as in {_EXAMPLE}", place=str(file))
+        raise ConfigError(f"has no points; write one per line, as in {_EXAMPLE}", place=str(file))
     return points
 
 
 def _json_values(text: str, name: str) -> Iterator[tuple[str, Any]]:
-    """Values one after another, however they are spread over lines, each with the place where it starts."""
+    """Yields each JSON value in the text, with the place where it starts. A value may span several lines."""
     decoder = json.JSONDecoder(object_pairs_hook=lambda pairs: _unique(pairs, f"{name}:{line}"))
     line, start, end = 1, 0, 0
     while (gap := _BETWEEN_POINTS.match(text, end)) and gap.end() < len(text):
@@ -82,9 +77,8 @@ def _json_values(text: str, name: str) -> Iterator[tuple[str, Any]]:
             raise
         except (ValueError, RecursionError) as error:
             problem = f"not valid JSON ({getattr(error, 'msg', 'too deep or too long')}); a line looks like {_EXAMPLE}"
-            raise ConfigError(
-                problem, value=text[start : start + 80].partition("\n")[0], place=f"{name}:{line}"
-            ) from None
+            written = text[start : start + 80].partition("\n")[0]
+            raise ConfigError(problem, value=written, place=f"{name}:{line}") from None
         yield f"{name}:{line}", value
 
 
@@ -106,7 +100,7 @@ def _dotted(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 
 
 def _anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Paths count from the file that names them."""
+    """Makes the paths among the values absolute. They are relative to `folder`, which holds the points file."""
     anchored: dict[str, Any] = {}
     for key, value in values.items():
         for part in reversed(key.split(".")):

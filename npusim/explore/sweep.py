@@ -28,12 +28,12 @@ COLUMNS = (
 
 
 class Row(NamedTuple):
-    values: Plain  # of the varied keys
+    values: Plain  # the value of each varied key
     outcome: Outcome
 
 
 class Sweep:
-    """A point is known by all that decides its outcome. So a folder's old points are reused only if they still hold."""
+    """A point's fingerprint covers what decides its outcome, so an old result is reused only while it is valid."""
 
     def __init__(self, source: Source, points: Sequence[Overrides], settings: Sequence[str] = ()) -> None:
         self._points = points
@@ -54,27 +54,28 @@ class Sweep:
 
     @property
     def rows(self) -> list[Row]:
-        """Of the points that have an outcome, in the order in which they were given."""
+        """The points that have an outcome so far, in the order in which they were given."""
         pairs = zip(self._points, self._names, strict=True)
         return [Row(point.written, self._outcomes[name]) for point, name in pairs if name in self._outcomes]
 
     def run(self, folder: Path, workers: Pool | Cluster, progress: Callable[[int, int], None]) -> None:
-        """`progress` gets the runs that are done, and their total. Even if stopped, it writes the rows that it has."""
-        with journal.opened(folder) as kept:
-            self._outcomes |= {name: kept.outcomes[name] for name in self._configs if name in kept.outcomes}
-            self.reused = sum(name in kept.outcomes for name in self._names)
-            left = {name: config for name, config in self._configs.items() if name not in kept.outcomes}
+        """Writes the finished rows even if it is interrupted. `progress` gets the finished and total run counts."""
+        with journal.opened(folder) as saved:
+            self._outcomes |= {name: saved.outcomes[name] for name in self._configs if name in saved.outcomes}
+            self.reused = sum(name in saved.outcomes for name in self._names)
+            to_run = {name: config for name, config in self._configs.items() if name not in saved.outcomes}
             try:
-                progress(0, len(left))
-                for done, (name, outcome) in enumerate(workers.run(left), 1):
-                    if outcome.status in ("ok", "fault"):  # the others may depend on the computer, so are tried again
-                        kept.record(name, outcome)
+                progress(0, len(to_run))
+                for done, (name, outcome) in enumerate(workers.run(to_run), 1):
+                    # The other outcomes may depend on the computer, so a resumed sweep tries those points again.
+                    if outcome.status in ("ok", "fault"):
+                        saved.record(name, outcome)
                     self._outcomes[name] = outcome
-                    progress(done, len(left))
+                    progress(done, len(to_run))
             finally:
-                kept.write(journal.PLOT, None)
-                kept.write(journal.TABLE, _table(self.rows))
-            kept.write(journal.PLOT, self._picture())
+                saved.write(journal.PLOT, None)
+                saved.write(journal.TABLE, _csv(self.rows))
+            saved.write(journal.PLOT, self._picture())
 
     def _picture(self) -> bytes | None:
         from npusim.explore.sweep_plot import plot
@@ -85,19 +86,19 @@ class Sweep:
         chips = dict.fromkeys(config["hardware"]["name"] for config in self._configs.values())
         picture = io.BytesIO()
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # drawn as a box; the table has the name whole
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box; the table has the text
             plot(self.rows, f"{', '.join(kernels)} on {', '.join(chips)}").savefig(picture, format="png")
         return picture.getvalue()
 
 
 def _config_at(document: Document, point: Overrides, settings: Sequence[str]) -> Plain:
     own = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in point.anchored.items()]
-    # Whole sections first, so that a new `hardware` does not undo a change to one of its constants.
+    # Whole sections are set first, so that a new `hardware` does not undo a change to one of its constants.
     ordered = sorted([*settings, *own], key=lambda setting: setting.partition("=")[0].count("."))
     try:
         config = load_config(document, ordered)[0]
     except ConfigError as error:
-        if error.place.startswith("--set") and not any(_concerns(setting, error) for setting in settings):
+        if error.place.startswith("--set") and not any(_caused(setting, error) for setting in settings):
             error.place = point.place
         raise
     asked = {setting.partition("=")[0].strip() for setting in ordered}
@@ -107,26 +108,26 @@ def _config_at(document: Document, point: Overrides, settings: Sequence[str]) ->
     return plain
 
 
-def _concerns(setting: str, error: ConfigError) -> bool:
+def _caused(setting: str, error: ConfigError) -> bool:
     return setting == error.value or setting.partition("=")[0].strip() == ".".join(map(str, error.key))
 
 
 def _fingerprint(config: Plain) -> str:
-    """Covers the version, a user's kernel file, and the size and date of each tensor file."""
+    """A digest of the config, npusim's version, a user's kernel file, and the size and date of each tensor file."""
     digest = sha256(json.dumps([__version__, config], sort_keys=True).encode())
     if os.path.isfile(kernel_file := config["kernel"]["type"].rpartition(":")[0]):
         digest.update(Path(kernel_file).read_bytes())
-    for path in filter(os.path.isfile, _texts(config["inputs"])):
+    for path in filter(os.path.isfile, _strings_in(config["inputs"])):
         digest.update(f"{os.path.getsize(path)} {os.path.getmtime(path)}".encode())
     return digest.hexdigest()
 
 
-def _texts(data: Any) -> Iterator[str]:
+def _strings_in(data: Any) -> Iterator[str]:
     if isinstance(data, str):
         yield data
     elif isinstance(data, Mapping):
         for value in data.values():
-            yield from _texts(value)
+            yield from _strings_in(value)
 
 
 def varied_keys(rows: Sequence[Row]) -> list[str]:
@@ -134,11 +135,11 @@ def varied_keys(rows: Sequence[Row]) -> list[str]:
 
 
 def shown(value: Any) -> str:
-    """As it would be typed in a config."""
+    """Formats a value as it would be written in a config."""
     return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _table(rows: Sequence[Row]) -> bytes:
+def _csv(rows: Sequence[Row]) -> bytes:
     def cell(value: Any) -> str:
         return shown(value) if isinstance(value, int | float) else spreadsheet_text(shown(value))
 

@@ -13,17 +13,20 @@ from npusim.run.config import Config, Source, load_config
 
 Space = dict[str, list[Any]]
 
-_MOST_CHECKS = 5
-_MOST_TRIED_A_RUN = 50  # of the budget, so that a huge space in which little fits still ends
+_MAX_CHECKED_SCHEDULES = 5
+# Illegal schedules cost no budget. This limit ends the search of a huge space in which few schedules are legal.
+_MAX_TRIES_PER_BUDGETED_RUN = 50
 _TIMED = {"numerics": False, "hazards": False, "trace": False, "estimate": False}
 _CHECKED = _TIMED | {"numerics": True, "check": True, "hazards": True}
 
 
 @dataclass(eq=False)
 class Trial:
-    config: Plain  # resolved; empty if the schedule is not legal
+    """One schedule, and the outcome of timing it."""
+
+    config: Plain  # the resolved config, or empty if the schedule is illegal
     outcome: Outcome
-    check: Outcome | None = None  # of its run with values and race checks
+    check: Outcome | None = None  # the outcome of a second run, with values and race checks
 
     @property
     def time_us(self) -> float:
@@ -35,25 +38,25 @@ class Trial:
 
     @property
     def dropped(self) -> bool:
-        """Whether it is illegal, or does not fit the buffers. Neither takes a simulation to find."""
+        """Whether the schedule is illegal or does not fit the buffers. Both are found without a simulation."""
         return self.outcome.status == "invalid" or self.outcome.reason.startswith("overflow:")
 
 
 class Tuning:
-    """Choices are values for keys of the space. A key that they leave out has its default."""
+    """The state of one search. `choices` maps keys of the space to values; a key that is absent has its default."""
 
     def __init__(self, source: Source, settings: Sequence[str] = ()) -> None:
         self.config, document = load_config(source, settings)
         self._written, space = dict(document.data), _space(self.config)
         schedule = dict(self._written["kernel"].get("schedule") or {})
         named = {setting.partition("=")[0].strip() for setting in settings}
-        self._kept = {key: value for key, value in schedule.items() if key not in space}
+        self._unsearched = {key: value for key, value in schedule.items() if key not in space}
         self._given = {key: value for key, value in schedule.items() if key in space}
         self._pinned = {key: value for key, value in self._given.items() if f"kernel.schedule.{key}" in named}
         self.space = space | {key: [value] for key, value in self._pinned.items()}
         self.trials: dict[str, Trial] = {}  # by resolved config, since different choices can mean one schedule
         self._tried: dict[str, Trial] = {}  # by choices
-        self._eligible: dict[Trial, None] = {}  # those that keep to the pinned keys, in the order found
+        self._eligible: dict[Trial, None] = {}  # the trials with the values that --set pins, in the order found
         self.complete = False
 
     @property
@@ -66,76 +69,76 @@ class Tuning:
 
     @property
     def default(self) -> Trial:
-        return self._tried[_name({})]
+        return self._tried[_identity({})]
 
     @property
     def given(self) -> Trial:
-        return self._tried[_name(self._given)]
+        return self._tried[_identity(self._given)]
 
     @property
     def ranked(self) -> list[Trial]:
-        """Fastest first. Of equals the one found first leads, so that a default is never changed for nothing."""
+        """The trials, fastest first. In a tie the earlier one wins, so a default is changed only for a gain."""
         return sorted((trial for trial in self._eligible if trial.time_us < inf), key=lambda trial: trial.time_us)
 
     def search(self, pool: Pool, budget: int, progress: Callable[[int, int], None]) -> None:
         """`budget` counts simulations. The result does not depend on the number of workers."""
         progress(0, budget)
         self._try(pool, [{}, self._given])
-        for line in self._lines():
-            while line := [choices for choices in line if _name(choices) not in self._tried]:
-                if self.runs >= budget or len(self._tried) > _MOST_TRIED_A_RUN * budget:
+        for batch in self._batches():
+            while batch := [choices for choices in batch if _identity(choices) not in self._tried]:
+                if self.runs >= budget or len(self._tried) > _MAX_TRIES_PER_BUDGETED_RUN * budget:
                     return
-                self._try(pool, line[: budget - self.runs])
+                self._try(pool, batch[: budget - self.runs])
                 progress(self.runs, min(budget, self.size + 2))
         self.complete = True
 
-    def _lines(self) -> Iterator[list[Plain]]:
-        """A coordinate search: the best schedule so far with each value of one key, and then of the next key.
+    def _batches(self) -> Iterator[list[Plain]]:
+        """A coordinate search. Each batch is the best schedule so far, with every value of one key in turn.
 
-        When nothing near the best is left it goes on from the second best, so a large budget covers the space.
+        Once all neighbours of the best are tried, it continues from the next best, so a large budget covers the space.
         """
         start = min(self._eligible, key=lambda trial: trial.time_us).schedule
-        first = {  # null follows the other keys, as a default does
+        first = {  # None lets the kernel derive the key from the other keys
             key: None if None in values else start[key] if start.get(key) in values else values[0]
             for key, values in self.space.items()
         }
         yield [first]
-        keys, seen, open_places = list(self.space), {_name(first)}, {_name(first): first}
-        while open_places:
-            name = min(open_places, key=lambda name: self._tried[name].time_us)
+        keys, seen, frontier = list(self.space), {_identity(first)}, {_identity(first): first}
+        while frontier:
+            name = min(frontier, key=lambda name: self._tried[name].time_us)
             for _ in self.space:
                 keys.append(key := keys.pop(0))
-                line = {_name(choices := open_places[name] | {key: value}): choices for value in self.space[key]}
-                if fresh := {name: choices for name, choices in line.items() if name not in seen}:
-                    yield list(fresh.values())
-                    seen.update(fresh)
-                    open_places |= fresh
+                batch = {_identity(choices := frontier[name] | {key: value}): choices for value in self.space[key]}
+                if unseen := {name: choices for name, choices in batch.items() if name not in seen}:
+                    yield list(unseen.values())
+                    seen.update(unseen)
+                    frontier |= unseen
                     break
             else:
-                del open_places[name]
+                del frontier[name]
 
-    def _try(self, pool: Pool, line: Sequence[Plain]) -> None:
+    def _try(self, pool: Pool, batch: Sequence[Plain]) -> None:
         names, configs = [], {}
-        for choices in line:
+        for choices in batch:
             try:
-                config = _with(resolved(load_config(self.written(self._kept | choices))[0]), _TIMED)
-                configs[name := _name(config)] = config
+                config = _with_switches(resolved(load_config(self.written(self._unsearched | choices))[0]), _TIMED)
+                configs[name := _identity(config)] = config
             except ConfigError as error:
-                self.trials[name := _name(choices)] = Trial({}, Outcome("invalid", str(error), {}))
+                self.trials[name := _identity(choices)] = Trial({}, Outcome("invalid", str(error), {}))
             names.append(name)
         new = {name: config for name, config in configs.items() if name not in self.trials}
         outcomes = dict(pool.run(new))
         self.trials |= {name: Trial(config, outcomes[name]) for name, config in new.items()}
-        for choices, name in zip(line, names, strict=True):
-            self._tried[_name(choices)] = self.trials[name]
+        for choices, name in zip(batch, names, strict=True):
+            self._tried[_identity(choices)] = self.trials[name]
             if choices | self._pinned == choices:
                 self._eligible[self.trials[name]] = None
 
     def winner(self, pool: Pool) -> Trial | None:
         """The fastest schedule that passes with values and race checks on."""
-        for trial in self.ranked[:_MOST_CHECKS]:
-            [(_, trial.check)] = pool.run({"": _with(trial.config, _CHECKED)})
-            if trial.check.status != "fault":  # anything else is no fault of the schedule's, so the next would fail too
+        for trial in self.ranked[:_MAX_CHECKED_SCHEDULES]:
+            [(_, trial.check)] = pool.run({"": _with_switches(trial.config, _CHECKED)})
+            if trial.check.status != "fault":  # other failures are not caused by the schedule, so stop trying
                 return trial if trial.check.status == "ok" else None
         return None
 
@@ -165,9 +168,9 @@ def _space(config: Config) -> Space:
     return lists
 
 
-def _with(config: Plain, switches: Plain) -> Plain:
+def _with_switches(config: Plain, switches: Plain) -> Plain:
     return config | {"simulation": config["simulation"] | switches}
 
 
-def _name(data: Plain) -> str:
+def _identity(data: Plain) -> str:
     return json.dumps(data, sort_keys=True)

@@ -1,32 +1,31 @@
-"""Simulates configs in processes of their own, so that one that dies takes nothing else with it.
+"""Simulates configs in worker processes, so that a run that crashes does not affect the others."""
 
-A worker is this module, run as a program. It reads a resolved config a line, and answers each with an Outcome.
-"""
-
-import json
+import multiprocessing
 import os
 import signal
-import subprocess
 import sys
 import threading
 from collections.abc import Generator, Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
-from queue import SimpleQueue
+from concurrent.futures import Future, as_completed
 from typing import Any, Literal, NamedTuple
+
+from pebble import ProcessExpired, ProcessPool
+from threadpoolctl import threadpool_limits
 
 from npusim import api
 from npusim.errors import ConfigError
 from npusim.run.config import Config
 from npusim.version import __version__
 
-Plain = dict[str, Any]
+Plain = dict[str, Any]  # data that JSON can hold
 
 _FIGURES = ("time_us", "cycles", "estimated", "tflops", "peak_fraction", "tasks", "tile_instructions", "validation")
 _TRAFFIC = ("hbm_read_bytes", "hbm_write_bytes", "l2_hit_ratio")
 
 
 class Outcome(NamedTuple):
+    """How a run ended, and the main figures of its summary."""
+
     status: Literal["ok", "fault", "invalid", "crashed"]
     reason: str
     figures: Plain
@@ -36,7 +35,7 @@ Outcomes = Generator[tuple[str, Outcome], None, None]
 
 
 def resolved(config: Config) -> Plain:
-    """Plain data that runs as the config does, in any folder."""
+    """The config as plain data, with its defaults filled in and absolute paths, so that it runs in any folder."""
     return config.model_dump(mode="json", exclude={"kernel"}) | {"kernel": config.kernel.model_dump(mode="json")}
 
 
@@ -45,7 +44,7 @@ def outcome_of(config: Plain) -> Outcome:
         result = api.run_config(config)
     except ConfigError as error:
         return Outcome("invalid", str(error), {})
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return Outcome("crashed", f"{type(error).__name__}: {error}", {})
     summary = result.summary
     figures = {name: summary[name] for name in _FIGURES} | (summary["ratios"] or {})
@@ -56,111 +55,74 @@ def outcome_of(config: Plain) -> Outcome:
     return Outcome(summary["status"], next(errors, summary["sampling"] or ""), figures)
 
 
-class Worker:
-    """Its process starts with the first config, and again after one has killed it."""
-
-    def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
-        self._stopped = False
-        self._starting = threading.Lock()
-
-    def run(self, config: Plain) -> Outcome:
-        with self._starting:
-            if self._stopped:
-                return Outcome("crashed", "stopped", {})
-            if self._process is None:
-                self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", __name__],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
-                    start_new_session=True,  # Ctrl-C is for the parent to handle
-                )
-            process = self._process
-        assert process.stdin and process.stdout
-        with suppress(OSError, ValueError):
-            process.stdin.write(json.dumps(config).encode() + b"\n")
-            process.stdin.flush()
-            return Outcome(*json.loads(process.stdout.readline()))
-        self._process, code = None, _closed(process)
-        how = f"exit status {code}" if code >= 0 else f"signal {-code}, {signal.strsignal(-code)}"
-        return Outcome("crashed", f"its worker died ({how})", {})
-
-    def stop(self) -> None:
-        with self._starting:
-            self._stopped = True
-            if process := self._process:
-                process.kill()
-                _closed(process)
-
-
-def _closed(process: "subprocess.Popen[bytes]") -> int:
-    for pipe in filter(None, (process.stdin, process.stdout)):
-        with suppress(OSError):
-            pipe.close()
-    return process.wait()
-
-
 class Pool:
-    """Workers on this computer, by default one for each CPU core. Leaving its `with` block stops them."""
+    """Worker processes on this computer, by default one per CPU core. Leaving its `with` block stops them."""
 
     def __init__(self, jobs: int | None = None) -> None:
         usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self._workers = [Worker() for _ in range(jobs or usable or 1)]
-        self._threads = ThreadPoolExecutor(len(self._workers))
-        self._idle: SimpleQueue[Worker] = SimpleQueue()
-        for worker in self._workers:
-            self._idle.put(worker)
+        self._max_workers, self._started_workers = jobs or usable or 1, 0
+        self._pool: Any = ProcessPool()  # it starts no process until it is used
 
     def __enter__(self) -> "Pool":
+        # Otherwise a user's file in the current folder, such as signal.py, would hide a module that a worker needs.
+        os.environ["PYTHONSAFEPATH"] = "1"
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
-        for worker in self._workers:
-            worker.stop()
+        self._stop()
+        os.environ.pop("PYTHONSAFEPATH", None)
 
     def run(self, configs: Mapping[str, Plain]) -> Outcomes:
-        """Each config's name and outcome, as they finish."""
-        names = {self._threads.submit(self._on_idle_worker, config): name for name, config in configs.items()}
+        """Yields the name and outcome of each config, in the order in which they finish."""
+        needed = min(self._max_workers, len(configs))
+        if needed and (needed > self._started_workers or not self._pool.active):
+            self._start(needed)
+        names = {self._pool.schedule(outcome_of, [config]): name for name, config in configs.items()}
         for future in as_completed(names):
-            yield names[future], future.result()
+            yield names[future], _outcome(future)
 
-    def _on_idle_worker(self, config: Plain) -> Outcome:
-        worker = self._idle.get()
-        try:
-            return worker.run(config)
-        finally:
-            self._idle.put(worker)
+    def _start(self, workers: int) -> None:
+        self._stop()
+        # A forked worker would inherit the journal's lock, and the locks of this process's threads.
+        self._pool = ProcessPool(workers, initializer=_prepare_worker, context=multiprocessing.get_context("spawn"))
+        self._started_workers = workers
+        if threading.current_thread() is threading.main_thread():
+            # The workers inherit this setting, so that Ctrl-C does not make each print a traceback while it starts.
+            handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+            try:
+                self._pool.schedule(int)  # the first task starts them
+            finally:
+                signal.signal(signal.SIGINT, handler)
+
+    def _stop(self) -> None:
+        self._pool.stop()
+        self._pool.join()
+
+
+def _outcome(future: Future[Outcome]) -> Outcome:
+    if isinstance(error := future.exception(), ProcessExpired):
+        code = error.exitcode
+        how = f"exit status {code}" if code >= 0 else f"signal {-code}, {signal.strsignal(-code)}"
+        return Outcome("crashed", f"its worker died ({how})", {})
+    return Outcome("crashed", f"the workers failed ({type(error).__name__}: {error})", {}) if error else future.result()
+
+
+def _prepare_worker() -> None:
+    def exit_with_parent() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    threading.Thread(target=exit_with_parent, daemon=True).start()  # a killed parent cannot stop its workers
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # pebble's handler would wait for a long numpy call to return
+    threadpool_limits(1)  # the other workers use the other cores
+    os.dup2(2, 1)  # what a user's kernel prints must stay out of the command's output
+    sys.stdout = sys.stderr
 
 
 def run_alone(config: Plain, version: str) -> Outcome:
-    """A cluster's task. In a process of its own it cannot harm the cluster's worker, nor wait for its GIL."""
+    """The task that a Dask worker runs. A new process keeps a crash away from that worker, and has its own GIL."""
     if version != __version__:
         return Outcome("crashed", f"its worker has npusim {__version__}, and this is {version}", {})
-    worker = Worker()
-    try:
-        return worker.run(config)
-    finally:
-        worker.stop()
-
-
-def _serve() -> None:
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # a user's kernel may print
-    requests: SimpleQueue[bytes] = SimpleQueue()
-
-    def listen() -> None:
-        for line in os.fdopen(os.dup(0), "rb"):
-            requests.put(line)
-        os._exit(0)  # the parent is gone, so nobody wants the run in hand
-
-    threading.Thread(target=listen, daemon=True).start()
-    while True:
-        outcome = outcome_of(json.loads(requests.get()))
-        sys.stdout.flush()
-        print(json.dumps(outcome), file=answers, flush=True)
-
-
-if __name__ == "__main__":
-    _serve()
+    multiprocessing.current_process().daemon = False  # Dask's workers are daemons, which may not start processes
+    with Pool(1) as pool:
+        return dict(pool.run({"": config}))[""]

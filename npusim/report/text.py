@@ -1,27 +1,36 @@
-"""Keeps users' text as text."""
+"""Formats text for output. A user's text is never interpreted as markup, a formula or a terminal command."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
 
 def printable(text: object) -> str:
-    """With control characters spelled out, so that a name cannot drive the terminal."""
+    """Escapes control characters, so that a name cannot send commands to the terminal."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
 
 
+def one_line(text: object) -> str:
+    """Like `printable`, and it escapes line breaks too."""
+    return printable(text).replace("\n", r"\n")
+
+
 def spreadsheet_text(text: object) -> str:
-    """A spreadsheet takes text that starts like a formula for one, unless an apostrophe comes first."""
-    line = printable(text).replace("\n", r"\n")
+    """Puts an apostrophe before text that a spreadsheet would otherwise evaluate as a formula."""
+    line = one_line(text)
     return f"'{line}" if line.lstrip().startswith(("=", "+", "-", "@")) else line
 
 
-def columns(alignments: str, rows: Iterable[Sequence[str]]) -> str:
-    """Plain columns, each aligned by its "<" or ">", so that a row stays on one line."""
-    cells = [[printable(cell).replace("\n", r"\n") for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ("  ".join(f"{cell:{a}{w}}" for cell, a, w in zip(row, alignments, widths, strict=True)) for row in cells)
-    return "\n".join(line.rstrip() for line in lines)
+def columns(alignments: str, *rows: Sequence[str]) -> str:
+    """Lays out a table, with "<" or ">" for each column. A row stays on one line, however narrow the terminal is."""
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    table = Table.grid(*(Column(justify="right" if each == ">" else "left") for each in alignments), padding=(0, 2))
+    for row in rows:
+        table.add_row(*map(one_line, row))
+    lines = Console(width=10**9, markup=False, emoji=False).render_lines(table, pad=False)
+    return "\n".join("".join(segment.text for segment in line).rstrip() for line in lines)
 
 
 def title(summary: dict[str, Any]) -> str:
@@ -31,7 +40,7 @@ def title(summary: dict[str, Any]) -> str:
 
 
 def size(nbytes: float) -> str:
-    """In decimal units, as bandwidths are."""
+    """Formats a size in decimal units, which bandwidths use too."""
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if nbytes >= scale:
             return f"{nbytes / scale:.1f} {unit}"

@@ -1,10 +1,10 @@
-"""The configs and chips that ship with the package, and where a user's paths lead."""
+"""Lists the configs and chips that ship with the package, and resolves the paths that users write."""
 
 import os
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent.parent
-# A wheel has the folder inside the package; a checkout has it beside.
+# In a wheel this folder is inside the package. In a checkout it is beside the package.
 CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 EXAMPLES = CONFIGS.parent / "examples"
 
@@ -18,22 +18,22 @@ def chips() -> dict[str, Path]:
 
 
 def templates() -> dict[str, Path]:
-    """Configs that come with a Python file of the same name, for a user to make their own."""
+    """Configs that come with a Python file of the same name, as a starting point for a user's kernel."""
     return {path.stem: path for path in sorted(CONFIGS.glob("templates/*.yaml"))}
 
 
-def headline(path: Path) -> str:
-    """A bundled file's first line is a comment that says what it is."""
-    return path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
+def headlines(files: dict[str, Path]) -> dict[str, str]:
+    """The first line of each bundled file, which is a comment that says what the file is."""
+    return {name: path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ") for name, path in files.items()}
 
 
 def expanded(path: "str | os.PathLike[str]") -> Path:
-    """With ~ filled in. Unlike Path.expanduser, it leaves an unknown user's name as it is."""
+    """Expands ~ to the home folder. Unlike Path.expanduser, it leaves an unknown user's name as it is."""
     return Path(os.path.expanduser(path))
 
 
 def absolute(path: "str | os.PathLike[str]", folder: Path | None = None) -> str:
-    """A user's path, taken from `folder` or the current one. Backslashes from Windows work too."""
+    """Resolves a user's path from `folder`, or else from the current folder. Windows backslashes work too."""
     text = os.path.expanduser(path)
     as_written = os.path.join(folder or "", text)
     return os.path.abspath(as_written if os.path.exists(as_written) else as_written.replace("\\", "/"))

@@ -1,6 +1,5 @@
-"""Reads YAML or JSON as people save it, within limits, and remembers each key's line."""
+"""Reads a YAML or JSON file, limits its size and depth, and records the line of each key."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,13 +10,14 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import ScalarNode
 
 from npusim.errors import ConfigError, Key
+from npusim.files import read_text
 
-MAX_BYTES = 2**20
+MAX_MIB = 1
 MAX_DEPTH = 20
 MAX_VALUES = 100_000  # with aliases expanded
 
 _CORE_TAG = "tag:yaml.org,2002:"
-_CONSTRUCTED = {_CORE_TAG + name for name in ("null", "bool", "int", "float")}
+_NON_TEXT_TAGS = {_CORE_TAG + name for name in ("null", "bool", "int", "float")}
 
 
 @dataclass
@@ -35,28 +35,14 @@ class Document:
 
 
 def read_document(path: Path, shown: str) -> Document:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-    except (OSError, ValueError) as error:
-        raise ConfigError(f"cannot be read: {getattr(error, 'strerror', error)}", place=shown) from None
-    if len(raw) > MAX_BYTES:
-        raise ConfigError(f"is too large: the limit is 1 MiB ({MAX_BYTES} bytes)", place=shown)
-    text = decoded(raw)
+    text = read_text(path, MAX_MIB, shown).replace("\xa0", " ")  # text copied from a web page has no-break spaces
     if text.lstrip().startswith("{"):
         text = text.replace("\t", " ")  # JSON may indent with tabs, and YAML may not
     return parse(text, shown)
 
 
-def decoded(raw: bytes) -> str:
-    try:
-        text = raw.decode(json.detect_encoding(raw))
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")  # what older Windows editors write
-    return text.lstrip("\ufeff").rstrip("\x1a").replace("\xa0", " ")
-
-
 def parse(text: str, shown: str, numbered: bool = True) -> Document:
+    """Errors name the text as `shown`, followed by a line number if `numbered`."""
     builder = _Builder(text, shown, numbered)
     try:
         return builder.document()
@@ -70,7 +56,7 @@ def parse(text: str, shown: str, numbered: bool = True) -> Document:
 
 
 class _Builder:
-    """Works from the parser's events, so that a limit stops it before the excess is built."""
+    """Builds the data from the parser's events, so that it can stop as soon as a limit is exceeded."""
 
     def __init__(self, text: str, shown: str, numbered: bool) -> None:
         self._yaml = YAML(typ="safe", pure=True)
@@ -135,11 +121,11 @@ class _Builder:
 
     def _scalar(self, event: Any) -> Any:
         tag = str(event.tag or self._yaml.resolver.resolve(ScalarNode, event.value, event.implicit))
-        if tag not in _CONSTRUCTED:
+        if tag not in _NON_TEXT_TAGS:
             return event.value
         try:
             return self._yaml.constructor.construct_object(ScalarNode(tag, event.value))
-        except (ValueError, LookupError):  # left as text, for the key's own check to refuse
+        except (ValueError, LookupError):  # it stays text, and the key's validator reports it
             return event.value
 
     def _mapping(self, key: Key) -> dict[str, Any]:

@@ -1,9 +1,7 @@
-"""A run's folder. It is written whole or not at all, and never over a file that is not a run's."""
+"""Saves a run in a folder, and loads it. Saving replaces only files that an earlier run wrote."""
 
 import json
 import os
-import shutil
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
@@ -15,13 +13,14 @@ import numpy as np
 
 from npusim.engine.trace import Label, Lane, Trace
 from npusim.errors import ConfigError
+from npusim.files import Content, write_files
 from npusim.isa.dtypes import Array
 from npusim.run.execution import Run
 from npusim.run.summary import FORMAT
 from npusim.run.tensor_files import read_npz
 
 SUMMARY = "summary.json"
-MANIFEST = ".npusim-files.json"  # the names that the run wrote, so that no other file is ever replaced
+MANIFEST = ".npusim-files.json"  # lists the files that the run wrote, so that no other file is ever replaced
 RUN_FILES = (
     SUMMARY,
     MANIFEST,
@@ -38,7 +37,7 @@ Writer = Callable[[Path], object]
 
 
 def check_destination(folder: Path) -> list[str]:
-    """The files of the earlier run in `folder`, which a new one replaces."""
+    """Refuses a folder that cannot hold a run. Returns the files of the earlier run in it, which saving replaces."""
     existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
         raise ConfigError(f"cannot hold a run: {existing} is not a folder that can be written", place=str(folder))
@@ -51,6 +50,7 @@ def check_destination(folder: Path) -> list[str]:
 
 
 def _manifest(folder: Path) -> list[str]:
+    """The files that the earlier run wrote. A summary.json that another program wrote since is left out."""
     try:
         names = json.loads((folder / MANIFEST).read_bytes())
         if (folder / SUMMARY).exists() and "npusim_version" not in json.loads((folder / SUMMARY).read_bytes()):
@@ -62,49 +62,20 @@ def _manifest(folder: Path) -> list[str]:
 
 def save(run: Run, folder: Path, drawings: Mapping[str, Writer]) -> None:
     """`drawings` write the files that are made from the trace and the summary."""
-    writers = dict(drawings)
+    files: dict[str, Content] = dict(drawings)
     if run.outputs:
-        writers["outputs.npz"] = lambda path: _write_npz(path, run.outputs)
+        files["outputs.npz"] = lambda path: _write_npz(path, run.outputs)
     if run.tables:
-        writers["tables.npz"] = lambda path: _write_npz(path, run.tables)
+        files["tables.npz"] = lambda path: _write_npz(path, run.tables)
     if trace := run.trace:
-        writers["trace.npz"] = lambda path: _write_trace(path, trace)
-    writers[SUMMARY] = lambda path: path.write_text(json.dumps(run.summary, indent=2) + "\n")
-    names = [MANIFEST, *writers]
-    writers[MANIFEST] = lambda path: path.write_text(json.dumps(names) + "\n")
-    replaced, is_new = check_destination(folder), not os.path.exists(folder)
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".npusim-", dir=folder.parent if is_new else folder) as staging:
-            new, old = Path(staging, "new"), Path(staging, "old")
-            new.mkdir()
-            for name, write in writers.items():
-                write(new / name)
-            if is_new:
-                new.rename(folder)
-            else:
-                old.mkdir()
-                _move_all([(folder / name, old / name) for name in replaced] + [(new / n, folder / n) for n in names])
-    except OSError as error:
-        raise ConfigError(f"cannot be written: {error.strerror or error}", place=str(folder)) from None
-
-
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    """All of the moves or, after an error or Ctrl-C, none."""
-    begun = []
-    try:
-        for source, target in moves:
-            begun.append((source, target))
-            source.rename(target)
-    except BaseException:
-        for source, target in reversed(begun):
-            if not os.path.lexists(source):
-                shutil.move(target, source)
-        raise
+        files["trace.npz"] = lambda path: _write_trace(path, trace)
+    files[SUMMARY] = f"{json.dumps(run.summary, indent=2)}\n".encode()
+    manifest = f"{json.dumps([MANIFEST, *files])}\n".encode()
+    write_files(folder, {MANIFEST: manifest, **files}, replacing=check_destination(folder), place=str(folder))
 
 
 def _write_npz(path: Path, arrays: Mapping[str, Array]) -> None:
-    """Unlike numpy's savez, takes any names, and stamps no time, so that equal runs give equal bytes."""
+    """Unlike numpy's savez, this accepts any names and stores no timestamp, so equal runs give equal bytes."""
     with zipfile.ZipFile(path, "w") as archive:
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as file:
@@ -149,7 +120,6 @@ def load(folder: Path) -> Run:
     except ConfigError:
         raise
     except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise ConfigError(
-            f"is missing or damaged ({type(error).__name__}: {error})", place=str(folder / name)
-        ) from None
+        problem = f"is missing or damaged ({type(error).__name__}: {error})"
+        raise ConfigError(problem, place=str(folder / name)) from None
     return Run(summary, arrays.get("outputs.npz", {}), arrays.get("tables.npz", {}), trace)

@@ -23,7 +23,7 @@ _UNREADABLE = (OSError, ValueError, EOFError, RuntimeError, TokenError, zipfile.
 
 @dataclass(frozen=True)
 class Given:
-    """A user's tensor. That of a raw file has no `array` until its type and shape are known."""
+    """A tensor that the user supplies. For a raw file `array` is None, because its type and shape come later."""
 
     name: str
     key: Key
@@ -34,7 +34,7 @@ class Given:
         return ConfigError(f"{self.name} {problem}", key=self.key, value=self.file.path if self.file else NO_VALUE)
 
     def read(self, shape: tuple[int, ...], dtype: str) -> Array:
-        """A raw file whose size does not fit `shape` is tried with another first extent, as a pool may have."""
+        """The first dimension of a raw file may differ from `shape`, because a cache may have any number of pages."""
         if self.array is not None:
             return self.array
         assert self.file
@@ -46,7 +46,7 @@ class Given:
         if not nbytes or nbytes % row_bytes or (self.file.shape and nbytes != wanted[0] * row_bytes):
             raise self.error(
                 f"has {nbytes} bytes, but {dtype}{list(wanted)} takes {wanted[0] * row_bytes}; "
-                "{path, dtype, shape} describes a file of another type or shape"
+                "for a file of another type or shape, write {path, dtype, shape}"
             )
         array = np.memmap(self.file.path, item, "r", shape=(nbytes // row_bytes, *wanted[1:]))
         if dtype in ("fp16", "bf16") and not self.file.dtype and len(array) % 2 == 0 and _looks_like_fp32(array):
@@ -55,7 +55,7 @@ class Given:
 
 
 def _looks_like_fp32(halves: Array) -> bool:
-    """A pool may have any size, so 16-bit values saved as fp32 would pass for twice the pages, half of them tiny."""
+    """Detects 16-bit values that were saved as fp32. They would otherwise pass for a cache with twice the pages."""
     bits = halves.reshape(-1)[:4096].view(np.uint16)
     return bool(not (bits[0::2] & 0x1FFF).any() and (bits[1::2] & 0x7F).any())
 
@@ -66,10 +66,10 @@ def read_tensors(files: str | Mapping[str, str | TensorFile] | None, key: Key) -
             problem = "must be a .npz or .safetensors file, or a mapping of tensor names to files"
             raise ConfigError(problem, key=key, value=files)
         return {name: Given(name, key, array, TensorFile(path=files)) for name, array in _load(files, key).items()}
-    return {name: _one(name, file, (*key, name)) for name, file in (files or {}).items()}
+    return {name: _read_tensor(name, file, (*key, name)) for name, file in (files or {}).items()}
 
 
-def _one(name: str, file: str | TensorFile, key: Key) -> Given:
+def _read_tensor(name: str, file: str | TensorFile, key: Key) -> Given:
     file = TensorFile(path=file) if isinstance(file, str) else file
     arrays = _load(file.path, key)
     if Path(file.path).suffix.lower() == ".bin":
@@ -82,14 +82,14 @@ def _one(name: str, file: str | TensorFile, key: Key) -> Given:
     if file.shape and list(array.shape) != file.shape:
         raise given.error(f"has shape {list(array.shape)}, not {file.shape}; only a .bin file needs `shape`")
     if file.dtype and array.dtype.kind in "uiV" and file.dtype == NOT_IN_NUMPY.get(array.itemsize):
-        return Given(name, key, array.view(numpy_dtype(file.dtype)), file)  # numpy cannot name the type in a file
+        return Given(name, key, array.view(numpy_dtype(file.dtype)), file)  # a .npy file cannot record these types
     if file.dtype and array.dtype.newbyteorder("=") != numpy_dtype(file.dtype):
         raise given.error(f"has type {array.dtype}, not {file.dtype}; only a .bin file needs `dtype`")
     return given
 
 
 def _load(path: str, key: Key) -> dict[str, Array]:
-    """The arrays that a file holds. A raw file is only opened."""
+    """Returns the arrays in a file. For a raw file, it only checks that the file can be read."""
     suffix = Path(path).suffix.lower()
     if suffix not in (".npy", ".npz", ".safetensors", ".bin"):
         problem = "must be a .npy, .npz, .safetensors or raw .bin file; pickles, such as .pt, are never loaded"
@@ -117,7 +117,7 @@ def _load(path: str, key: Key) -> dict[str, Array]:
 
 def read_npz(path: str | Path) -> dict[str, Array]:
     with zipfile.ZipFile(path) as archive:
-        require_memory(sum(entry.file_size for entry in archive.infolist()), "use .npy files, which are mapped")
+        require_memory(sum(entry.file_size for entry in archive.infolist()), "use .npy files, which are memory-mapped")
         arrays = {}
         for entry in archive.namelist():
             with archive.open(entry) as file:
@@ -131,7 +131,7 @@ def read_npz(path: str | Path) -> dict[str, Array]:
 def _safetensors(path: str) -> dict[str, Array]:
     import safetensors
 
-    require_memory(2 * os.path.getsize(path), "use .npy files, which are mapped")
+    require_memory(2 * os.path.getsize(path), "use .npy files, which are memory-mapped")
     try:
         entries = safetensors.deserialize(Path(path).read_bytes())  # type: ignore[no-untyped-call, unused-ignore]
     except safetensors.SafetensorError as error:

@@ -1,7 +1,7 @@
-"""Imports a user's Python file, and the user's modules that it imports, afresh each time.
+"""Imports a user's Python file, and the user's modules that it imports. Each call reads them again.
 
-They become modules of a private package. So edits show in a running notebook, two kernels can each have a
-`helpers.py`, and no file of the user's shadows a module for the rest of the program.
+They become modules of a private package. As a result, edits take effect in a running notebook, two kernels can each
+have a `helpers.py`, and a user's file cannot hide a module of the same name from the rest of the program.
 """
 
 import builtins
@@ -62,7 +62,7 @@ _FINDER = _Finder()
 
 class _Loader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
-        """Without cached bytecode, which misses an edit that keeps a file's size within the same second."""
+        """Always compiles. Cached bytecode would miss an edit within the same second that keeps the file's size."""
         return compile(Path(self.path).read_bytes(), self.path, "exec", dont_inherit=True)
 
     def exec_module(self, module: ModuleType) -> None:
@@ -70,7 +70,7 @@ class _Loader(SourceFileLoader):
         super().exec_module(module)
 
     def _import(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
-        """An `import` statement in the user's code. It looks among the user's files first."""
+        """Runs an `import` statement of the user's code. It looks among the user's files first."""
         private, top = self.name.partition(".")[0], name.partition(".")[0]
         if level or top in ("npusim", *sys.stdlib_module_names) or not _source(sys.modules[private].__path__[0], top):
             return __import__(name, globals, locals, fromlist, level)

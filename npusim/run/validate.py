@@ -1,4 +1,4 @@
-"""Validates plain data against a model, and words pydantic's first complaint as a ConfigError."""
+"""Validates plain data against a model, and turns pydantic's first error into a ConfigError."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -41,7 +41,7 @@ def reworded(error: ValidationError) -> ConfigError:
     key = tuple(part for part in first["loc"] if part not in ("<scalar>", "<nested>"))
     context: Mapping[str, Any] = first.get("ctx", {})
     if isinstance(ours := context.get("error"), ConfigError):
-        whole_key = ours.key if ours.place else key + ours.key  # with a place, its key belongs to another file
+        whole_key = ours.key if ours.place else key + ours.key  # an error with a place is from another file
         return ConfigError(ours.problem, key=whole_key, value=ours.value, place=ours.place)
     if first["type"] in _WORDING:
         problem = _WORDING[first["type"]].format(**context)
