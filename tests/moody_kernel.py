@@ -27,6 +27,8 @@ class Moody(Kernel):
                 print(self.cycles, self.mood, os.getpid(), file=log)
         if self.mood == "dies":
             os.kill(os.getpid(), signal.SIGKILL)
+        if self.mood == "exits":
+            os._exit(0)
         if self.mood == "raises":
             raise ValueError(self.label)
         give_up = time.monotonic() + 60

@@ -78,10 +78,12 @@ def test_values_are_computed_when_asked_for(tmp_path):
 
 
 def test_a_bad_point_is_a_row_with_its_reason(moody):
-    done = command("sweep", moody, "--vary", "kernel.mood=dies,hangs,raises,[1],fine", "--out", "out", "--jobs", 1)
+    moods = "kernel.mood=dies,exits,hangs,raises,[1],fine"
+    done = command("sweep", moody, "--vary", moods, "--out", "out", "--jobs", 1)
     assert done.status == 0
     assert [(row["status"], row["reason"].split(":")[0], bool(row["time_us"])) for row in table()] == [
         ("crashed", "its worker died (signal 9, Killed)", False),
+        ("crashed", "its worker died (exit status 0)", False),
         ("fault", "deadlock", False),
         ("fault", "exception", False),
         ("invalid", "kernel.mood = [1]", False),

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Generator, Mapping
 from concurrent.futures import Future, as_completed
+from multiprocessing.context import SpawnContext, SpawnProcess
 from typing import Any, Literal, NamedTuple
 
 from pebble import ProcessExpired, ProcessPool
@@ -55,6 +56,19 @@ def outcome_of(config: Plain) -> Outcome:
     return Outcome(summary["status"], next(errors, summary["sampling"] or ""), figures)
 
 
+class _Worker(SpawnProcess):
+    @property
+    def exitcode(self) -> int | None:
+        """Reports status 0 as 256. Otherwise pebble would wait for ever for the task of a worker that exits with 0."""
+        return 256 if super().exitcode == 0 else super().exitcode
+
+
+class _Context(SpawnContext):
+    """Workers are spawned. A forked one would inherit the journal's lock, and the locks of this process's threads."""
+
+    Process = _Worker
+
+
 class Pool:
     """Worker processes on this computer, by default one per CPU core. Leaving its `with` block stops them."""
 
@@ -83,8 +97,7 @@ class Pool:
 
     def _start(self, workers: int) -> None:
         self._stop()
-        # A forked worker would inherit the journal's lock, and the locks of this process's threads.
-        self._pool = ProcessPool(workers, initializer=_prepare_worker, context=multiprocessing.get_context("spawn"))
+        self._pool = ProcessPool(workers, initializer=_prepare_worker, context=_Context())
         self._started_workers = workers
         if threading.current_thread() is threading.main_thread():
             # The workers inherit this setting, so that Ctrl-C does not make each print a traceback while it starts.
@@ -102,7 +115,7 @@ class Pool:
 def _outcome(future: Future[Outcome]) -> Outcome:
     if isinstance(error := future.exception(), ProcessExpired):
         code = error.exitcode
-        how = f"exit status {code}" if code >= 0 else f"signal {-code}, {signal.strsignal(-code)}"
+        how = f"exit status {code % 256}" if code >= 0 else f"signal {-code}, {signal.strsignal(-code)}"
         return Outcome("crashed", f"its worker died ({how})", {})
     return Outcome("crashed", f"the workers failed ({type(error).__name__}: {error})", {}) if error else future.result()
 
