@@ -43,11 +43,7 @@ def blocks_issued(**kernel):
     """The keys of each softmax step of the first task, negative where the step loads a mask."""
     blocks = []
     for recording, _ in calls_of(attention(q_len=128, **kernel), "vector0.0"):
-        moved = {
-            op.instruction.gm.tile.region.name: op.instruction.gm.tile
-            for op in recording.ops
-            if op.instruction and op.instruction.gm
-        }
+        moved = {op.cost.gm.tile.region.name: op.cost.gm.tile for op in recording.ops if op.cost.gm}
         if "scores" in moved:
             blocks.append(moved["scores"].shape[1] * (1 if moved.keys() == {"scores", "probabilities"} else -1))
     return blocks

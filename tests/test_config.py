@@ -9,8 +9,8 @@ import pytest
 from support import command, refusal
 
 import npusim
-from npusim.run.chips import preset, resolve_chip
 from npusim.run import bundled, chips
+from npusim.run.chips import preset, resolve_chip
 from npusim.run.document import read_document
 
 CLEAN = """\
@@ -118,7 +118,7 @@ def test_the_resolved_config_runs_again_as_it_stands(clean_summary):
         ("flash_attention", "mine.py:K", "mine.py:K': there is no file"),
         ("ascend-910b2", "ascend-920", "fa.yaml:1: hardware = 'ascend-920': unknown chip; did you mean"),
         ("ascend-910b2", "{base: 910b2, ub_kib: 0}", "fa.yaml:1: hardware.ub_kib = 0: must be at least 1"),
-        ("ascend-910b2", "{ub_kib: 64}", "fa.yaml:1: hardware.cube_cores: is required, unless `base` names a chip"),
+        ("ascend-910b2", "{ub_kib: 64}", "fa.yaml:1: hardware.clock_mhz: is required, unless `base` names a chip"),
         ("ascend-910b2", "chip.yaml", "chip.yaml': there is no such file"),
         (
             "numerics: false",

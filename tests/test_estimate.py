@@ -72,9 +72,9 @@ def test_every_figure_is_near_the_exact_one_or_null(kernel, chip):
         (counted(50)[0], {"numerics": True}, "values need every task"),
         (counted(50)[0], {"l2": "warm"}, "L2 as warm"),
         (counted(39)[0], {}, "needs 40 rounds of tasks, and this run has 39"),
-        ({"type": "matmul", "m": 128, "n": 128, "k": 128}, {}, "do not deal their tasks in rounds"),
-        (counted(60, lambda task: 10**6 if task == 90 else 1000)[0], {}, "no few rounds have the mix of work"),
-        (counted(60, lambda task: 1000 if task < 177 else 9000, lambda task: 1)[0], {}, "a different pace"),
+        ({"type": "matmul", "m": 128, "n": 128, "k": 128}, {}, "do not assign their tasks in rounds"),
+        (counted(60, lambda task: 10**6 if task == 90 else 1000)[0], {}, "the rounds differ too much"),
+        (counted(60, lambda task: 1000 if task < 177 else 9000, lambda task: 1)[0], {}, "a different speed"),
         (counted(60, lambda task: 1000 + 37 * (task // 3) ** 2 % 400, lambda task: 1)[0], {}, "not follow their work"),
     ],
 )

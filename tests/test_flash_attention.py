@@ -138,7 +138,7 @@ def instructions(counts):
 )
 def test_counts_of_a_full_block_in_mid_task(core, name, expected, kib):
     recording = [each for each, _ in calls_of(attention(q_len=128, kv_len=2560), core) if each.ops[0].stage == name][2]
-    accesses = [op.instruction.gm for op in recording.ops if op.instruction and op.instruction.gm]
+    accesses = [op.cost.gm for op in recording.ops if op.cost.gm]
     assert op_counts(recording) == expected
     moved = (sum(gm.tile.size * gm.tile.item_bytes for gm in accesses if gm.write == write) for write in (False, True))
     assert tuple(nbytes // 1024 for nbytes in moved) == kib

@@ -26,7 +26,7 @@ def issued_stages(run, core):
     tasks = []
     for recording, registers in calls_of(run, f"cube{core}"):
         runs = [op for op in recording.ops if op.instruction]
-        touched = {op.instruction.gm.tile.region.name: op.instruction.gm.tile for op in runs if op.instruction.gm}
+        touched = {op.cost.gm.tile.region.name: op.cost.gm.tile for op in runs if op.cost.gm}
         if "q" in touched:
             tasks.append([])
         elif runs:

@@ -133,7 +133,7 @@ def test_combine_units_and_their_instructions():
 def test_how_often_the_cache_is_read(heads, latent_reads):
     read = Counter()
     for recording, _ in calls_of(decode(1, heads=heads, kv_len=700), "cube0"):
-        for tile in (op.instruction.gm.tile for op in recording.ops if op.instruction and op.instruction.gm):
+        for tile in (op.cost.gm.tile for op in recording.ops if op.cost.gm):
             read[tile.region.name] += tile.size
     assert (read["kv_cache"], read["rope_cache"]) == (latent_reads * 700 * 512, 700 * 64)
 

@@ -8,7 +8,7 @@ from statistics import median
 from typing import Any
 
 from npusim.errors import ConfigError, choices
-from npusim.explore.sheets import Record, Sheet
+from npusim.explore.csv_reader import Record, Sheet
 from npusim.report.sections import Section
 from npusim.targets import cause
 from npusim.targets.ascend_a2.target import RATIOS

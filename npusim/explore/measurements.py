@@ -8,8 +8,8 @@ from statistics import median
 from typing import NamedTuple
 
 from npusim.errors import ConfigError, choices
+from npusim.explore.csv_reader import Record, Sheet
 from npusim.explore.points import Point
-from npusim.explore.sheets import Record, Sheet
 from npusim.run import bundled, chips
 from npusim.run.config import Config, load_config
 from npusim.targets import FAMILIES

@@ -11,5 +11,5 @@ BUILT_IN = {
     "kv_shuffle": "npusim.kernels.kv_shuffle:KvShuffle",
 }
 
-# What a type stands for when the hardware is a GPU.
-ON_GPU = {"flash_attention": "npusim.kernels.attention.hopper.kernel:HopperAttention"}
+# A chip family that is listed here runs only these kernels.
+BY_FAMILY = {"hopper": {"flash_attention": "npusim.kernels.attention.hopper.kernel:HopperAttention"}}

@@ -13,7 +13,7 @@ from npusim.lang import ConfigError, Count, Flag, Index, Launch, Program, Tile, 
 
 from .idioms import STRIP, strips
 
-MOST_PARTS = STRIP  # a row's log-sum-exps are reduced in one repeat
+MAX_PARTS = STRIP  # a row's log-sum-exps are reduced in one repeat
 UNIT_HEADS, UNIT_VALUES = 12, 12 * 512  # the largest unit of work that a vector core combines at once
 
 PARTS_STORED = 8  # the cross-core flag of the barrier before this stage
@@ -28,10 +28,10 @@ def _single_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
     try:
         return validate(value)
     except ValidationError:
-        raise ConfigError(f"must be auto, or a whole number from 1 to {MOST_PARTS}", value=value) from None
+        raise ConfigError(f"must be auto, or a whole number from 1 to {MAX_PARTS}", value=value) from None
 
 
-KvSplits = Annotated[Literal["auto"] | Annotated[Count, Field(le=MOST_PARTS)], WrapValidator(_single_error)]
+KvSplits = Annotated[Literal["auto"] | Annotated[Count, Field(le=MAX_PARTS)], WrapValidator(_single_error)]
 
 
 class Combine:
@@ -54,8 +54,8 @@ class Combine:
         self.weighted = overlay("weighted", 2, unit, dim)
         self.sum = overlay("sum", unit, dim)
         self.out = overlay("out", unit, dim, dtype=o.dtype)
-        self.lse = overlay("lse", brcb_rows, MOST_PARTS)
-        self.weights = overlay("weights", brcb_rows, MOST_PARTS)
+        self.lse = overlay("lse", brcb_rows, MAX_PARTS)
+        self.weights = overlay("weights", brcb_rows, MAX_PARTS)
         self.max = overlay("max", brcb_rows)
         self.total = overlay("total", brcb_rows)
         self.weight_blocks = overlay("weight_blocks", 2, brcb_rows, 8)

@@ -32,7 +32,7 @@ def by_row(core: VectorCore, operation: Callable[..., None], tile: Tile, values:
     core.barrier("V")
 
 
-def fold_rows(core: VectorCore, how: Literal["max", "sum"], out: Tile, tile: Tile, scratch: Tile) -> None:
+def reduce_rows(core: VectorCore, how: Literal["max", "sum"], out: Tile, tile: Tile, scratch: Tile) -> None:
     """out[r] = the maximum or sum of tile[r], reduced 8 elements at a time. The row count is a multiple of 8."""
     reduce, merge = (core.block_max, core.max) if how == "max" else (core.block_sum, core.add)
     rows, columns = tile.shape

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from npusim.lang import Deal, Launch, ceil_div
 
-from ..combine import MOST_PARTS
+from ..combine import MAX_PARTS
 from ..paging import PAGE_KEYS, pages_shared
 from .problem import Problem
 
@@ -48,7 +48,7 @@ class Tiling:
     def split(self, items: int, first_token: int) -> None:
         """Finds the fewest parts that give every core the same number, and then rounds a part up to whole pages."""
         wanted = self.problem.schedule.kv_splits
-        target = min(lcm(items, self.cores) // items, MOST_PARTS) if wanted == "auto" else wanted
+        target = min(lcm(items, self.cores) // items, MAX_PARTS) if wanted == "auto" else wanted
         if self.longest:
             self.span = PAGE_KEYS * ceil_div(ceil_div(self.longest, PAGE_KEYS), target)
             self.parts = ceil_div(self.longest, self.span)

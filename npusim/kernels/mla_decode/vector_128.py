@@ -3,7 +3,7 @@
 from npusim.lang import Flag, Index, Launch, VectorCore, round_up, stage
 
 from ..combine import Combine
-from ..idioms import by_row, fold_rows
+from ..idioms import by_row, reduce_rows
 from .tiling import QK_DONE, SOFTMAX_DONE, Tiling
 from .vector import CORE_ROWS, LSE_STORED, PART_STORED_MTE2, CoreRows, Position, SoftmaxStep, Vector
 from .workspace import Workspace
@@ -47,12 +47,12 @@ class Vector128(Vector):
             core.barrier("V")
             if first and own.split and start == 0:
                 core.wait(LSE_STORED)
-            fold_rows(core, "max", self.block_max[rows], scores, self.scratch)
+            reduce_rows(core, "max", self.block_max[rows], scores, self.scratch)
             self.update_max(core, rows, step, exp_factors=True)
             by_row(core, core.sub, scores, self.new_max[rows], self.scratch)
             core.exp(padded, padded)
             core.barrier("V")
-            fold_rows(core, "sum", self.block_sum[rows], scores, self.scratch)
+            reduce_rows(core, "sum", self.block_sum[rows], scores, self.scratch)
             core.cast(p_16bit, padded)
             core.sync(P_READY[p])
             core.copy(self.workspace.probabilities(group, slot, keys)[task_rows], p_16bit)

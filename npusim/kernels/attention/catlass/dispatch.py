@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from npusim.lang import ITEM_BYTES, Chip, CubeCore, Launch, Program, TaskQueue, VectorCore, ceil_div
 
-from ...combine import MOST_PARTS, UNIT_HEADS
+from ...combine import MAX_PARTS, UNIT_HEADS
 from ...paging import PAGE_KEYS, pages_shared
 from ..masks import Run, Runs, joined
 from .tiling import TASK_TAKEN, Task, Tiling, cut
@@ -44,7 +44,7 @@ class Dispatch:
         self.token_parts = [0] * tokens
         for task in tasks:
             # A task that is longer than a group's fair share of all keys would leave other groups idle.
-            useful = min(task.keys * self.groups // all_keys, task.keys // least_keys, MOST_PARTS)
+            useful = min(task.keys * self.groups // all_keys, task.keys // least_keys, MAX_PARTS)
             parts = split(task.runs, useful if wanted == "auto" else wanted, tiling.tile_q)
             if len(parts) == 1:
                 self.split_tasks.append(task)

@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 
-from npusim.lang import Flag, Index, Launch, VectorCore, round_up, stage
+from npusim.lang import Index, Launch, VectorCore, round_up, stage
 
-from ...combine import MOST_PARTS, Combine
+from ...combine import LSE_FREE, LSE_LOADED, MAX_PARTS, WEIGHTS_READY, Combine
 from ..problem import Problem
 from .buffers import STATISTICS
 from .statistics import NO_MAXIMUM, Statistics
-
-# The same flags as in Combine.weigh, which Merge replaces.
-LSE_FREE, LSE_LOADED, WEIGHTS_READY = Flag("V_MTE2", 2), Flag("MTE2_V", 2), Flag("V_S", 2)
 
 
 class Merge(Combine):
@@ -21,7 +18,7 @@ class Merge(Combine):
         self.problem, self.launch = problem, launch
         self.part_max = launch.workspace("part_max", self.part_lse.shape, "fp32")
         rows = round_up(self.unit_heads, 8)
-        self.maxima = self.overlay(launch, "maxima", rows, MOST_PARTS)
+        self.maxima = self.overlay(launch, "maxima", rows, MAX_PARTS)
         self.statistics = self.overlay(launch, "statistics", STATISTICS, rows, 8)
 
     @stage("combine")

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from npusim.lang import Flag, Index, Launch, Tile, VectorCore, round_up
 
-from ...idioms import by_row, fold_rows
+from ...idioms import by_row, reduce_rows
 from ..masks import MASKED
 from .buffers import MASK_FREE, PROBABILITIES_FREE, VectorBuffers
 from .statistics import NO_MAXIMUM
@@ -118,7 +118,7 @@ class Softmax:
         """Finds each row's maximum or sum. The instructions need a multiple of 8 rows."""
         rows = round_up(chunk.rows, 8)
         scores = self.scores(chunk._replace(rows=rows))[:, : chunk.step.keys]
-        fold_rows(core, how, out[chunk.row : chunk.row + rows], scores, self.ub.scratch)
+        reduce_rows(core, how, out[chunk.row : chunk.row + rows], scores, self.ub.scratch)
 
     def update_sum(self, core: VectorCore, chunk: Chunk) -> None:
         rows = slice(chunk.row, chunk.row + chunk.rows)

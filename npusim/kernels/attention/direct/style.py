@@ -55,6 +55,5 @@ class Direct(Catlass):
     def launch(self, launch: Launch) -> None:
         tiling, cache = Tiling(self.problem, self.schedule, launch.tables), Cache(self.problem, launch)
         dispatch, (buffers, ub) = dispatch_of(tiling, launch), self.allocate(self.schedule, launch)
-        self.allocate_workspace(launch)  # no instruction of this schedule uses it
         cube = Cube(dispatch, Matmuls(buffers, cache.layout.q, cache), ub)
         dispatch.start(launch, cube.program, Vector(dispatch, launch, ub, buffers.l1_p).program)

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from npusim.lang import Array, Chip, ConfigError, Input, Launch, Output, ceil_div
+from npusim.lang import Array, ConfigError, Input, Output, ceil_div
 from npusim.lang.gpu import GpuLaunch
 
 from ...paging import Shapes
@@ -33,7 +33,7 @@ _FP8_TOLERANCE = 0.04  # rounding to fp8's three bits costs 2.7% RMS
 class HopperAttention(Problem):
     """Attention on a Hopper GPU, with grouped heads and ragged batches, under any mask and cache layout."""
 
-    _on_gpu: ClassVar[bool] = True
+    _launch_class = GpuLaunch
 
     schedule: HopperSchedule = Field(default_factory=HopperSchedule)
 
@@ -82,8 +82,7 @@ class HopperAttention(Problem):
         outputs = super().reference(inputs)
         return outputs | fp4.encoded(outputs["o"]) if self.out_dtype == "fp4" else outputs
 
-    def launch(self, launch: Launch) -> None:
-        assert isinstance(launch, GpuLaunch)
+    def launch(self, launch: GpuLaunch) -> None:  # type: ignore[override]
         plan = Plan(self, self.schedule, launch.gpu, launch.tables)
         style = _STYLES[plan.style](plan, launch, layout_of(self).bind(launch.tensors, launch.tables))
         sizes = {"head_dim": self.head_dim, "head_dim_v": self.value_dim}
@@ -92,7 +91,7 @@ class HopperAttention(Problem):
         launch.count_flops(plan.mask.flops())
         style.launch_ctas()
 
-    def schedule_space(self, chip: Chip) -> Mapping[str, Sequence[Any]]:
+    def schedule_space(self, chip: object) -> Mapping[str, Sequence[Any]]:
         """None stands for the style's default."""
         styles = ["auto", "fa3", *["fmha_warp_specialized"] * (not decodes(self))]
         splits = {"kv_splits": (None, 1, 2, 4, 8, 16, 32, 64)} if decodes(self) else {"tile_q": (None, 64, 128, 192)}
@@ -113,7 +112,7 @@ class HopperAttention(Problem):
         }
         return [name for name, used in found.items() if used]
 
-    def validation(self, chip: Chip) -> str:
+    def validation(self, chip: object) -> str:
         if features := ", ".join(self.extensions()):
             return f"not compared with silicon; the schedule is our extension of {self.schedule.style} to {features}"
         return "not compared with silicon"

@@ -1,9 +1,8 @@
 """Stands for the RoPE and cache-write kernel that some published times include. Only `npusim validate` runs it."""
 
 from collections.abc import Mapping
-from typing import ClassVar
 
-from npusim.lang import Count, Index, Input, Kernel, Launch, Output, Program, TaskQueue, ceil_div, stage
+from npusim.lang import Count, Index, Input, Kernel, Output, Program, TaskQueue, ceil_div, stage
 from npusim.lang.gpu import Agents, Cta, GpuLaunch
 
 from ...paging import Shapes
@@ -16,7 +15,7 @@ _WARPGROUPS = 2
 class MemoryPass(Kernel):
     """Reads and writes the given numbers of bytes through registers, in whole chunks. Its values mean nothing."""
 
-    _on_gpu: ClassVar[bool] = True
+    _launch_class = GpuLaunch
 
     read_bytes: Count
     write_bytes: Count
@@ -27,8 +26,7 @@ class MemoryPass(Kernel):
     def outputs(self, inputs: Mapping[str, Input]) -> Mapping[str, Output]:
         return {"y": Output((ceil_div(self.write_bytes, _CHUNK_BYTES), _CHUNK), "fp32")}
 
-    def launch(self, launch: Launch) -> None:
-        assert isinstance(launch, GpuLaunch)
+    def launch(self, launch: GpuLaunch) -> None:  # type: ignore[override]
         x, y = launch.tensors["x"], launch.tensors["y"]
         registers = [launch.buffer("REG", f"chunk{i}", (_CHUNK,), "fp32") for i in range(_WARPGROUPS)]
         chunks = max(x.shape[0], y.shape[0])
