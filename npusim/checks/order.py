@@ -95,7 +95,7 @@ class Order:
             clock.last_issuer = None
 
     def delivered(self, signal: Signal, sends: Sequence[Send], receivers: Sequence[CoreSpec]) -> None:
-        stamps = [self._stamps[send.pipe, signal].popleft() for send in sends]
+        stamps = [self._stamps[pipe, signal].popleft() for pipe, _, _ in sends]
         joined = stamps[0] if len(stamps) == 1 else np.max(stamps, axis=0)
         for core in receivers:
             self._stamps[core, signal].append(joined)

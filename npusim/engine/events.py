@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from npusim.engine.memory import Crossing
 from npusim.engine.steps import Step
@@ -36,12 +36,7 @@ class Executed:
     crossing: Crossing | None = None  # of a transfer to or from another rank
 
 
-class Send(NamedTuple):
-    """A cross-core set."""
-
-    pipe: PipeId
-    op: Op
-    tick: int
+Send = tuple[PipeId, Op, int]  # a cross-core set, and when it was made
 
 
 class Observer:

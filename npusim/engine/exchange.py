@@ -8,10 +8,11 @@ from typing import Any
 
 import simpy
 
-from npusim.engine.events import Observer, Send
+from npusim.engine.events import Observer, PipeId, Send
 from npusim.engine.moments import moment
 from npusim.errors import fault
 from npusim.program.cores import CoreSpec, Route
+from npusim.program.ops import Op
 from npusim.program.signals import Signal, Word, WordWait, WordWrite
 
 
@@ -36,18 +37,20 @@ class Exchange:
         self.channels: dict[Any, simpy.Store] = defaultdict(lambda: simpy.Store(env))
         # For each route and signal, the sends that have arrived and wait for those of the other senders.
         self.unmatched: dict[tuple[Route, Signal], dict[str, deque[Send]]] = defaultdict(dict)
+        self._receivers: dict[Route, list[Timestamps]] = {}
         self._writes: dict[Word, list[WordWrite]] = defaultdict(list)
         self._changes: dict[Word, simpy.Event] = defaultdict(env.event)
 
-    def send(self, send: Send) -> None:
+    def send(self, pipe: PipeId, op: Op, tick: int) -> None:
         """Sends go through SimPy's heap, so that those from different pipes arrive in order of time."""
-        route = send.pipe.core.routes[send.op.route]
-        arrival = self._env.timeout(send.tick + route.latency_ticks - self._env.now, (route, send))
+        route = pipe.core.routes[op.route]
+        arrival = simpy.Timeout(self._env, tick + route.latency_ticks - self._env.now, (route, (pipe, op, tick)))
         arrival.callbacks.append(self._arrive)
 
     def _arrive(self, event: Any) -> None:
         route, send = event.value
-        sender, signal, sends = send.pipe.core, send.op.signal, [send]
+        (pipe, op, tick), sends = send, [send]
+        sender, signal = pipe.core, op.signal
         if len(route.senders) > 1:
             waiting = self.unmatched[route, signal]
             waiting.setdefault(sender.name, deque()).append(send)
@@ -55,13 +58,15 @@ class Exchange:
                 return
             sends = [waiting[name].popleft() for name in route.senders]
             self.unmatched[route, signal] = {name: left for name, left in waiting.items() if left}
-        receivers = [self.timestamps[name] for name in route.receivers if name in self.timestamps]
+        receivers = self._receivers.get(route)
+        if receivers is None:
+            receivers = self._receivers[route] = [self.timestamps[n] for n in route.receivers if n in self.timestamps]
         for observer in self._observers:
             observer.delivered(signal, sends, [each.core for each in receivers])
-        now = send.tick + route.latency_ticks
+        now = tick + route.latency_ticks
         if self._linked:
-            last = max(sends, key=lambda each: each.tick)
-            now = moment(last.pipe, last.op, now, last.tick, "cross_core")
+            last_pipe, last_op, last_tick = max(sends, key=lambda each: each[2])
+            now = moment(last_pipe, last_op, now, last_tick, "cross_core")
         for receiver in receivers:
             pending, taken = receiver[signal], receiver.taken.get(signal)
             if taken is None:
@@ -69,7 +74,7 @@ class Exchange:
             # The receiver's clock runs ahead, so waits that end after now have not lowered the count yet.
             if len(pending) + len(taken) - bisect_right(taken, now) >= signal.limit:
                 problem = f"{signal.name} of {receiver.core.name} counts past {signal.limit}: sets outrun their waits"
-                raise fault("flag", problem, send.op.location(sender.name))
+                raise fault("flag", problem, op.location(sender.name))
             pending.append(now)
             receiver.last_senders[signal] = sender
             receiver.on_arrival()

@@ -3,13 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
 
-import simpy
-
 from npusim.engine.events import Observer, PipeId
 from npusim.engine.exchange import Exchange, Timestamps
 from npusim.engine.links import Fabric
 from npusim.engine.memory import MemorySystem
-from npusim.engine.pipes import Pipe, ScalarUnit, Shared
+from npusim.engine.pipes import Clock, Pipe, ScalarUnit, Shared
 from npusim.program.cores import CoreSpec
 from npusim.program.ops import Program
 from npusim.program.signals import SCALAR
@@ -49,7 +47,7 @@ class Machine:
         linked: bool = False,
         progress: Callable[[int], None] = lambda instructions: None,
     ) -> None:
-        self.env, numbers = simpy.Environment(launched_tick), count()
+        self.env, numbers = Clock(launched_tick), count()
         self.exchange = Exchange(self.env, observers, linked)
         self.shared = Shared(self.env, memory, self.exchange, observers, linked, progress)
         self.cores = {spec.name: Core(self.shared, spec, program, numbers) for spec, program in programs.items()}

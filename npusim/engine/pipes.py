@@ -9,12 +9,12 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from heapq import heappush
 from typing import Any
 
 from simpy import Environment, Event
-from simpy.events import EventPriority
 
-from npusim.engine.events import Executed, Observer, PipeId, Send
+from npusim.engine.events import Executed, Observer, PipeId
 from npusim.engine.exchange import Exchange, Timestamps
 from npusim.engine.links import Fabric
 from npusim.engine.memory import MemorySystem
@@ -24,6 +24,12 @@ from npusim.program.ops import Op, Program, Request
 from npusim.program.signals import SCALAR, Signal
 
 _INSTRUCTIONS_PER_REPORT = 5000
+
+
+class Clock(Environment):
+    def schedule_at(self, event: Event, priority: int, tick: int) -> None:
+        """As `schedule`, with an absolute time."""
+        heappush(self._queue, (tick, priority, next(self._eid), event))  # type: ignore[misc]
 
 
 @dataclass(slots=True)
@@ -38,7 +44,7 @@ class Unit:
 class Shared:
     """What all pipes of a launch share."""
 
-    env: Environment
+    env: Clock
     memory: MemorySystem | Fabric
     exchange: Exchange
     observers: Sequence[Observer]
@@ -64,7 +70,7 @@ class Pipe:
         self.awaited: deque[Any] | None = None  # the queue that it sleeps on; it can resume once that is not empty
         self.stuck: tuple[Step, Signal] | None = None
         self.wakeup, self.alarm = _Wakeup(shared.env), _Wakeup(shared.env)
-        self.priority = EventPriority(2 + identity.number)  # ties at a server go by pipe number, after other events
+        self.priority = 2 + identity.number  # ties at a server go by pipe number, after other events
         self.done = self.idle = start_tick
 
     @property
@@ -80,11 +86,11 @@ class Pipe:
     def run(self) -> Generator[Event, Any, None]:
         # This is the simulator's inner loop. For speed, comparisons replace max(), and lookups are hoisted.
         shared, me, inbox, wakeup, alarm = self.shared, self.id, self.inbox, self.wakeup, self.alarm
-        env, observers, linked, signals, pipes = shared.env, shared.observers, shared.linked, self.signals, self.pipes
-        move, schedule, send = shared.memory.mover(me.core.rank), env.schedule, shared.exchange.send
+        env, observers, linked, pipes = shared.env, shared.observers, shared.linked, self.pipes
+        move, schedule, send = shared.memory.mover(me.core.rank), env.schedule_at, shared.exchange.send
         units, priority, scalar = shared.units[me.core.group], self.priority, me.siblings[SCALAR]
         free = done = idle = self.done
-        link = None
+        timestamps_of, link = self.signals.__getitem__, None  # quicker than indexing a subclass of dict
         while True:
             if not inbox:
                 self.done, self.idle, self.stuck, self.awaited = done, idle, None, inbox
@@ -94,7 +100,7 @@ class Pipe:
             for step in steps:
                 awaited = crossing = None
                 for signal in step.waits:
-                    timestamps = signals[signal]
+                    timestamps = timestamps_of(signal)
                     if not timestamps:
                         self.done, self.stuck, self.awaited = done, (step, signal), timestamps
                         yield wakeup
@@ -115,7 +121,7 @@ class Pipe:
                     start, after = done - step.first_barrier, done
                 if step.transfer is not None:
                     alarm.callbacks = []
-                    schedule(alarm, priority, start - env.now)
+                    schedule(alarm, priority, start)
                     yield alarm
                     if linked:
                         link = partial(moment, me, step.runs[0])
@@ -123,7 +129,7 @@ class Pipe:
                 else:
                     if step.unit:
                         alarm.callbacks = []
-                        schedule(alarm, priority, start - env.now)
+                        schedule(alarm, priority, start)
                         yield alarm
                         unit = units[step.unit]
                         if unit.free > start:
@@ -150,10 +156,10 @@ class Pipe:
                 if tick > done:
                     done = tick
                 for signal in step.sets:
-                    signals[signal].append(done)
+                    timestamps_of(signal).append(done)
                 if step.sends:
                     for op in step.sends:
-                        send(Send(me, op, done))
+                        send(me, op, done)
                 for name in step.wakes:
                     waiter = pipes[name]
                     if waiter.awaited:
@@ -182,8 +188,8 @@ class ScalarUnit(Pipe):
 
     def run(self) -> Generator[Event, Any, None]:
         shared, me, wakeup, signals, pipes = self.shared, self.id, self.wakeup, self.signals, self.pipes
-        observers, linked, cause = shared.observers, shared.linked, me.core.kind.issue_cause
-        clock, reply = self.done, None
+        observers, linked, timestamps_of = shared.observers, shared.linked, signals.__getitem__
+        clock, reply, detailed = self.done, None, linked or bool(observers)
         while True:
             try:
                 calls = self.program.send(reply)
@@ -196,10 +202,10 @@ class ScalarUnit(Pipe):
                 continue
             for recording, registers in calls:
                 shared.tile_instructions += recording.tile_instructions
-                for step in recording.cache.get(Step) or compile_steps(recording):
+                for step in recording.cache.get(detailed) or compile_steps(recording, detailed):
                     awaited, before = None, clock
                     for signal in step.waits:
-                        timestamps = signals[signal]
+                        timestamps = timestamps_of(signal)
                         if not timestamps:
                             self.done, self.stuck, self.awaited = clock, (step, signal), timestamps
                             yield wakeup
@@ -213,7 +219,7 @@ class ScalarUnit(Pipe):
                     start = clock
                     clock += step.busy
                     if linked:
-                        clock = moment(me, step, clock, start, cause) if step.busy else start
+                        clock = moment(me, step, clock, start, me.core.kind.issue_cause) if step.busy else start
                     if observers:
                         event = Executed(me, step, registers, before, awaited, start, start, start, before, clock)
                         for observer in observers:
@@ -221,10 +227,14 @@ class ScalarUnit(Pipe):
                     for name, steps in step.parts:
                         pipe = pipes[name]
                         pipe.inbox.append((steps, start, registers, step))
-                        if pipe.awaited:
-                            pipe.wakeup.callbacks.pop()(pipe.wakeup)  # resume_if_ready(), inlined
+                        if pipe.awaited:  # it had run out of work
+                            waits = steps[0].waits
+                            if waits and not (timestamps := timestamps_of(waits[0])):  # it would only block again
+                                pipe.stuck, pipe.awaited = (steps[0], waits[0]), timestamps
+                            else:
+                                pipe.wakeup.callbacks.pop()(pipe.wakeup)  # resume_if_ready(), inlined
                     for signal in step.sets:
-                        signals[signal].append(clock)
+                        timestamps_of(signal).append(clock)
                         pipes[signal.waiter].resume_if_ready()
             if shared.tile_instructions >= shared.next_report:
                 shared.next_report = shared.tile_instructions + _INSTRUCTIONS_PER_REPORT
@@ -235,7 +245,7 @@ class ScalarUnit(Pipe):
         env, exchange, (kind, op, channel, item) = self.shared.env, self.shared.exchange, request
         self.done, self.stuck, self.request = clock, None, request
         self.alarm.callbacks = []
-        env.schedule(self.alarm, self.priority, clock - env.now)
+        env.schedule_at(self.alarm, self.priority, clock)
         yield self.alarm
         served, reply = clock, None
         if kind == "get":

@@ -62,8 +62,11 @@ class Step:
         return next((op for op in self.ops if op.kind == "wait" and op.signal is signal), None) or self.runs[0]
 
 
-def compile_steps(recording: Recording) -> list[Step]:
-    """The scalar unit's steps, which are called segments. It issues a segment's ops without a pause."""
+def compile_steps(recording: Recording, detailed: bool) -> list[Step]:
+    """The scalar unit's steps, which are called segments. It issues a segment's ops without a pause.
+
+    Only `detailed` steps keep the times of their single ops, which a trace and the critical path need.
+    """
     segments = [segment := Step()]
     parts: dict[str, list[Step]] = {}
     for op in recording.ops:
@@ -81,8 +84,8 @@ def compile_steps(recording: Recording) -> list[Step]:
         steps = parts[op.pipe]
         if not _fits(steps[-1], op, segment.busy):
             steps.append(Step())
-        _add(steps[-1], op, segment.busy)
-    recording.cache[Step] = segments
+        _add(steps[-1], op, segment.busy, detailed)
+    recording.cache[detailed] = segments
     return segments
 
 
@@ -111,17 +114,17 @@ def _fits(step: Step, op: Op, issue: int) -> bool:
     return issue <= step.issue + step.span
 
 
-def _add(step: Step, op: Op, issue: int) -> None:
+def _add(step: Step, op: Op, issue: int, detailed: bool) -> None:
     if not (step.runs or step.sets or step.sends):
         step.issue = issue
     step.ops.append(op)
     if op.instruction:
-        _add_run(step, op)
+        _add_run(step, op, detailed)
     elif op.kind == "barrier":
         if step.first_barrier is None:
             step.first_barrier = step.span
-        step.busy_chain = max(step.busy_chain, step.span_chain)
-        step.busy = step.span
+        if step.span > step.busy:
+            step.busy, step.busy_chain = step.span, step.span_chain
     elif op.kind == "send":
         step.sends += (op,)
     elif op.signal and op.kind == "wait":
@@ -130,7 +133,7 @@ def _add(step: Step, op: Op, issue: int) -> None:
         step.add_set(op.signal)
 
 
-def _add_run(step: Step, op: Op) -> None:
+def _add_run(step: Step, op: Op, detailed: bool) -> None:
     cost, start = op.cost, step.busy_chain
     step.runs.append(op)
     if cost.gm:
@@ -139,10 +142,14 @@ def _add_run(step: Step, op: Op) -> None:
     else:
         step.unit = cost.unit
         step.busy += cost.busy_ticks
-        step.busy_chain = moment(None, op, step.busy, start, cost.cause)
-        step.span_chain = max(step.span_chain, moment(None, op, step.busy + cost.latency_ticks, start, cost.cause))
-        step.span = int(step.span_chain)
-    step.run_times.append((int(start), step.span, step.first_barrier is not None))
+        if detailed:
+            step.busy_chain = moment(None, op, step.busy, start, cost.cause)
+        if (end := step.busy + cost.latency_ticks) > step.span:
+            step.span = end
+            if detailed:
+                step.span_chain = moment(None, op, end, start, cost.cause)
+    if detailed:
+        step.run_times.append((int(start), step.span, step.first_barrier is not None))
     if op.follows:
         step.waits += (op.follows.started,)
     if op.leads:

@@ -63,24 +63,25 @@ class Definition(NamedTuple):
 
     def bind(self, operands: Sequence[Any], saturate: bool = False) -> Instruction:
         """Faults unless the operands are legal. `saturate` is the chip's clamping mode."""
-        pairs = list(zip(self.roles, operands, strict=True))
-        tiles = [(role, checked_tile(self.name, each, role.spaces)) for role, each in pairs if role.spaces]
-        self._check_types([tile for _, tile in tiles])
+        tiles, aligned, destinations, sources, options = (list[Any]() for _ in range(5))
+        for role, operand in zip(self.roles, operands, strict=True):
+            if role.spaces:
+                tiles.append(checked_tile(self.name, operand, role.spaces))
+                if role.aligned and operand.region.layout.block_bytes > 1:
+                    aligned.append(operand)
+            if role is NUMBER:
+                sources.append(_number(self.name, operand))
+            else:
+                (options if role is OPTION else sources if role.use == "read" else destinations).append(operand)
+        self._check_types(tiles)
         if self.check:
             self.check(self.name, *operands)
-        for role, tile in tiles:
-            if role.aligned and tile.region.layout.block_bytes > 1:
-                _require_aligned(self.name, tile)
+        for tile in aligned:
+            _require_aligned(self.name, tile)
         effect = partial(self.effect, saturate=True) if saturate and self.saturates else self.effect
-        if options := [each for role, each in pairs if role is OPTION]:
+        if options:
             effect = partial(_with_options, effect, options)
-        return Instruction(
-            self.name,
-            effect,
-            tuple(each for role, each in pairs if role.use in ("write", "update", "result")),
-            tuple(each if role.spaces else _number(self.name, each) for role, each in pairs if role.use in _SOURCES),
-            self.roles[0].use == "update",
-        )
+        return Instruction(self.name, effect, tuple(destinations), tuple(sources), self.roles[0].use == "update")
 
     def _check_types(self, tiles: Sequence[Tile]) -> None:
         """Starts from the last source, so that the message says what the destination can be for these sources."""
@@ -94,9 +95,6 @@ class Definition(NamedTuple):
                 require(tile.dtype in allowed, self.name, problem, *tiles)
             require(tile.dtype in allowed, self.name, f"the type must be {' or '.join(allowed)}", tile)
             legal = [types for types in legal if types[place] == tile.dtype]
-
-
-_SOURCES = ("read", "number")
 
 
 def same_types(dtypes: Collection[str], tiles: int) -> list[tuple[str, ...]]:

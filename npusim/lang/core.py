@@ -5,8 +5,9 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from inspect import GEN_CREATED, getgeneratorstate
 from math import copysign
-from numbers import Real
 from typing import Any, NoReturn
+
+import numpy as np
 
 from npusim.errors import Location, fault
 from npusim.isa.register import Scalar
@@ -21,6 +22,7 @@ from npusim.program.recorder import Memos
 from npusim.program.signals import SCALAR
 
 Program = Generator[Any, Any, None]
+_FLOATS = float, np.floating
 
 
 def _no_id() -> NoReturn:
@@ -29,8 +31,12 @@ def _no_id() -> NoReturn:
 
 def negative_zeros(values: Iterable[Any]) -> tuple[Any, ...]:
     """Where these values hold -0.0. It equals 0.0, so a cache needs this beside them to tell the two apart."""
-    kept: list[Any] = [each for each in values if isinstance(each, tuple | Real)]
-    return tuple(negative_zeros(v) if isinstance(v, tuple) else v == 0 and copysign(1, v) < 0 for v in kept)
+    found = [
+        (place, negative_zeros(each)) if isinstance(each, tuple) else place
+        for place, each in enumerate(values)
+        if isinstance(each, tuple) or (isinstance(each, _FLOATS) and each == 0 and copysign(1, each) < 0)
+    ]
+    return tuple(found)
 
 
 def uses_zero(ops: Sequence[Op]) -> bool:

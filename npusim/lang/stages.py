@@ -43,7 +43,7 @@ def stage(label: str | None = None, numbered_by: str = "") -> Callable[[Callable
         if numbered_by and numbered_by not in names:
             raise TypeError(f"stage {function.__name__} has no Index parameter or field named {numbered_by!r}")
         number_slot = names.index(numbered_by) if numbered_by else None
-        grouped = [place for place, group in enumerate(groups) if group][::-1]
+        grouped = [(place, group) for place, group in enumerate(groups) if group][::-1]
         shown = label or function.__name__
         plain: Any = function
 
@@ -59,15 +59,15 @@ def stage(label: str | None = None, numbered_by: str = "") -> Callable[[Callable
                 with core.labelled(shown):
                     return plain(*args)  # type: ignore[no-any-return]
             indices = args[at_indices:]
-            for place in grouped:
-                if not isinstance(indices[place], groups[place]):
-                    raise fault("illegal", f"{shown} takes a {groups[place].__name__}; got {indices[place]!r}")
-                indices = indices[:place] + indices[place] + indices[place + 1 :]
+            for place, group in grouped:
+                if not isinstance(fields := indices[place], group):
+                    raise fault("illegal", f"{shown} takes a {group.__name__}; got {fields!r}")
+                indices = fields if len(indices) == 1 else (*indices[:place], *fields, *indices[place + 1 :])
             key = (function, len(args), args[:at_core], args[at_core + 1 : at_indices])
-            stages, fixed = builder.memos.stages, args[:at_indices]
-            recorded = stages.get(key) or stages.get(signed_key := (key, negative_zeros(fixed)))
+            stages = builder.memos.stages
+            recorded = stages.get(key) or stages.get(signed_key := (key, negative_zeros(args[:at_indices])))
             if recorded is None:
-                recorded = _record(core, plain, shown, number_slot, fixed, groups, len(indices))
+                recorded = _record(core, plain, shown, number_slot, args[:at_indices], groups, len(indices))
                 stages.keep(signed_key if uses_zero(recorded.recording.ops) else key, recorded)
             try:
                 registers: Any = tuple(map(operator.index, indices))  # numpy's integers would overflow

@@ -91,11 +91,11 @@ class Tracer(Observer):
             for signal in step.waits:
                 if signal.kind == "cross":
                     label = self._wait_label("wait", step, signal)
-                    for send in self._in_flight[pipe.core, signal].popleft():
-                        self._flows.extend((send.pipe.number, pipe.number, label, send.tick, event.ready))
+                    for sender, _, tick in self._in_flight[pipe.core, signal].popleft():
+                        self._flows.extend((sender.number, pipe.number, label, tick, event.ready))
 
     def delivered(self, signal: Signal, sends: Sequence[Send], receivers: Sequence[CoreSpec]) -> None:
-        traced = [send for send in sends if self.covers(send.pipe.core.group)]
+        traced = [send for send in sends if self.covers(send[0].core.group)]
         for core in receivers:
             if self.covers(core.group):
                 self._in_flight[core, signal].append(traced)
