@@ -138,6 +138,14 @@ def test_vector_effects(body, expected, dtype):
     )
 
 
+def test_relu():
+    def body(core, out, x, scratch):
+        core.adds(x, x, -100)
+        core.relu(out, x)
+
+    assert (npusim.simulate(on_vector_core(body), {"x": X}).outputs["y"] == np.maximum(X - 100, 0)).all()
+
+
 @stage()
 def branching(core, tile, row: Index):
     if row > 3:

@@ -148,6 +148,7 @@ _DEFINITIONS = (
     _arithmetic("mins", np.minimum, _WITH_NUMBER, cost_class="maxs"),
     _arithmetic("axpy", _axpy, (updates("UB"), _SRC, NUMBER)),
     _arithmetic("abs", np.abs, _UNARY),
+    _arithmetic("relu", lambda x, out: np.maximum(x, 0, out=out), _UNARY),
     _arithmetic("exp", np.exp, _UNARY),
     _arithmetic("ln", np.log, _UNARY),
     _arithmetic("sqrt", np.sqrt, _UNARY),

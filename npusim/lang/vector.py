@@ -79,6 +79,9 @@ class VectorCore(Core):
     def abs(self, dst: Tile, src: Tile) -> None:
         self._issue(_RUN, "abs", dst, src)
 
+    def relu(self, dst: Tile, src: Tile) -> None:
+        self._issue(_RUN, "relu", dst, src)
+
     def exp(self, dst: Tile, src: Tile) -> None:
         self._issue(_RUN, "exp", dst, src)
 
