@@ -67,9 +67,9 @@ def test_a_custom_mask_costs_what_it_shows():
 def test_small_pages_only_split_the_copies():
     def counts(page_size):
         calls = calls_of(attention(q_len=1, kv_len=1024, page_size=page_size), "cube0")
-        runs = [op.instruction for recording, _ in calls for op in recording.ops if op.instruction]
+        runs = [op for recording, _ in calls for op in recording.ops if op.instruction]
         return sum(run.pipe == "M" for run in runs), sum(
-            bool(run.gm) and run.gm.tile.region.name == "k" for run in runs
+            bool(run.cost.gm) and run.cost.gm.tile.region.name == "k" for run in runs
         )
 
     assert [counts(size) for size in (16, 128, 512)] == [(16, 64), (16, 8), (16, 8)]

@@ -61,6 +61,10 @@ class Kernel(Section):
         """For `tune`: the values to try for keys of `schedule`. Combinations that are refused are dropped."""
         return {}
 
+    def warnings(self) -> Sequence[str]:
+        """Sentences on input that was accepted with doubt. They go to the summary."""
+        return ()
+
     def validation(self, chip: Chip) -> str:
         """How far this kernel and schedule have been compared with silicon."""
         return "not compared with silicon"

@@ -49,7 +49,8 @@ def _contents(summary: dict[str, Any]) -> dict[str, Any]:
         "title": title(summary),
         "problem": problem(summary["config"]["kernel"]),
         "version": summary["npusim_version"],
-        "facts": [(heading, str(text)) for heading, text in summary_rows(summary, ascii_only=False)],
+        "facts": [(heading, str(text)) for heading, text in summary_rows(summary, ascii_only=False)]
+        + [("Warning", sentence) for sentence in summary.get("warnings", ())],
         "findings": [Finding.from_dict(finding) for finding in summary["findings"]],
         "verdict": sections[:1],
         "details": sections[1:],

@@ -70,6 +70,8 @@ def _print_table(console: Console, table: Table) -> None:
 
 
 def _print_findings(console: Console, summary: dict[str, Any]) -> None:
+    for sentence in summary.get("warnings", ()):
+        console.print(Text.assemble("\n", ("warning: ", "bold yellow"), printable(sentence)), soft_wrap=True)
     for stored in summary["findings"]:
         finding = Finding.from_dict(stored)
         colour = "bold red" if finding.severity == "error" else "bold yellow"

@@ -103,6 +103,7 @@ class Execution:
         with kernel_code():
             self.facts = {"flops": checked_call(kernel.flops), "validation": validation_of(config)}
             self.instructions = checked_call(kernel.instruction_estimate)
+            self.facts["warnings"] = list(map(str, kernel.warnings()))
         self.facts["generated_inputs"] = binding.generated
         require_room(config, binding.inputs, binding.outputs, self.instructions)
         self.tables = binding.tables()

@@ -26,6 +26,7 @@ def summarise(
     *,
     flops: tuple[int, str] = (0, "fp16"),
     validation: str = "",
+    warnings: Sequence[str] = (),
     generated_inputs: Sequence[str] = (),
     numerics: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
@@ -58,6 +59,7 @@ def summarise(
         "tflops": tflops,
         "peak_fraction": peak_fraction,
         "validation": validation,
+        "warnings": warnings,
         "hardware_changes": changes(chip),
         "generated_inputs": generated_inputs,
         "tile_instructions": machine.shared.tile_instructions if machine else 0,
