@@ -18,6 +18,7 @@ kernel:
     prelaunch: 4         # how many steps QK runs ahead of PV
     fifo_depth: 8        # slots in each ring between the cube and vector cores
     sync_period: 1       # slots that a ring's consumer frees with one flag
+    kv_splits: 1         # the most parts that a block's keys are cut into, or auto
 
 simulation:
   l2: warm               # L2 starts as an earlier launch of the kernel left it

@@ -144,7 +144,7 @@ PTO = {"schedule": {"style": "pto"}}
         ({"schedule": {"kv_splits": 65}}, "kernel.schedule.kv_splits = 65: must be auto, or a whole number from 1 to"),
         ({"softcap": 5} | PTO, "kernel.softcap = 5.0: style pto does not do a softcap"),
         ({"mask": "causal", "kv_len": 1} | PTO, "kernel.kv_len = 1: style pto does not do rows that see no key"),
-        ({"schedule": {"style": "pto", "kv_splits": 2}}, "is a key of style catlass"),
+        ({"schedule": {"style": "pto", "scheduler": "static"}}, "is a key of style catlass"),
     ],
 )
 def test_refusals(kernel, message):

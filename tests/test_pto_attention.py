@@ -40,6 +40,7 @@ def problems(draw):
         "fifo_depth": depth,
         "sync_period": period,
         "prelaunch": draw(st.integers(1, longest_lead(depth, period))),
+        "kv_splits": draw(st.sampled_from([1, 2, 3, 64, "auto"])),
     }
     mask, kv_heads = draw(st.sampled_from(["none", "causal"])), draw(st.integers(1, 2))
     q_lens = draw(st.lists(st.integers(1, 70), min_size=1, max_size=2))
@@ -51,6 +52,7 @@ def problems(draw):
         kv_heads=kv_heads,
         head_dim=draw(st.sampled_from([16, 48, 64])),
         mask=mask,
+        kv_layout=draw(st.sampled_from(["paged", "separate"])),
         dtype=draw(st.sampled_from(["fp16", "bf16"])),
         out_dtype=draw(st.sampled_from(["fp16", "bf16", "fp32"])),
     )
@@ -76,6 +78,42 @@ def test_scores_that_keep_rising_are_rescaled():
     k = rng.standard_normal((2, 128, 1, 16)) * np.linspace(1, 30, 256).reshape(2, 128, 1, 1)
     inputs = {"k": k, "block_table": np.array([[0, 1]])}
     assert npusim.simulate(config(pto(SMALL, q_len=32, kv_len=256, head_dim=16)), inputs).summary["numerics"]["passed"]
+
+
+@pytest.mark.parametrize("kv_layout", ["paged", "separate"])
+def test_a_causal_split_never_leaves_a_row_without_keys(kv_layout):
+    """The blocks have 2, 4, 5 and 1 steps. In all but the last, the first row sees no key of the last step."""
+    schedule = {"tile_q": 32, "tile_kv": 16, "cube_kv": 16, "kv_splits": 64}
+    kernel = pto(schedule, q_len=[64, 19, 1], kv_len=[64, 70, 1], heads=2, head_dim=16, mask="causal")
+    summary = npusim.simulate(config(kernel | {"kv_layout": kv_layout}, {"cube_cores": 3}, trace=False)).summary
+    assert summary["numerics"]["passed"] and summary["findings"] == []
+    assert summary["tasks"] == 2 * (1 + 3 + 4 + 1)
+
+
+def test_auto_splits_only_to_fill_idle_cores():
+    def run(q_len, kv_splits):
+        return npusim.simulate(timed(pto({"kv_splits": kv_splits}, q_len=q_len), {"cube_cores": 4}))
+
+    one_block = run(16, "auto")
+    assert one_block.summary["tasks"] == 4 and one_block.cycles < run(16, 1).cycles
+    assert run([16] * 4, "auto").summary["tasks"] == 4
+
+
+def test_dense_keys_take_one_copy_per_product_and_no_table():
+    def loads(kv_layout):
+        kernel = pto({"tile_q": 32, "cube_kv": 256}, q_len=32, kv_len=256, head_dim=32, kv_layout=kv_layout)
+        return sum(op_counts(recording)["MTE2"] for recording, _ in calls_of(timed(kernel), "cube0"))
+
+    assert (loads("separate"), loads("paged")) == (4, 6)  # Q, P, and one or two each for K and V
+    assert list(FlashAttention(**pto(kv_layout="separate")).inputs({})) == ["q", "k", "v"]
+    assert "style pto does not do the contiguous layout" in refusal(timed(pto(kv_layout="contiguous")))
+
+
+@pytest.mark.parametrize("kv_splits", [2, 4])
+def test_the_size_of_a_split_is_estimated(kv_splits):
+    kernel = pto({"kv_splits": kv_splits}, kv_len=1024)
+    issued = npusim.simulate(timed(kernel, {"cube_cores": 2})).summary["tile_instructions"]
+    assert FlashAttention(**kernel).instruction_estimate() == pytest.approx(issued, rel=0.1)
 
 
 def test_a_step_has_the_instructions_of_the_schedule():
@@ -124,7 +162,7 @@ def test_a_free_core_takes_the_next_block():
 def test_the_resolved_config_states_the_defaults_and_runs_again():
     first = npusim.simulate(timed(pto({"style": "PTO"}, kv_len=512))).summary
     defaults = {"tile_q": 128, "tile_kv": 256, "cube_kv": 128, "prelaunch": 4, "fifo_depth": 8, "sync_period": 1}
-    assert first["config"]["kernel"]["schedule"] == {"style": "pto", **defaults}
+    assert first["config"]["kernel"]["schedule"] == {"style": "pto", **defaults, "kv_splits": 1}
     assert npusim.simulate(first["config"]).summary == first
 
 
@@ -138,6 +176,7 @@ def test_the_result_says_when_the_schedule_is_ours():
         return npusim.simulate(timed(pto(**{"kv_len": 256} | problem))).summary["validation"]
 
     assert "our extension" not in validation()
+    assert "our extension" not in validation(schedule={"kv_splits": 2}, kv_len=512, kv_layout="separate")
     assert "our extension of PTO-ISA's to a causal mask, partial tiles" in validation(mask="causal", kv_len=200)
 
 
@@ -149,6 +188,7 @@ def test_the_result_says_when_the_schedule_is_ours():
         ({"style": "catlass", "fifo_depth": 8}, "schedule.fifo_depth = 8: is a key of style pto"),
         ({"fifo_dept": 8}, "did you mean 'fifo_depth'?"),
         ({"fifo_depth": 0}, "kernel.schedule.fifo_depth = 0: must be at least 1"),
+        ({"kv_splits": 65}, "kv_splits = 65: must be auto, or a whole number from 1 to 64"),
         ({"cube_kv": 96}, "cube_kv = 96: must be a power of two"),
         ({"tile_kv": 192}, "tile_kv = 192: must be a multiple of cube_kv (128)"),
         ({"sync_period": 9}, "sync_period = 9: must be at most fifo_depth (8)"),

@@ -1,7 +1,7 @@
 """The cube core's program: one step's products of Q K^T alternate with those of P V, `prelaunch` steps behind."""
 
 from collections.abc import Callable, Sequence
-from itertools import cycle
+from itertools import accumulate, cycle
 from typing import NamedTuple
 
 from npusim.lang import CubeCore, Flag, Index, Launch, Program, Ring, TaskQueue, Tile, ceil_div, stage
@@ -28,7 +28,7 @@ class Product(NamedTuple):
 
 
 class Place(NamedTuple):
-    """The number of a product's step, its slot in the rings, its KV head, and its first key's row within a page."""
+    """A product's step number, its slot in the rings, its KV head, and its first key's row in a page or tensor."""
 
     t: Index
     group: Index
@@ -40,6 +40,7 @@ class Place(NamedTuple):
 class Cube:
     def __init__(self, tiling: Tiling, launch: Launch, fifos: Fifos, blocks: TaskQueue[Block]) -> None:
         self.tiling, self.launch, self.fifos, self.blocks = tiling, launch, fifos, blocks
+        self.dense, self.first_keys = tiling.problem.kv_layout == "separate", [0, *accumulate(tiling.problem.kv_lens)]
         dtype, rows, keys = tiling.problem.dtype, tiling.schedule.tile_q, tiling.schedule.cube_kv
         self.dim = dim = tiling.problem.head_dim
         width = max(dim, keys)
@@ -62,13 +63,11 @@ class Cube:
 
     def products(self, core: CubeCore, block: Block) -> Program:
         schedule, group, rows, steps = self.tiling.schedule, core.index, block.rows, block.steps
-        table = self.launch.tables["block_table"][block.sequence].tolist()
         k_half, v_half, l0_half, l0c_half = (cycle((0, 1)) for _ in range(4))
 
         def issue(multiply: Callable[..., None], t: int, i: int, l1: int, l0c: int) -> None:
             """Issues product i of step t."""
-            page, row = divmod(t * schedule.tile_kv + i * schedule.cube_kv, PAGE_KEYS)
-            pages = table[page : page + ceil_div(schedule.cube_kv, PAGE_KEYS)]
+            row, pages = self.locate(block.sequence, block.first_key + t * schedule.tile_kv + i * schedule.cube_kv)
             at = Place(t, group, t % schedule.fifo_depth, block.kv_head, row)
             multiply(core, Product(rows, steps[t], i, l1, next(l0_half), l0c), at, *pages)
 
@@ -86,6 +85,14 @@ class Cube:
             if qk_products and pv_products:
                 next(l0c_half)
             yield
+
+    def locate(self, sequence: int, key: int) -> tuple[int, list[int]]:
+        """The row of a product's first key, and the product's pages. Dense K and V have no pages."""
+        if self.dense:
+            return self.first_keys[sequence] + key, []
+        page, row = divmod(key, PAGE_KEYS)
+        table = self.launch.tables["block_table"][sequence]
+        return row, table[page : page + ceil_div(self.tiling.schedule.cube_kv, PAGE_KEYS)].tolist()
 
     @stage("QK")
     def load_q(self, core: CubeCore, rows: int, token: Index, head: Index) -> None:
@@ -134,7 +141,10 @@ class Cube:
             sink.publish(core, "FIX")
 
     def fetch(self, core: CubeCore, tile: Tile, pool: str, at: Place, pages: Sequence[Index]) -> None:
-        """Brings a product's K or V into L1, one page at a time."""
+        """Brings a product's K or V into L1: with one copy if they are dense, and otherwise one page at a time."""
+        if self.dense:
+            core.copy(tile, self.launch.tensors[pool][at.row : at.row + tile.shape[0], at.head])
+            return
         for page, first in zip(pages, range(0, tile.shape[0], PAGE_KEYS), strict=False):
             keys = min(PAGE_KEYS, tile.shape[0] - first)
             core.scalar_work(accesses=1)  # its entry in the block table

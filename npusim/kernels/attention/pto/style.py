@@ -5,12 +5,13 @@ from typing import Any
 
 from npusim.lang import Chip, ConfigError, Launch, TaskQueue, ceil_div
 
+from ...combine import UNIT_HEADS, Combine
 from ...paging import Shapes
 from ..problem import Problem
 from .cube import Cube
 from .fifos import Fifos
 from .schedule import PtoSchedule
-from .tiling import Tiling
+from .tiling import Rows, Tiling
 from .vector import Vector
 
 _UNSUPPORTED = "style pto does not do {}: it follows PTO-ISA's kernel, which has no such stage; use style catlass"
@@ -24,7 +25,8 @@ class Pto:
 
     def check(self, given: Shapes) -> None:
         for key, feature in self.problem.optional_features().items():
-            raise self.problem.refusal(key, _UNSUPPORTED.format(feature))
+            if key != "kv_layout" or self.problem.kv_layout != "separate":
+                raise self.problem.refusal(key, _UNSUPPORTED.format(feature))
         if "v_block_table" in given:
             raise ConfigError(_UNSUPPORTED.format("a v_block_table"), key=("schedule", "style"), value="pto")
 
@@ -32,16 +34,29 @@ class Pto:
         return self.schedule
 
     def launch(self, launch: Launch) -> None:
-        tiling, groups = self.tiling, min(launch.chip.cube_cores, self.tiling.block_count)
-        blocks, fifos = TaskQueue(tiling.blocks()), Fifos.allocate(tiling, launch, groups)
-        cube, vector = Cube(tiling, launch, fifos, blocks), Vector(tiling, launch, fifos, blocks)
+        tiling, cores = self.tiling, launch.chip.cube_cores
+        parts = tiling.parts(cores)
+        block_count, combine = self.problem.heads * sum(parts.values()), self.combine(launch, parts)
+        groups = cores if combine else min(cores, block_count)  # the combine stage uses every vector core
+        blocks, fifos = TaskQueue(tiling.blocks(parts)), Fifos.allocate(tiling, launch, groups)
+        cube, vector = Cube(tiling, launch, fifos, blocks), Vector(tiling, launch, fifos, blocks, combine)
         sizes = self.schedule.model_dump(include={"tile_q", "tile_kv", "cube_kv", "prelaunch"})
         launch.require_fit(head_dim=self.problem.head_dim, **sizes)
-        launch.start(cube=cube.program, vector=vector.program, groups=groups, tasks=tiling.block_count)
+        launch.start(cube=cube.program, vector=vector.program, groups=groups, tasks=block_count)
+
+    def combine(self, launch: Launch, parts: Mapping[Rows, int]) -> Combine | None:
+        """The stage that merges the parts, if any block is split."""
+        if max(parts.values()) == 1:
+            return None
+        together = self.tiling.combined_tokens
+        counts = [count if count > 1 else 0 for rows, count in parts.items() for _ in range(rows.size // together)]
+        o = launch.tensors["o"].reshape(len(counts), together * self.problem.heads, self.problem.head_dim)
+        return Combine(launch, o, counts)
 
     def schedule_space(self, chip: Chip) -> Mapping[str, Sequence[Any]]:
         tiles = {"tile_q": (128, 64, 256), "tile_kv": (256, 128, 512, 1024), "cube_kv": (128, 64, 256)}
-        return tiles | {"prelaunch": (4, 1, 2, 6), "fifo_depth": (8, 4, 12), "sync_period": (1, 2, 4)}
+        rings = {"prelaunch": (4, 1, 2, 6), "fifo_depth": (8, 4, 12), "sync_period": (1, 2, 4)}
+        return {**tiles, **rings, "kv_splits": (1, "auto", 2, 4)}
 
     def extensions(self) -> list[str]:
         problem, schedule = self.problem, self.schedule
@@ -63,4 +78,12 @@ class Pto:
             per_slice = 17 + schedule.tile_kv // 64 + 2 * tiling.products
             per_step = 10 * tiling.products + 1 + 2 * (ceil_div(rows, 2 * tiling.slice_rows) * per_slice + 5)
             total += ceil_div(q_len, schedule.tile_q) * ceil_div(keys, schedule.tile_kv) * per_step
-        return total * problem.heads
+        return total * problem.heads + self.combine_instructions()
+
+    def combine_instructions(self) -> int:
+        """`auto` splits only when there are few blocks, so its combine stage is too small to count."""
+        if self.schedule.kv_splits in (1, "auto"):
+            return 0
+        split = [(rows.size, count) for rows, count in self.tiling.parts(groups=1).items() if count > 1]
+        per_head = sum(size * (count + (10 + 4 * count) / UNIT_HEADS) for size, count in split)
+        return int(per_head * self.problem.heads)

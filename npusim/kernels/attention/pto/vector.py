@@ -23,6 +23,7 @@ from npusim.lang import (
     stage,
 )
 
+from ...combine import Combine
 from ...idioms import by_row
 from ..masks import MASKED
 from .fifos import Fifos
@@ -43,8 +44,10 @@ class Place(NamedTuple):
 
 
 class Vector:
-    def __init__(self, tiling: Tiling, launch: Launch, fifos: Fifos, blocks: TaskQueue[Block]) -> None:
-        self.tiling, self.launch, self.fifos, self.blocks = tiling, launch, fifos, blocks
+    def __init__(
+        self, tiling: Tiling, launch: Launch, fifos: Fifos, blocks: TaskQueue[Block], combine: Combine | None
+    ) -> None:
+        self.tiling, self.launch, self.fifos, self.blocks, self.combine = tiling, launch, fifos, blocks, combine
         problem, self.schedule = tiling.problem, tiling.schedule
         self.dim, self.scale = problem.head_dim, problem.scale or 1
         rows, slice_size = self.schedule.tile_q // 2, tiling.slice_rows * self.schedule.tile_kv
@@ -75,6 +78,8 @@ class Vector:
                 yield from self.steps(core, block)
             self.fifos.probabilities.drain(core, block)
             core.barrier("ALL")
+        if self.combine:
+            yield from self.combine.program(core)
 
     def steps(self, core: VectorCore, block: Block) -> Program:
         schedule, group, steps, half = self.schedule, core.index, block.steps, 0
@@ -90,8 +95,10 @@ class Vector:
                 self.update(core, rows, steps[late], half, late % (ahead + 1), places[late])
                 half = 1 - half
             yield
-        if rows:
+        if rows and block.part is None:
             self.finish(core, rows, len(steps) - 1, block.token + row, block.head)
+        elif rows and block.part is not None:
+            self.finish_part(core, rows, len(steps) - 1, block.token + row, block.head, block.part)
 
     @stage("softmax", numbered_by="t")
     def softmax(self, core: VectorCore, rows: int, step: Step, half: int, factors: int, at: Place) -> None:
@@ -150,6 +157,27 @@ class Vector:
             core.cast(out, wide)
         core.sync(OUT_READY)
         core.copy(o[token : token + rows, head], out)
+
+    @stage("rescale", numbered_by="t")
+    def finish_part(self, core: VectorCore, rows: int, t: Index, token: Index, head: Index, part: Index) -> None:
+        """Divides O by the row sums, and stores it in fp32 with each row's log-sum-exp, for the combine stage."""
+        assert self.combine
+        tokens, heads, dim = self.launch.tensors["o"].shape
+        parts = self.combine.part_lse.shape[-1]
+        part_out = self.combine.part_out.reshape(tokens, heads, parts, dim)
+        part_lse = self.combine.part_lse.reshape(tokens, heads, parts)
+        out, lse, maxima = self.running_out[:rows], self.running_sum[:rows], self.running_max[:rows]
+        by_row(core, core.div, out, self.running_sum, self.scratch)
+        core.muls(maxima, maxima, self.scale)
+        # MTE3 reads whole 32-byte blocks of UB, so each row's value needs a block of its own.
+        lse_blocks = self.scratch.view(round_up(rows, 8), 8)
+        with core.chained():
+            core.ln(lse, lse)
+            core.add(lse, lse, maxima)
+            core.brcb(lse_blocks, self.running_sum[: lse_blocks.shape[0]])
+        core.sync(OUT_READY)
+        core.copy(part_out[token : token + rows, head, part], out)
+        core.copy(part_lse[token : token + rows, head, part : part + 1], lse_blocks[:rows, :1])
 
     def by_product(self, step: Step, tile: Tile, slot: Tile, row: Index) -> list[tuple[Tile, Tile]]:
         """Each product's columns of a slice in UB, and their place in a ring's slot."""
