@@ -90,6 +90,14 @@ def test_a_causal_split_never_leaves_a_row_without_keys(kv_layout):
     assert summary["tasks"] == 2 * (1 + 3 + 4 + 1)
 
 
+def test_the_combine_stage_takes_no_room_in_ub():
+    def peak_bytes(kv_splits):
+        summary = npusim.simulate(timed(pto({"kv_splits": kv_splits}, kv_len=512), {"cube_cores": 2})).summary
+        return summary["memory"]["buffers"]["UB"]["peak_bytes"]
+
+    assert peak_bytes(2) == peak_bytes(1)
+
+
 def test_auto_splits_only_to_fill_idle_cores():
     def run(q_len, kv_splits):
         return npusim.simulate(timed(pto({"kv_splits": kv_splits}, q_len=q_len), {"cube_cores": 4}))

@@ -5,13 +5,13 @@ from typing import Any
 
 from npusim.lang import Chip, ConfigError, Launch, TaskQueue, ceil_div
 
-from ...combine import UNIT_HEADS, Combine
+from ...combine import UNIT_HEADS
 from ...paging import Shapes
 from ..problem import Problem
 from .cube import Cube
 from .fifos import Fifos
 from .schedule import PtoSchedule
-from .tiling import Rows, Tiling
+from .tiling import Tiling
 from .vector import Vector
 
 _UNSUPPORTED = "style pto does not do {}: it follows PTO-ISA's kernel, which has no such stage; use style catlass"
@@ -36,22 +36,15 @@ class Pto:
     def launch(self, launch: Launch) -> None:
         tiling, cores = self.tiling, launch.chip.cube_cores
         parts = tiling.parts(cores)
-        block_count, combine = self.problem.heads * sum(parts.values()), self.combine(launch, parts)
-        groups = cores if combine else min(cores, block_count)  # the combine stage uses every vector core
+        block_count, split = self.problem.heads * sum(parts.values()), max(parts.values()) > 1
+        groups = cores if split else min(cores, block_count)  # the combine stage uses every vector core
         blocks, fifos = TaskQueue(tiling.blocks(parts)), Fifos.allocate(tiling, launch, groups)
-        cube, vector = Cube(tiling, launch, fifos, blocks), Vector(tiling, launch, fifos, blocks, combine)
+        cube, vector = Cube(tiling, launch, fifos, blocks), Vector(tiling, launch, fifos, blocks)
+        if split:
+            vector.add_combine(parts)
         sizes = self.schedule.model_dump(include={"tile_q", "tile_kv", "cube_kv", "prelaunch"})
         launch.require_fit(head_dim=self.problem.head_dim, **sizes)
         launch.start(cube=cube.program, vector=vector.program, groups=groups, tasks=block_count)
-
-    def combine(self, launch: Launch, parts: Mapping[Rows, int]) -> Combine | None:
-        """The stage that merges the parts, if any block is split."""
-        if max(parts.values()) == 1:
-            return None
-        together = self.tiling.combined_tokens
-        counts = [count if count > 1 else 0 for rows, count in parts.items() for _ in range(rows.size // together)]
-        o = launch.tensors["o"].reshape(len(counts), together * self.problem.heads, self.problem.head_dim)
-        return Combine(launch, o, counts)
 
     def schedule_space(self, chip: Chip) -> Mapping[str, Sequence[Any]]:
         tiles = {"tile_q": (128, 64, 256), "tile_kv": (256, 128, 512, 1024), "cube_kv": (128, 64, 256)}

@@ -3,7 +3,7 @@
 Slices and partial outputs alternate in one pair of input buffers.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ from ...combine import Combine
 from ...idioms import by_row
 from ..masks import MASKED
 from .fifos import Fifos
-from .tiling import Block, Step, Tiling
+from .tiling import Block, Rows, Step, Tiling
 
 INPUTS_FREE, MASK_FREE, PROBABILITIES_FREE = Flag("V_MTE2", 0, 1), Flag("V_MTE2", 2), Flag("MTE3_V", 0, 1)
 FIRST_OUT_LOADED, OUT_READY = Flag("MTE2_V", 3), Flag("V_MTE3", 2)
@@ -44,10 +44,9 @@ class Place(NamedTuple):
 
 
 class Vector:
-    def __init__(
-        self, tiling: Tiling, launch: Launch, fifos: Fifos, blocks: TaskQueue[Block], combine: Combine | None
-    ) -> None:
-        self.tiling, self.launch, self.fifos, self.blocks, self.combine = tiling, launch, fifos, blocks, combine
+    def __init__(self, tiling: Tiling, launch: Launch, fifos: Fifos, blocks: TaskQueue[Block]) -> None:
+        self.tiling, self.launch, self.fifos, self.blocks = tiling, launch, fifos, blocks
+        self.combine: Combine | None = None
         problem, self.schedule = tiling.problem, tiling.schedule
         self.dim, self.scale = problem.head_dim, problem.scale or 1
         rows, slice_size = self.schedule.tile_q // 2, tiling.slice_rows * self.schedule.tile_kv
@@ -66,6 +65,13 @@ class Vector:
             self.mask = Ring(launch.buffer("UB", "mask", (1, slice_size), "fp32"), "MTE2", "V", MASK_FREE.ids[0])
             shape = (2 * self.schedule.tile_q + self.schedule.tile_kv, self.schedule.tile_kv)
             self.triangle = launch.constant("triangle", shape, "fp32", self.triangle_values)
+
+    def add_combine(self, parts: Mapping[Rows, int]) -> None:
+        """Adds the stage that merges the parts of a split. Its buffers overlap the others, so they come last."""
+        together = self.tiling.combined_tokens
+        counts = [count if count > 1 else 0 for rows, count in parts.items() for _ in range(rows.size // together)]
+        o = self.launch.tensors["o"].reshape(len(counts), together * self.tiling.problem.heads, self.dim)
+        self.combine = Combine(self.launch, o, counts)
 
     def triangle_values(self) -> Array:
         """Row tile_q + d hides the keys of a step that come after its key d."""
