@@ -135,7 +135,7 @@ class Oracle:
                 start = env.now
                 if op.cost.gm:
                     yield self.last_of_this_tick(number)
-                    free, complete, _ = self.memory.mover(spec.rank)(Transfer(op.cost.gm), registers, start)
+                    free, complete, _ = self.memory.mover(spec)(Transfer(op.cost.gm), registers, start, None)
                 else:
                     free = start + op.cost.busy_ticks
                     complete = free + op.cost.latency_ticks

@@ -23,7 +23,7 @@ class LineLru(MemorySystem):
         self.lines = OrderedDict()
         self.missed_bytes = self.written_back_bytes = 0
 
-    def move(self, transfer, registers, now, link):
+    def move(self, limits, transfer, registers, now, link):
         tile = transfer.access.tile
         starts = np.array(tile.address(registers))
         for extent, stride in zip(tile.shape[:-1], tile.strides, strict=False):
@@ -35,7 +35,7 @@ class LineLru(MemorySystem):
                 self.lines[line] = self.lines.pop(line, False) or transfer.write
                 if len(self.lines) > self.capacity:
                     self.written_back_bytes += LINE_BYTES * self.lines.popitem(last=False)[1]
-        return super().move(transfer, registers, now, link)
+        return super().move(limits, transfer, registers, now, link)
 
 
 def assert_close_to_line_lru(source):

@@ -11,9 +11,11 @@ name: ascend-910b2
 
 cube_cores: {value: 24, grade: spec, source: INI}
 clock_mhz: {value: 1800, grade: spec, source: INI}
-launch_us: {value: 0.5, grade: measured, source: "VT, ADD: 0.46 to 0.65 on one core"}
+launch_us: {value: 0.6, grade: measured, source: "VT, ADD: 0.46 to 0.65 on one core; EMPTY: 0.67"}
 mixed_launch_us: {value: 5.05, grade: fitted, source: "PTOFA; VT has at most 1.6, and FA 5.6"}
-dispatch_us: {value: 0.316, grade: fitted, source: "ADD, COPY: 2.5 to 12 us in all on a whole chip"}
+dispatch_us: {value: 0.26, grade: fitted, source: PTOFA}
+unmixed_dispatch_ratio: {value: 0.33, grade: fitted, source: "EMPTY: 0.083 us for each group"}
+cube_launch_ratio: {value: 2.9, grade: measured, source: "GAP: cube tasks outlast their cores by 1.2 us more than vector tasks"}
 
 l1_kib: {value: 512, grade: spec, source: ARCH}
 l0a_kib: {value: 64, grade: spec, source: ARCH}
@@ -26,8 +28,14 @@ hbm_latency_cycles: {value: 333, grade: fitted, source: "PYCACHE has 150, a plac
 hbm_write_cost: {value: 1.683, grade: fitted, source: ADD}
 same_address_cycles: {value: 0.428, grade: fitted, source: COPY}
 l2_mib: {value: 192, grade: spec, source: INI}
-l2_read_bytes_per_cycle: {value: 2700, grade: fitted, source: "COPY: 5 to 6 TB/s at 1850 MHz"}
-l2_write_bytes_per_cycle: {value: 837, grade: fitted, source: "PTOFA levels off near 1.6 TB/s of writes"}
+l2_bytes_per_cycle: {value: 3450, grade: fitted, source: "PTODSL; COPY reads 5 to 6 TB/s, and ROOF's ceiling is 7.8"}
+l2_partitions: {value: 2, grade: fitted, source: "PTOFA: 16 cores are as slow as 24, and 8 are not"}
+l2_load_slowdown: {value: 0.3, grade: fitted, source: "LAB: a copy takes a quarter longer when 48 cores copy"}
+l2_load_window_cycles: {value: 1000, grade: guess, source: about the time of one large transfer}
+l2_read_bytes_per_cycle: {value: 4320, grade: spec, source: "ROOF's ceiling, which the limit on both keeps out of reach"}
+l2_write_bytes_per_cycle: {value: 4320, grade: guess, source: as for reads}
+l2_split_cycles: {value: 0.42, grade: fitted, source: "LAB, COPY, LONGK"}
+port_split_cycles: {value: 3, grade: fitted, source: LAB}
 
 gm_to_l1:
   bytes_per_cycle: {value: 160, grade: measured, source: "KPP: 173; PEAK: 153"}
@@ -37,7 +45,7 @@ gm_to_l1:
   min_cycles: {value: 20, grade: guess, source: as gm_to_ub}
   latency_cycles: {value: 200, grade: measured, source: KPP}
 gm_to_l1_nz:
-  bytes_per_cycle: {value: 123.4, grade: fitted, source: "GEMM, COPY; KPP has 134"}
+  bytes_per_cycle: {value: 145, grade: fitted, source: "GEMM, COPY; KPP has 134"}
   miss_bytes_per_cycle: {value: 78, grade: guess, source: as gm_to_l1}
   request_cycles: {value: 2.6, grade: measured, source: "VT: 256 rows of 256 B take 868 cycles, latency included"}
   burst_cycles: {value: 2.577, grade: fitted, source: "GEMM, COPY"}
@@ -54,7 +62,7 @@ ub_to_gm:
   bytes_per_cycle: {value: 111, grade: measured, source: "LAB: 200 GB/s with two copies in flight; PEAK: 108"}
   miss_bytes_per_cycle: {value: 90, grade: measured, source: "VT: 64 KiB to new lines take 971 cycles, latency included"}
   request_cycles: {value: 1, grade: guess, source: one request a cycle}
-  burst_cycles: {value: 0, grade: guess, source: not published}
+  burst_cycles: {value: 4, grade: fitted, source: LAB}
   min_cycles: {value: 20, grade: guess, source: as gm_to_ub}
   latency_cycles: {value: 248.7, grade: fitted, source: "LAB; KPP has 150"}
 l0c_to_gm:
@@ -112,7 +120,12 @@ saturate: {value: false, grade: guess, source: "our choice, to keep faults visib
 issue_cycles: {value: 4, grade: guess, source: "ADD: 3 copies, an add and their flags take 26 cycles"}
 flag_issue_cycles: {value: 1, grade: guess, source: PTO}
 scalar_access_cycles: {value: 10, grade: guess, source: "ADD: two loads, an add and a store take 34 cycles"}
-cross_core_cycles: {value: 500, grade: guess, source: "XBENCH and VT bound it between 200 and 900"}
+cross_core_cycles: {value: 750, grade: fitted, source: "XBENCH; VT bounds it between 200 and 900"}
+queue_depth_ops: {value: 1024, grade: guess, source: "one bound for all pipes, which counts flags too; deeper than LIMITS"}
+ai_cpu:
+  dispatch_cycles: {value: 200, grade: guess, source: PYPTO}
+  poll_cycles: {value: 240, grade: guess, source: PYPTO}
+  release_cycles: {value: 390, grade: guess, source: PYPTO}
 
 links:
   topology: {value: mesh, grade: spec, source: LINK}

@@ -1,6 +1,7 @@
 """What each pipe waited for while it had nothing in flight."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -13,8 +14,8 @@ FINISHED = "finished"
 _RUN = -1
 
 
-def idle_cycles(trace: Trace, launch_ticks: int) -> dict[str, dict[str, dict[str, int]]]:
-    """By kind of core, pipe and reason: the mean over the cores, from the launch until the chip is done.
+def idle_cycles(trace: Trace, start_ticks: Mapping[str, int]) -> dict[str, dict[str, dict[str, int]]]:
+    """By kind of core, pipe and reason: the mean over the cores, from each one's start until the chip is done.
 
     A reason is the pipe that was waited for (S: the work had not been issued), `cross_core`, `channel`,
     `signal`, `launch` or `finished`.
@@ -32,7 +33,7 @@ def idle_cycles(trace: Trace, launch_ticks: int) -> dict[str, dict[str, dict[str
             stalls = {code: spans[waits == code] for code in set(waits.tolist()) - {_RUN}}
             continue
         idle = ticks[lane.kind, lane.pipe]
-        edges = np.concatenate([[launch_ticks], spans["end"]])
+        edges = np.concatenate([[start_ticks[lane.core]], spans["end"]])
         idle[FINISHED] += trace.end_tick - int(edges[-1])
         # Before a span, the pipe had not been given its work: perhaps because the scalar unit was waiting itself.
         gaps = spans["start"] - edges[:-1]

@@ -13,7 +13,7 @@ from npusim.program.cost import TICKS_PER_CYCLE
 K = TypeVar("K", bound=Hashable)
 
 
-def path_tables(path: Sequence[Stretch], trace: Trace) -> dict[str, Any]:
+def path_tables(path: Sequence[Stretch], trace: Trace, start_ticks: Mapping[str, int]) -> dict[str, Any]:
     """Each of the three tables sums to the run's cycles, and is sorted with the largest first."""
     by_op = Counter[Any]()
     for start, end, cause, _, op in path:
@@ -31,7 +31,7 @@ def path_tables(path: Sequence[Stretch], trace: Trace) -> dict[str, Any]:
             {"cycles": cycles, "cause": cause, "stage": stage, "file": file, "line": line}
             for (cause, stage, file, line), cycles in _whole_cycles(lines).items()
         ],
-        "idle_cycles": idle_cycles(trace, by_op["launch", None]),
+        "idle_cycles": idle_cycles(trace, start_ticks),
     }
 
 

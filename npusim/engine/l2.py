@@ -13,30 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from npusim.engine.bandwidth import Hbm
 from npusim.engine.moments import Link
-from npusim.isa.dtypes import Array
+from npusim.engine.requests import Axes, burst_starts
 from npusim.isa.tile import Tile, ceil_div
 
 CELL_LINES = 128
 _MAX_CELL_COLUMNS = 16
 
 Cells = tuple[tuple[int, int], ...]  # (cell number from the band's first, mask of lines)
-
-
-@dataclass(slots=True)
-class Server:
-    """Bandwidth that is shared first come, first served."""
-
-    ticks_per_byte: float
-    cause: str
-    free: int = 0
-
-    def reserve(self, now: int, nbytes: float, link: Link = None) -> int:
-        start = self.free if self.free > now else now
-        self.free = start + int(nbytes * self.ticks_per_byte) + 1
-        if link:
-            self.free = link(self.free, start, self.cause)
-        return self.free
 
 
 class Grid(NamedTuple):
@@ -63,15 +48,8 @@ class Grid(NamedTuple):
         return ceil_div(self.row_lines, self.cell_columns)
 
 
-def burst_starts(offset: int, axes: tuple[tuple[int, int], ...]) -> Array:
-    starts = np.array([offset])
-    for count, stride in axes:
-        starts = (starts[:, None] + np.arange(count) * stride).ravel()
-    return starts
-
-
 @lru_cache(maxsize=2**14)
-def cells_of(grid: Grid, offset: int, run_bytes: int, axes: tuple[tuple[int, int], ...]) -> Cells:
+def cells_of(grid: Grid, offset: int, run_bytes: int, axes: Axes) -> Cells:
     starts = burst_starts(offset, axes)
     first, last = starts // grid.line_bytes, (starts + run_bytes - 1) // grid.line_bytes
     lines = np.minimum(first[:, None] + np.arange((last - first).max() + 1), last[:, None]).ravel()
@@ -96,9 +74,8 @@ class _Cell:
 class L2:
     """A write-back cache. A write allocates its lines without fetching them."""
 
-    def __init__(self, capacity_bytes: int, line_bytes: int, hbm: Server, write_cost: float = 1) -> None:
+    def __init__(self, capacity_bytes: int, line_bytes: int, hbm: Hbm) -> None:
         self.line_bytes, self.hbm = line_bytes, hbm
-        self.write_cost = write_cost
         self.free_lines = capacity_bytes // line_bytes
         self.fetched_lines = self.written_back_lines = 0
         self._cells: dict[int, _Cell] = {}
@@ -116,7 +93,7 @@ class L2:
                 cell, lines = self._admit(patch)
                 if lines:
                     missed += lines
-                    cell.filled = self.hbm.reserve(now, lines * self.line_bytes, link)
+                    cell.filled = self.hbm.read(now, lines * self.line_bytes, link)
             if cell.filled > ready:
                 ready = cell.filled
         if missed:
@@ -166,7 +143,7 @@ class L2:
             else:
                 del self._cells[number]
         self.written_back_lines += dirty
-        return self.hbm.reserve(now, dirty * self.line_bytes * self.write_cost, link) if dirty else now
+        return self.hbm.write(now, dirty * self.line_bytes, link) if dirty else now
 
     def reset_clock(self) -> None:
         for cell in self._cells.values():

@@ -1,14 +1,15 @@
 """Several chips in one run: each rank's memory system, and the links between them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any
 
-from npusim.engine.l2 import Server
-from npusim.engine.memory import Crossing, MemorySpec, MemorySystem, Moved, Transfer
+from npusim.engine.bandwidth import Server
+from npusim.engine.memory import Crossing, MemorySpec, MemorySystem, Moved, Mover, Transfer
 from npusim.engine.moments import Link
 from npusim.errors import Location, fault
+from npusim.program.cores import CoreSpec
 from npusim.program.cost import TICKS_PER_CYCLE, ticks
 
 
@@ -37,16 +38,18 @@ class Fabric:
         for memory in self.memories:
             memory.reset_clock()
 
-    def mover(self, rank: int) -> Callable[[Transfer, Sequence[Any], int, Link], Moved]:
-        return partial(self._move, rank)
+    def mover(self, core: CoreSpec) -> Mover:
+        return partial(self._move, core.rank, [memory.mover(core) for memory in self.memories])
 
-    def _move(self, rank: int, transfer: Transfer, registers: Sequence[Any], now: int, link: Link = None) -> Moved:
+    def _move(
+        self, rank: int, movers: Sequence[Mover], transfer: Transfer, registers: Sequence[Any], now: int, link: Link
+    ) -> Moved:
         """The link is one more limit on the transfer, and its round trip is paid once."""
         if not transfer.band_bytes:  # the ranks share their stages, so they must number a tensor's cells alike
             for memory in self.memories:
                 memory.place(transfer)
         owner = self._owner(rank, transfer, registers)
-        free, done, _ = self.memories[owner].move(transfer, registers, now, link)
+        free, done, _ = movers[owner](transfer, registers, now, link)
         if owner == rank:
             return free, done, None
         source, destination = (rank, owner) if transfer.write else (owner, rank)

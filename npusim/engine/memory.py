@@ -1,18 +1,19 @@
 """The time of a transfer to or from GM: the core's port, L2 and HBM are each a limit."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
-from math import prod
+from dataclasses import dataclass
+from functools import partial
+from math import inf, prod
 from typing import Any, NamedTuple
 
-from npusim.engine.l2 import L2, Cells, Grid, Server, burst_starts, cells_of
+from npusim.engine.bandwidth import FairServer, Hbm, LoadedServer
+from npusim.engine.l2 import L2, Cells, Grid, cells_of
 from npusim.engine.moments import Link
+from npusim.engine.requests import requests_of, splits_of
+from npusim.program.cores import CoreSpec
 from npusim.program.cost import TICKS_PER_CYCLE, GmAccess, ticks
 from npusim.program.recorder import Memo
 
-UNIT_BYTES = 128  # a request moves whole units
 _MAX_CACHED_PLANS = 2**15
 _MIN_LATENCY_TICKS = ticks(50)  # that of L2 itself, so that misses take a finite time on a port with no latency
 
@@ -21,12 +22,19 @@ class MemorySpec(NamedTuple):
     """What the memory system needs to know of a chip. The names are those of the hardware keys."""
 
     line_bytes: int
+    groups: int
     clock_mhz: float
     l2_mib: float
     l2_read_bytes_per_cycle: float
     l2_write_bytes_per_cycle: float
     hbm_gb_per_s: float
     hbm_latency_cycles: float
+    l2_bytes_per_cycle: float | None = None
+    l2_partitions: int = 1
+    l2_load_slowdown: float = 0
+    l2_load_window_cycles: float = 1
+    l2_split_cycles: float = 0
+    port_split_cycles: float = 0
     hbm_write_cost: float = 1
     same_address_cycles: float = 0
     links: Any = None
@@ -43,6 +51,7 @@ class Crossing(NamedTuple):
 
 # When a transfer's pipe is free, when it is done, and its use of a link if it goes to another rank.
 Moved = tuple[int, int, Crossing | None]
+Mover = Callable[["Transfer", Sequence[Any], int, Link], Moved]
 
 
 @dataclass(slots=True)
@@ -51,9 +60,10 @@ class _Plan:
 
     cells: Cells
     lines: int
-    split_lines: int  # lines that a burst covers only in part, while it also covers a neighbouring line
+    straddled_lines: int
     requests: int
     bus_bytes: int
+    l2_bytes: float  # the bandwidth of L2 that it takes
     hit_ticks: int
     miss_penalty_ticks: int
 
@@ -80,53 +90,28 @@ class Transfer:
         self.first_cell = self.band_cells = self.band_bytes = 0  # known once the tensor has a grid
 
 
-@lru_cache(maxsize=2**14)
-def _requests(line_bytes: int, offset: int, run_bytes: int, axes: tuple[tuple[int, int], ...]) -> tuple[int, int, int]:
-    """How many requests the bursts are cut into at line boundaries, the bytes that those move, and split lines."""
-    starts = burst_starts(offset, axes)
-    ends = starts + run_bytes - 1
-    crossings = ends // line_bytes - starts // line_bytes
-    units = ends // UNIT_BYTES - starts // UNIT_BYTES + 1
-    split = sum((edges[crossings > 0] % line_bytes > 0).sum() for edges in (starts, ends + 1))
-    return int((crossings + 1).sum()), int(units.sum()) * UNIT_BYTES, int(split)
-
-
-@dataclass(slots=True)
-class FairServer(Server):
-    """Bandwidth that serves the requests of all transfers round-robin, so that a short one overtakes long ones.
-
-    An end time cannot be changed once it is given out. So what a transfer gains is paid by those that come later.
-    """
-
-    booked: deque[int] = field(default_factory=deque)  # when each transfer would end if they went one by one
-
-    def reserve(self, now: int, nbytes: float, link: Link = None) -> int:
-        booked, service, start = self.booked, int(nbytes * self.ticks_per_byte) + 1, self.free
-        if start <= now:
-            booked.clear()
-            start = now
-        else:
-            while booked[0] <= now:
-                booked.popleft()
-        self.free = in_order = start + service
-        booked.append(in_order)
-        round_robin = now + service * len(booked)
-        if link:
-            self.free = in_order = link(in_order, start, self.cause)
-            round_robin = link(round_robin, now, self.cause)
-        return round_robin if round_robin < in_order else in_order
-
-
 class MemorySystem:
     """One chip's L2 and HBM."""
 
     def __init__(self, spec: MemorySpec) -> None:
         hbm_bytes_per_cycle = spec.hbm_gb_per_s * 1e3 / spec.clock_mhz
         self.line_bytes = spec.line_bytes
-        self.hbm = Server(TICKS_PER_CYCLE / hbm_bytes_per_cycle, "hbm")
-        self.l2 = L2(int(spec.l2_mib * 2**20), spec.line_bytes, self.hbm, spec.hbm_write_cost)
-        self.l2_reads = FairServer(TICKS_PER_CYCLE / spec.l2_read_bytes_per_cycle, "l2_read")
-        self.l2_writes = FairServer(TICKS_PER_CYCLE / spec.l2_write_bytes_per_cycle, "l2_write")
+        self.spec = spec
+        self.hbm = Hbm(TICKS_PER_CYCLE / hbm_bytes_per_cycle, "hbm", write_cost=spec.hbm_write_cost)
+        self.l2 = L2(int(spec.l2_mib * 2**20), spec.line_bytes, self.hbm)
+        both = spec.l2_bytes_per_cycle or inf
+        share = TICKS_PER_CYCLE * spec.l2_partitions / both
+        self._partitions = [
+            LoadedServer(share, "l2", window_ticks=spec.l2_load_window_cycles * TICKS_PER_CYCLE)
+            for _ in range(spec.l2_partitions)
+        ]
+        # For reads and for writes. A limit that is no lower than that on both together is never reached.
+        self._one_way = [
+            FairServer(TICKS_PER_CYCLE / rate, cause) if rate < both else None
+            for rate, cause in ((spec.l2_read_bytes_per_cycle, "l2_read"), (spec.l2_write_bytes_per_cycle, "l2_write"))
+        ]
+        self._load_slowdown = spec.l2_load_slowdown
+        self._split_bytes = spec.l2_split_cycles * (spec.l2_bytes_per_cycle or spec.l2_read_bytes_per_cycle)
         self._hbm_latency_ticks = ticks(spec.hbm_latency_cycles)
         self._same_address_bytes = spec.same_address_cycles * hbm_bytes_per_cycle
         self._grids: dict[str, tuple[Grid, int]] = {}  # by allocation: its grid, and the number of its first cell
@@ -139,14 +124,18 @@ class MemorySystem:
         self.l2.fetched_lines = self.l2.written_back_lines = 0
 
     def reset_clock(self) -> None:
-        self.hbm.free = self.l2_reads.free = self.l2_writes.free = 0
+        for server in (self.hbm, *self._partitions, *filter(None, self._one_way)):
+            server.reset_clock()
         self.l2.reset_clock()
 
-    def mover(self, rank: int) -> Callable[[Transfer, Sequence[Any], int, Link], Moved]:
-        """The function that times the transfers of a rank's pipes."""
-        return self.move
+    def mover(self, core: CoreSpec) -> Mover:
+        """The function that times a core's transfers. Consecutive core groups belong to the same partition."""
+        groups, partitions = self.spec.groups, self._partitions
+        return partial(self.move, partitions[core.group % groups * len(partitions) // groups])
 
-    def move(self, transfer: Transfer, registers: Sequence[Any], now: int, link: Link = None) -> Moved:
+    def move(
+        self, l2: LoadedServer, transfer: Transfer, registers: Sequence[Any], now: int, link: Link = None
+    ) -> Moved:
         """Starts a transfer at the chip's present time."""
         offset = transfer.offset
         for slot, stride in transfer.terms:
@@ -158,24 +147,22 @@ class MemorySystem:
         first, latency = transfer.first_cell + band * transfer.band_cells, transfer.latency_ticks
         if transfer.write:
             self.write_bytes += transfer.nbytes
-            served = self.l2_writes.reserve(now, plan.bus_bytes, link)
             if transfer.bypass:
                 self._bypass_write_bytes += plan.bus_bytes
-                missed, ready = plan.lines, self.hbm.reserve(now, plan.bus_bytes * self.l2.write_cost, link)
+                missed, ready = plan.lines, self.hbm.write(now, plan.bus_bytes, link)
             else:
                 missed, ready = self.l2.write(first, plan.cells, now, link)
         else:
             self.read_bytes += transfer.nbytes
-            served = self.l2_reads.reserve(now, plan.bus_bytes, link)  # a miss passes through L2 as well
             if transfer.bypass:
                 missed, ready = plan.lines, self._read_past_l2((first, phase), plan, now, link)
             else:
                 self._read_lines += plan.lines
                 missed, ready = self.l2.read(first, plan.cells, now, link)
-                if missed and plan.split_lines and missed < plan.lines:
+                if missed and plan.straddled_lines and missed < plan.lines:
                     # A burst that straddles lines misses as a whole, so HBM serves the neighbouring line again.
-                    again = min(plan.split_lines, plan.lines - missed, missed)
-                    missed, ready = missed + again, self.hbm.reserve(now, again * self.line_bytes, link)
+                    again = min(plan.straddled_lines, plan.lines - missed, missed)
+                    missed, ready = missed + again, self.hbm.read(now, again * self.line_bytes, link)
             if missed:
                 latency += self._hbm_latency_ticks
         free = now + plan.hit_ticks
@@ -183,8 +170,16 @@ class MemorySystem:
             free += plan.miss_penalty_ticks * missed // plan.lines
         if link:
             free = link(free, now, transfer.cause)
+        # A port has a limited number of requests in flight, so its rate falls as the load raises their latency.
+        slowdown = l2.load_before(now, plan.l2_bytes) * self._load_slowdown
+        loaded = free + int(plan.hit_ticks * slowdown)
+        latency += int(transfer.latency_ticks * slowdown)
+        free = link(loaded, free, "l2") if link else loaded
+        served = l2.reserve(now, plan.l2_bytes, link)  # a miss passes through L2 as well
         if served > free:
             free = served
+        if limit := self._one_way[transfer.write]:
+            free = max(free, limit.reserve(now, plan.l2_bytes, link))
         if ready > free:
             free = ready
         return free, link(free + latency, free, "gm_latency") if link else free + latency, None
@@ -197,7 +192,7 @@ class MemorySystem:
             self._streaming.clear()
         elif self._streaming.get(address, 0) > now:
             cost_bytes = max(cost_bytes, plan.requests * self._same_address_bytes)
-        ready = self._streaming[address] = self.hbm.reserve(now, cost_bytes, link)
+        ready = self._streaming[address] = self.hbm.read(now, cost_bytes, link)
         return ready
 
     def place(self, transfer: Transfer) -> None:
@@ -215,21 +210,24 @@ class MemorySystem:
         run_bytes, outer = access.tile.bursts()
         axes = tuple(outer)
         cells = cells_of(self._grids[access.tile.region.allocation][0], phase, run_bytes, axes)
+        splits = splits_of(self.line_bytes, phase % self.line_bytes, run_bytes, axes)
         if 0 < access.row_bytes < run_bytes:
             run_bytes, axes = access.row_bytes, (*axes, (run_bytes // access.row_bytes, access.row_bytes))
-        requests, bus_bytes, split_lines = _requests(self.line_bytes, phase % self.line_bytes, run_bytes, axes)
+        requests, bus_bytes, straddled = requests_of(self.line_bytes, phase % self.line_bytes, run_bytes, axes)
         jumps = prod(count for count, _ in outer) - 1
 
         def port_cycles(slower: float) -> float:
             streaming = jumps * port.burst_cycles * slower + bus_bytes / port.bytes_per_cycle
-            return max(port.min_cycles, requests * port.request_cycles * slower, streaming)
+            busy = max(port.min_cycles, requests * port.request_cycles * slower, streaming)
+            return busy + splits * self.spec.port_split_cycles
 
         # A port has a limited number of reads in flight. So on a miss, its time grows in proportion to its latency.
         slower = 1 if access.write else 1 + self._hbm_latency_ticks / max(transfer.latency_ticks, _MIN_LATENCY_TICKS)
         hit_cycles, miss_cycles = port_cycles(1), max(port_cycles(slower), bus_bytes / port.miss_bytes_per_cycle)
         lines = sum(mask.bit_count() for _, mask in cells)
-        plan = _Plan(cells, lines, split_lines, requests, bus_bytes, ticks(hit_cycles), ticks(miss_cycles - hit_cycles))
-        return transfer.plans.keep(phase, plan)
+        times = ticks(hit_cycles), ticks(miss_cycles - hit_cycles)
+        l2_bytes = bus_bytes + splits * self._split_bytes
+        return transfer.plans.keep(phase, _Plan(cells, lines, straddled, requests, bus_bytes, l2_bytes, *times))
 
     def traffic(self) -> dict[str, Any]:
         """Dirty lines that are still in L2 at the end have cost no HBM write."""

@@ -87,7 +87,7 @@ class Pipe:
         # This is the simulator's inner loop. For speed, comparisons replace max(), and lookups are hoisted.
         shared, me, inbox, wakeup, alarm = self.shared, self.id, self.inbox, self.wakeup, self.alarm
         env, observers, linked, pipes = shared.env, shared.observers, shared.linked, self.pipes
-        move, schedule, send = shared.memory.mover(me.core.rank), env.schedule_at, shared.exchange.send
+        move, schedule, send = shared.memory.mover(me.core), env.schedule_at, shared.exchange.send
         units, priority, scalar = shared.units[me.core.group], self.priority, me.siblings[SCALAR]
         free = done = idle = self.done
         timestamps_of, link = self.signals.__getitem__, None  # quicker than indexing a subclass of dict

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from npusim.errors import ConfigError, choices
 from npusim.fields import Count, Positive, Section
+from npusim.isa.tile import ceil_div
 from npusim.kernels.attention.hopper.memory_pass import MemoryPass
 from npusim.run import bundled, kernel_types
 from npusim.run.chips import resolve_chip
@@ -37,6 +38,9 @@ class Row(Section):
     per_repeat: bool = Field(False, description="The time is that of one of the kernel's `repeats`")
     pair: str | None = Field(None, description="Shared with the row that times the same problem after tuning")
     shorter: Shorter | None = Field(None, description="Only for a row of more than a million instructions")
+    rounds: tuple[str, Count] | None = Field(
+        None, description="A key, and how much of it gives each core one task. The whole follows from two rounds"
+    )
     long: bool = Field(False, description="It takes too long for every validation, so only an exact one runs it")
     pass_bytes: tuple[Count, Count] | None = Field(
         None, description="Read and written by a second kernel that the time includes, for RoPE or the cache"
@@ -110,21 +114,29 @@ class Published:
         def run(changes: Mapping[str, Any]) -> Config:
             return Config(**self.source(changes))
 
-        row, runs = self.row, [(1.0, run({}))]
-        if row.per_repeat:  # a difference, so that the launch and the kernel's first and last copies drop out
-            repeats = self.keys["repeats"]
-            runs = [(-1 / repeats, run({"repeats": 1})), (1 / repeats, run({"repeats": repeats + 1}))]
-        elif row.shorter and not exact:
-            short, long = (1 / divisor for divisor in row.shorter.divisors)
-            reach = (1 - short) / (long - short)
-            runs = [
-                (weight, run({key: self.keys[key] // divisor for key in row.shorter.keys}))
-                for weight, divisor in zip((1 - reach, reach), row.shorter.divisors, strict=True)
-            ]
+        row, blend = self.row, [(1.0, dict[str, Any]())]
+        for line in self._lines(exact):
+            blend = [(weight * other, keys | more) for weight, keys in blend for other, more in line]
+        runs = [(weight, run(keys)) for weight, keys in blend]
         if row.pass_bytes:
             second = MemoryPass(type="memory_pass", read_bytes=row.pass_bytes[0], write_bytes=row.pass_bytes[1])
             runs.append((1.0, Config(**self.source() | {"kernel": second})))
         return Point(row.id, row.time_us, row.ratios, runs, [(1.0, run(row.stand_in))] if row.stand_in else ())
+
+    def _lines(self, exact: bool) -> Iterator[list[tuple[float, dict[str, Any]]]]:
+        """For each direction in which the time is extrapolated: two weights, each with its changes to the keys."""
+        row, keys = self.row, self.keys
+        if row.per_repeat:  # a difference, so that the launch and the kernel's first and last copies drop out
+            yield [(-1 / keys["repeats"], {"repeats": 1}), (1 / keys["repeats"], {"repeats": keys["repeats"] + 1})]
+        if row.shorter and not exact:
+            short, long = (1 / divisor for divisor in row.shorter.divisors)
+            reach = (1 - short) / (long - short)
+            sizes = ({key: keys[key] // divisor for key in row.shorter.keys} for divisor in row.shorter.divisors)
+            yield list(zip((1 - reach, reach), sizes, strict=True))
+        if row.rounds and not exact:
+            key, size = row.rounds
+            later = ceil_div(keys[key], size) - 1
+            yield [(1 - later, {key: size}), (later, {key: 2 * size})]
 
 
 def nested(dotted: Mapping[str, Any]) -> dict[str, Any]:

@@ -99,7 +99,7 @@ def _compared(each: Published, predict: Predictor, exact: bool) -> Entry:
         "measured_us": row.time_us,
         "predicted_us": ours.time_us,
         "error_percent": 100 * (ours.time_us / row.time_us - 1),
-        "extrapolated": bool(row.shorter) and not exact,
+        "extrapolated": bool(row.shorter or row.rounds) and not exact,
         "per_repeat": row.per_repeat,
         "ratios": {
             name: {

@@ -15,7 +15,7 @@ class Builder(Recorder):
     """Each method returns an op for the source line `site`. It does not append it, so a front end can reuse it."""
 
     def __init__(self, kind: CoreKind, memos: Memos) -> None:
-        super().__init__(kind.pipes, memos)
+        super().__init__(kind, memos)
         self.kind = kind
         self.label = ""  # the stage of the ops that are made now
         self.number_slot: int | None = None

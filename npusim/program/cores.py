@@ -25,6 +25,7 @@ class CoreKind:
     cross_ids: int = 0
     cross_limit: int = 0  # the most that a cross-core flag counts to
     unit_flag_ticks: int = 0
+    queue_depth_ops: int = 1024  # the scalar unit waits when it is one to two times as far ahead of its slowest pipe
     overlapping_pipes: tuple[str, ...] = ()  # their instructions overlap, so dependent ones need a barrier
 
 

@@ -1,6 +1,5 @@
 """Collects one core's ops into recordings, which it reuses whenever the same ops come again."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -8,11 +7,10 @@ from npusim.errors import fault
 from npusim.isa.register import Scalar
 from npusim.isa.tile import Term, Tile
 from npusim.program import signals
+from npusim.program.cores import CoreKind
 from npusim.program.ops import Call, Op, Recording, Site
 from npusim.program.signals import SCALAR
 
-# The scalar unit waits when it is between one and two times this many ops ahead of its slowest pipe.
-LOOK_AHEAD_OPS = 1024
 _MAX_CACHED_OPS = 4096  # per recording
 
 T = TypeVar("T")
@@ -61,13 +59,13 @@ class Draft:
 class Recorder:
     """One core's ops since the engine last took them. A front end appends them to `draft.ops`."""
 
-    def __init__(self, pipes: Iterable[str], memos: Memos) -> None:
-        self.memos = memos
+    def __init__(self, kind: CoreKind, memos: Memos) -> None:
+        self.memos, self._queue_depth_ops = memos, kind.queue_depth_ops
         self.draft = Draft()
         self.in_stage = False
         self._calls: list[Call] = []
         self._ops_ahead = 0
-        marks = [(pipe, signals.caught_up(pipe)) for pipe in pipes]
+        marks = [(pipe, signals.caught_up(pipe)) for pipe in kind.pipes]
         nowhere = Site("", 0)
         sets = [Op("set", pipe, 0, nowhere, "", mark) for pipe, mark in marks]
         self._look_ahead = Recording(sets + [Op("wait", SCALAR, 0, nowhere, "", mark) for _, mark in marks])
@@ -75,7 +73,7 @@ class Recorder:
     def call(self, recording: Recording, registers: Any) -> None:
         self._calls.append((recording, registers))
         self._ops_ahead += len(recording.ops)
-        if self._ops_ahead >= LOOK_AHEAD_OPS:
+        if self._ops_ahead >= self._queue_depth_ops:
             self._ops_ahead = 0
             self._calls.append((self._look_ahead, ()))
 

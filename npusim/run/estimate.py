@@ -23,7 +23,6 @@ from npusim.run.execution import Execution, Progress, Run, execute, prepare
 from npusim.run.sample import MIN_ROUNDS, Sample, Unsafe
 
 _MAX_HBM_BUSY = 0.25  # if HBM is busy for more of the time, the sample's misses cannot be trusted
-_SATURATED = 0.85  # a resource that is busy for this share of the time limits the run
 
 
 def estimate(config: Config, arrays: Mapping[str, Any], progress: Progress) -> Run:
@@ -85,7 +84,7 @@ class SampledExecution(Execution):
     def _discount_misses(self, binding: Binding, device: Device, cold: Machine, input_bytes: int) -> None:
         """A sample misses on data that skipped rounds would have fetched. Running it again shows what that costs."""
         memory, missed_bytes = self.memory, self.traffic["hbm_read_bytes"] * self.sample.scale
-        if missed_bytes <= input_bytes or self._l2_writes_limit(cold):
+        if missed_bytes <= input_bytes:
             return
         plan = prepare(binding, self.tables)
         assert plan.rounds
@@ -112,15 +111,8 @@ class SampledExecution(Execution):
         # Outputs are written back only once L2 is full, which a sample may be too short to reach.
         pushed_out = max(0, 1 - chip.l2_mib * 2**20 / max(1, input_bytes + output_bytes))
         unseen_bytes = output_bytes * pushed_out / self.sample.scale - traffic["hbm_write_bytes"]
-        if unseen_bytes * self.target.memory.hbm_write_cost > 0.01 * possible_bytes and not self._l2_writes_limit(
-            machine
-        ):
+        if unseen_bytes * self.target.memory.hbm_write_cost > 0.01 * possible_bytes:
             raise Unsafe("a sample leaves outputs in L2 that the whole run spends time writing back")
-
-    def _l2_writes_limit(self, machine: Machine) -> bool:
-        """If so, their queue hides the time that a little more or less traffic to HBM takes."""
-        busy_ticks: float = self.traffic["gm_write_bytes"] * self.memory.l2_writes.ticks_per_byte
-        return busy_ticks > _SATURATED * (machine.end_tick - machine.start_tick)
 
     def result(self) -> Run:
         run = super().result()

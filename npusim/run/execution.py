@@ -189,7 +189,8 @@ class Execution:
             path = critical_path(machine.end_tick) if machine.shared.linked and machine.finished else []
             trace = self.tracer.finish(machine, self.config.hardware.clock_mhz * TICKS_PER_CYCLE, path)
             if path:
-                summary["critical_path"] = path_tables(path, trace)
+                starts = {name: core.start_tick for name, core in machine.cores.items()}
+                summary["critical_path"] = path_tables(path, trace, starts)
         return Run(summary, self.outputs, self.tables, trace)
 
 

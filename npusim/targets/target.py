@@ -32,8 +32,8 @@ class Hardware(Section):
     hbm_gb_per_s: Rate = Field(description="Sustained read rate; write-backs share it")
     hbm_latency_cycles: Cycles = Field(description="Extra latency of a read that misses L2")
     l2_mib: Rate
-    l2_read_bytes_per_cycle: Rate = Field(description="For the whole chip")
-    l2_write_bytes_per_cycle: Rate = Field(description="For the whole chip")
+    l2_read_bytes_per_cycle: Rate = Field(description="Limit on reads alone, for the whole chip")
+    l2_write_bytes_per_cycle: Rate = Field(description="Limit on writes alone, for the whole chip")
 
     @property
     @abstractmethod
@@ -97,7 +97,8 @@ class Target(ABC, Generic[H]):
 
     @property
     def memory(self) -> MemorySpec:
-        return MemorySpec(self.line_bytes, **{key: value for key, value in self.chip if key in MemorySpec._fields})
+        constants = {key: value for key, value in self.chip if key in MemorySpec._fields}
+        return MemorySpec(self.line_bytes, self.groups, **constants)
 
     @abstractmethod
     def utilisation(self, machine: Machine) -> Utilisation:

@@ -76,9 +76,9 @@ series:
   hardware: ascend-910c
   kernel: {type: "tilelang_attention.py:TileLangAttention", heads: 12, kv_heads: 1, fifo_depth: 14, sync_period: 2}
   points:
-  - {id: tilelang_fa-01, time_us: 46643.0, kernel: {q_len: 32768, kv_len: 32768}, shorter: {keys: [q_len], divisors: [128, 64]}}
-  - {id: tilelang_fa-03, time_us: 185188.0, kernel: {q_len: 65536, kv_len: 65536}, shorter: {keys: [q_len], divisors: [256, 128]}}
-  - {id: tilelang_fa-05, time_us: 741211.0, kernel: {q_len: 131072, kv_len: 131072}, shorter: {keys: [q_len], divisors: [512, 256]}}
+  - {id: tilelang_fa-01, time_us: 46643.0, kernel: {q_len: 32768, kv_len: 32768}, rounds: [q_len, 256], shorter: {keys: [kv_len], divisors: [4, 2]}}
+  - {id: tilelang_fa-03, time_us: 185188.0, kernel: {q_len: 65536, kv_len: 65536}, rounds: [q_len, 256], shorter: {keys: [kv_len], divisors: [8, 4]}}
+  - {id: tilelang_fa-05, time_us: 741211.0, kernel: {q_len: 131072, kv_len: 131072}, rounds: [q_len, 256], shorter: {keys: [kv_len], divisors: [16, 8]}}
 
 - group: tilelang_fa
   timed: "CANN FlashAttentionScore (npu_fusion_attention)"
@@ -91,9 +91,9 @@ series:
   hardware: ascend-910c
   kernel: {type: flash_attention, dtype: fp16, batch: 1, heads: 12, kv_heads: 1, head_dim: 128, mask: none, kv_layout: separate}
   points:
-  - {id: tilelang_fa-02, time_us: 37555.0, kernel: {q_len: 32768, kv_len: 32768}, shorter: {keys: [q_len], divisors: [128, 64]}}
-  - {id: tilelang_fa-04, time_us: 149578.0, kernel: {q_len: 65536, kv_len: 65536}, shorter: {keys: [q_len], divisors: [256, 128]}}
-  - {id: tilelang_fa-06, time_us: 600018.0, kernel: {q_len: 131072, kv_len: 131072}, shorter: {keys: [q_len], divisors: [512, 256]}}
+  - {id: tilelang_fa-02, time_us: 37555.0, kernel: {q_len: 32768, kv_len: 32768}, rounds: [q_len, 256], shorter: {keys: [kv_len], divisors: [4, 2]}}
+  - {id: tilelang_fa-04, time_us: 149578.0, kernel: {q_len: 65536, kv_len: 65536}, rounds: [q_len, 256], shorter: {keys: [kv_len], divisors: [8, 4]}}
+  - {id: tilelang_fa-06, time_us: 600018.0, kernel: {q_len: 131072, kv_len: 131072}, rounds: [q_len, 256], shorter: {keys: [kv_len], divisors: [16, 8]}}
 
 - group: catlass23_hust
   timed: "CATLASS example 23 binary, fp32 output and LSE added; CATLASS example 23 as a torch operator, fp32 output and LSE added"
@@ -199,3 +199,128 @@ series:
   points:
   - {id: pyptolib_paged_decode-01, time_us: 235.0}
   - {id: pyptolib_paged_decode-02, time_us: 233.0}
+
+- group: pto_dsl_fa_a3
+  timed: PTO Python DSL flash attention
+  measured_by: Huawei PTO team
+  source: "hw-native-sys/pto-isa@3186c381bd49:kernels/python/flash_atten/README.md"
+  licence: CANN Open Software License 2.0
+  method: events
+  note: "As the next series. No one bandwidth bounds these short rows, so they are not fitted"
+  use: check
+  schedule: related
+  hardware: ascend-910c
+  kernel: {type: flash_attention, dtype: fp16, batch: 1, heads: 1, kv_heads: 1, head_dim: 128, mask: none, out_dtype: fp32, kv_layout: separate, schedule.style: pto, schedule.tile_q: 128, schedule.cube_kv: 128, schedule.prelaunch: 3, schedule.fifo_depth: 8, schedule.sync_period: 4}
+  points:
+  - {id: pto_dsl_fa_a3-01, time_us: 21.0, l2: warm, kernel: {q_len: 1024, kv_len: 1024, schedule.tile_kv: 256}}
+  - {id: pto_dsl_fa_a3-02, time_us: 38.0, l2: warm, kernel: {q_len: 2048, kv_len: 2048, schedule.tile_kv: 256}}
+
+- group: pto_dsl_fa_a3
+  timed: PTO Python DSL flash attention
+  measured_by: Huawei PTO team
+  source: "hw-native-sys/pto-isa@3186c381bd49:kernels/python/flash_atten/README.md"
+  licence: CANN Open Software License 2.0
+  method: "events; host timer"
+  note: "The same schedule as in pto_fa_jit_x86, from another compiler. The sync period is taken to be 4, and the chip to be one die"
+  use: fit
+  schedule: related
+  hardware: ascend-910c
+  kernel: {type: flash_attention, dtype: fp16, batch: 1, heads: 1, kv_heads: 1, head_dim: 128, mask: none, out_dtype: fp32, kv_layout: separate, schedule.style: pto, schedule.tile_q: 128, schedule.cube_kv: 128, schedule.prelaunch: 3, schedule.fifo_depth: 8, schedule.sync_period: 4}
+  points:
+  - {id: pto_dsl_fa_a3-03, time_us: 105.0, l2: warm, kernel: {q_len: 4096, kv_len: 4096, schedule.tile_kv: 256}}
+  - {id: pto_dsl_fa_a3-04, time_us: 239.0, l2: warm, kernel: {q_len: 8192, kv_len: 8192, schedule.tile_kv: 256}, stand_in: {q_len: 3072, kv_len: 4096}}
+  - {id: pto_dsl_fa_a3-05, time_us: 1001.0, l2: warm, kernel: {q_len: 16384, kv_len: 16384, schedule.tile_kv: 256, schedule.kv_splits: 2}, stand_in: {q_len: 3072, kv_len: 4096, schedule.kv_splits: 1}}
+  - {id: pto_dsl_fa_a3-06, time_us: 3185.0, l2: warm, kernel: {q_len: 32768, kv_len: 32768, schedule.tile_kv: 512}, stand_in: {q_len: 3072, kv_len: 8192}, rounds: [q_len, 3072], shorter: {keys: [kv_len], divisors: [4, 2]}}
+  - {id: pto_dsl_fa_a3-07, time_us: 12106.0, l2: warm, kernel: {q_len: 65536, kv_len: 65536, schedule.tile_kv: 512}, stand_in: {q_len: 3072, kv_len: 8192}, rounds: [q_len, 3072], shorter: {keys: [kv_len], divisors: [8, 4]}}
+  - {id: pto_dsl_fa_a3-08, time_us: 48062.0, l2: warm, kernel: {q_len: 131072, kv_len: 131072, schedule.tile_kv: 512}, stand_in: {q_len: 3072, kv_len: 8192}, rounds: [q_len, 3072], shorter: {keys: [kv_len], divisors: [16, 8]}}
+
+- group: pto_dsl_vendor_fia
+  timed: CANN FusedInferAttentionScore
+  measured_by: Huawei PTO team
+  source: "hw-native-sys/pto-isa@3186c381bd49:kernels/python/flash_atten/README.md"
+  licence: CANN Open Software License 2.0
+  method: host timer
+  use: check
+  schedule: related
+  hardware: ascend-910c
+  kernel: {type: flash_attention, head_dim: 128, dtype: fp16, batch: 1, heads: 1, kv_heads: 1, mask: none, kv_layout: separate}
+  points:
+  - {id: pto_dsl_vendor_fia-01, time_us: 985.0, l2: warm, kernel: {q_len: 16384, kv_len: 16384}, rounds: [q_len, 3072], shorter: {keys: [kv_len], divisors: [2, 1]}}
+  - {id: pto_dsl_vendor_fia-02, time_us: 3184.0, l2: warm, kernel: {q_len: 32768, kv_len: 32768}, rounds: [q_len, 3072], shorter: {keys: [kv_len], divisors: [4, 2]}}
+
+- group: b4_train_fa
+  timed: CANN FlashAttentionScore
+  measured_by: the authors of the test data of Ascend/msinsight
+  source: "Ascend/msinsight@4e16fca1f118:test/st/level2/rank_*_ascend_pt/ASCEND_PROFILER_OUTPUT/kernel_details.csv"
+  licence: Mulan PSL 2
+  method: msprof device time
+  note: "A training step. The chip is inferred from its clock and cores, and the mask from the shape of an input"
+  use: check
+  schedule: related
+  hardware: ascend-910b4
+  kernel: {type: flash_attention, head_dim: 128, dtype: bf16, batch: 1, q_len: 4096, kv_len: 4096, heads: 16, kv_heads: 8, mask: causal, kv_layout: separate}
+  points:
+  - {id: b4_train_fa-01, time_us: 883.0, ratios: {aic_mac_ratio: 0.35, aic_mte1_ratio: 0.282, aic_mte2_ratio: 0.718, aic_fixpipe_ratio: 0.798, aiv_vec_ratio: 0.525, aiv_mte2_ratio: 0.406, aiv_mte3_ratio: 0.268}}
+  - {id: b4_train_fa-02, time_us: 874.95, ratios: {aic_mac_ratio: 0.351, aic_mte1_ratio: 0.282, aic_mte2_ratio: 0.718, aic_fixpipe_ratio: 0.799, aiv_vec_ratio: 0.526, aiv_mte2_ratio: 0.406, aiv_mte3_ratio: 0.267}}
+
+- group: aiconf_prefill
+  timed: CANN FusedInferAttentionScore through vllm-ascend 0.18
+  measured_by: hudingyi688
+  source: "hudingyi688/aiconfigurator-npu@90d7765a9249:systems/data/ascend_910b/vllm-ascend/0.18.0/FusedInferAttentionScore.csv"
+  licence: none found
+  method: events round graph replays
+  note: "The time is that of the whole backend call, which has a floor of 35 to 70 us. The chip is taken to be a 910B2"
+  use: check
+  schedule: related
+  hardware: ascend-910b2
+  kernel: {type: flash_attention, head_dim: 128, dtype: bf16, mask: causal, kv_layout: separate}
+  points:
+  - {id: aiconf_prefill-114, time_us: 1269.89, l2: warm, kernel: {batch: 1, q_len: 4096, kv_len: 4096, heads: 40, kv_heads: 1}}
+  - {id: aiconf_prefill-228, time_us: 383.04, l2: warm, kernel: {batch: 2, q_len: 2048, kv_len: 2048, heads: 16, kv_heads: 8}}
+  - {id: aiconf_prefill-329, time_us: 221.94, l2: warm, kernel: {batch: 4, q_len: 512, kv_len: 512, heads: 32, kv_heads: 32}}
+  - {id: aiconf_prefill-330, time_us: 245.24, l2: warm, kernel: {batch: 4, q_len: 512, kv_len: 512, heads: 32, kv_heads: 1}}
+  - {id: aiconf_prefill-337, time_us: 350.76, l2: warm, kernel: {batch: 4, q_len: 512, kv_len: 512, heads: 64, kv_heads: 64}}
+  - {id: aiconf_prefill-455, time_us: 231.23, l2: warm, kernel: {batch: 8, q_len: 256, kv_len: 256, heads: 40, kv_heads: 4}}
+  - {id: aiconf_prefill-495, time_us: 1316.01, l2: warm, kernel: {batch: 8, q_len: 1024, kv_len: 1024, heads: 40, kv_heads: 4}}
+  - {id: aiconf_prefill-505, time_us: 1356.97, kernel: {batch: 8, q_len: 2048, kv_len: 2048, heads: 16, kv_heads: 16}}
+  - {id: aiconf_prefill-528, time_us: 4345.17, kernel: {batch: 8, q_len: 4096, kv_len: 4096, heads: 16, kv_heads: 8}, shorter: {keys: [batch], divisors: [8, 4]}}
+  - {id: aiconf_prefill-594, time_us: 411.08, l2: warm, kernel: {batch: 16, q_len: 256, kv_len: 256, heads: 40, kv_heads: 1}}
+  - {id: aiconf_prefill-650, time_us: 5818.38, kernel: {batch: 16, q_len: 2048, kv_len: 2048, heads: 32, kv_heads: 1}, shorter: {keys: [batch], divisors: [16, 8]}}
+  - {id: aiconf_prefill-717, time_us: 193.04, l2: warm, kernel: {batch: 32, q_len: 256, kv_len: 256, heads: 8, kv_heads: 1}}
+  - {id: aiconf_prefill-737, time_us: 428.15, l2: warm, kernel: {batch: 32, q_len: 512, kv_len: 512, heads: 8, kv_heads: 1}}
+  - {id: aiconf_prefill-753, time_us: 3696.88, kernel: {batch: 32, q_len: 512, kv_len: 512, heads: 64, kv_heads: 1}, shorter: {keys: [batch], divisors: [8, 4]}}
+  - {id: aiconf_prefill-846, time_us: 657.84, l2: warm, kernel: {batch: 64, q_len: 256, kv_len: 256, heads: 16, kv_heads: 8}}
+  - {id: aiconf_prefill-855, time_us: 2434.66, kernel: {batch: 64, q_len: 256, kv_len: 256, heads: 64, kv_heads: 64}, shorter: {keys: [batch], divisors: [4, 2]}}
+  - {id: aiconf_prefill-874, time_us: 4638.26, kernel: {batch: 64, q_len: 512, kv_len: 512, heads: 40, kv_heads: 8}, shorter: {keys: [batch], divisors: [8, 4]}}
+  - {id: aiconf_prefill-881, time_us: 2203.16, kernel: {batch: 64, q_len: 1024, kv_len: 1024, heads: 8, kv_heads: 4}, shorter: {keys: [batch], divisors: [4, 2]}}
+  - {id: aiconf_prefill-930, time_us: 659.32, kernel: {batch: 128, q_len: 128, kv_len: 128, heads: 16, kv_heads: 16}}
+  - {id: aiconf_prefill-983, time_us: 14900.35, kernel: {batch: 128, q_len: 512, kv_len: 512, heads: 64, kv_heads: 1}, shorter: {keys: [batch], divisors: [32, 16]}}
+
+- group: aiconf_decode
+  timed: CANN FusedInferAttentionScore through vllm-ascend 0.18
+  measured_by: hudingyi688
+  source: "hudingyi688/aiconfigurator-npu@90d7765a9249:systems/data/ascend_910b/vllm-ascend/0.18.0/FusedInferAttentionScore_Decode.csv"
+  licence: none found
+  method: events round graph replays
+  note: "The time is that of the whole backend call, which has a floor of 35 to 70 us. The chip is taken to be a 910B2"
+  use: check
+  schedule: related
+  hardware: ascend-910b2
+  kernel: {type: flash_attention, head_dim: 128, dtype: bf16, mask: none}
+  points:
+  - {id: aiconf_decode-297, time_us: 489.58, kernel: {batch: 2, q_len: 1, kv_len: 8192, heads: 64, kv_heads: 64}}
+  - {id: aiconf_decode-577, time_us: 562.59, kernel: {batch: 8, q_len: 1, kv_len: 2048, heads: 64, kv_heads: 64}}
+  - {id: aiconf_decode-604, time_us: 250.83, kernel: {batch: 8, q_len: 1, kv_len: 8192, heads: 8, kv_heads: 8}}
+  - {id: aiconf_decode-624, time_us: 487.2, kernel: {batch: 8, q_len: 1, kv_len: 16384, heads: 8, kv_heads: 8}}
+  - {id: aiconf_decode-628, time_us: 612.43, kernel: {batch: 8, q_len: 1, kv_len: 16384, heads: 16, kv_heads: 8}}
+  - {id: aiconf_decode-631, time_us: 406.06, kernel: {batch: 8, q_len: 1, kv_len: 16384, heads: 32, kv_heads: 4}}
+  - {id: aiconf_decode-876, time_us: 255.29, kernel: {batch: 32, q_len: 1, kv_len: 2048, heads: 8, kv_heads: 8}}
+  - {id: aiconf_decode-928, time_us: 1102.85, kernel: {batch: 32, q_len: 1, kv_len: 8192, heads: 40, kv_heads: 8}}
+  - {id: aiconf_decode-1012, time_us: 496.16, kernel: {batch: 64, q_len: 1, kv_len: 1024, heads: 16, kv_heads: 16}}
+  - {id: aiconf_decode-1020, time_us: 1279.68, kernel: {batch: 64, q_len: 1, kv_len: 1024, heads: 40, kv_heads: 40}}
+  - {id: aiconf_decode-1035, time_us: 597.76, kernel: {batch: 64, q_len: 1, kv_len: 2048, heads: 16, kv_heads: 8}}
+  - {id: aiconf_decode-1060, time_us: 1128.42, kernel: {batch: 64, q_len: 1, kv_len: 4096, heads: 40, kv_heads: 8}}
+  - {id: aiconf_decode-1149, time_us: 330.98, kernel: {batch: 128, q_len: 1, kv_len: 512, heads: 64, kv_heads: 8}}
+  - {id: aiconf_decode-1154, time_us: 992.86, kernel: {batch: 128, q_len: 1, kv_len: 1024, heads: 16, kv_heads: 16}}
+  - {id: aiconf_decode-1179, time_us: 1131.46, kernel: {batch: 128, q_len: 1, kv_len: 2048, heads: 32, kv_heads: 8}}
+  - {id: aiconf_decode-1184, time_us: 619.72, kernel: {batch: 128, q_len: 1, kv_len: 2048, heads: 64, kv_heads: 4}}

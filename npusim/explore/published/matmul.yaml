@@ -123,3 +123,133 @@ series:
   left_out:
   - reason: matmul does not keep A in L1 from tile to tile
     ids: [catlass_int8-02, catlass_int8-04, catlass_int8-06, catlass_int8-08, catlass_int8-10]
+
+- group: catlass00_longk
+  timed: CATLASS example 00
+  measured_by: Huawei CANN teams
+  source: "hicann/catlass@0dfcf9df:examples/34_single_core_splitk_matmul/34_single_splitk_matmul_en.md"
+  licence: CANN Open Software License 2.0
+  method: msprof device time
+  note: "The tiles and the type are the example's defaults, which the source does not confirm"
+  use: fit
+  schedule: same
+  hardware: ascend-910b2
+  kernel: {type: matmul, dtype: fp16, layout_b: row, schedule.tile_m: 128, schedule.tile_n: 256, schedule.l1_ka: 256, schedule.l1_kb: 256, schedule.l0_k: 64, schedule.swizzle: [3, 0]}
+  points:
+  - {id: catlass00_longk-01, time_us: 445.0, kernel: {m: 2048, n: 4096, k: 4000}}
+
+- group: b4_train_matmul
+  timed: "CANN MatMulV3; CANN MatMulV2"
+  measured_by: the authors of the test data of Ascend/msinsight
+  source: "Ascend/msinsight@4e16fca1f118:test/st/level2/rank_*_ascend_pt/ASCEND_PROFILER_OUTPUT/kernel_details.csv"
+  licence: Mulan PSL 2
+  method: msprof device time
+  note: A training step. The chip is inferred from its clock and cores
+  use: check
+  schedule: related
+  hardware: ascend-910b4
+  kernel: {type: matmul, dtype: bf16}
+  points:
+  - {id: b4_train_matmul-02, time_us: 79.1, kernel: {m: 4096, n: 2048, k: 1024, layout_a: row, layout_b: row}, ratios: {aic_mac_ratio: 0.857, aic_mte1_ratio: 0.73, aic_mte2_ratio: 0.804, aic_fixpipe_ratio: 0.563}}
+  - {id: b4_train_matmul-04, time_us: 166.23, kernel: {m: 4096, n: 4096, k: 1024, layout_a: row, layout_b: col}, ratios: {aic_mac_ratio: 0.802, aic_mte1_ratio: 0.683, aic_mte2_ratio: 0.835, aic_fixpipe_ratio: 0.587}}
+  - {id: b4_train_matmul-06, time_us: 187.49, kernel: {m: 1024, n: 3072, k: 4096, layout_a: col, layout_b: row}, ratios: {aic_mac_ratio: 0.546, aic_mte1_ratio: 0.425, aic_mte2_ratio: 0.943, aic_fixpipe_ratio: 0.136}}
+  - {id: b4_train_matmul-08, time_us: 95.28, kernel: {m: 4096, n: 1024, k: 2048, layout_a: row, layout_b: col}, ratios: {aic_mac_ratio: 0.754, aic_mte1_ratio: 0.534, aic_mte2_ratio: 0.779, aic_fixpipe_ratio: 0.287}}
+  - {id: b4_train_matmul-10, time_us: 286.31, kernel: {m: 6144, n: 1024, k: 4096, layout_a: col, layout_b: row}, ratios: {aic_mac_ratio: 0.713, aic_mte1_ratio: 0.492, aic_mte2_ratio: 0.872, aic_fixpipe_ratio: 0.159}}
+  - {id: b4_train_matmul-12, time_us: 189.73, kernel: {m: 4096, n: 1024, k: 4096, layout_a: col, layout_b: row}, ratios: {aic_mac_ratio: 0.795, aic_mte1_ratio: 0.692, aic_mte2_ratio: 0.925, aic_fixpipe_ratio: 0.072}}
+  - {id: b4_train_matmul-14, time_us: 126.51, kernel: {m: 4096, n: 3072, k: 1024, layout_a: row, layout_b: row}, ratios: {aic_mac_ratio: 0.798, aic_mte1_ratio: 0.68, aic_mte2_ratio: 0.796, aic_fixpipe_ratio: 0.556}}
+  - {id: b4_train_matmul-16, time_us: 165.87, kernel: {m: 4096, n: 4096, k: 1024, layout_a: row, layout_b: col}, ratios: {aic_mac_ratio: 0.802, aic_mte1_ratio: 0.685, aic_mte2_ratio: 0.843, aic_fixpipe_ratio: 0.582}}
+  - {id: b4_train_matmul-18, time_us: 192.1, kernel: {m: 1024, n: 3072, k: 4096, layout_a: col, layout_b: row}, ratios: {aic_mac_ratio: 0.538, aic_mte1_ratio: 0.421, aic_mte2_ratio: 0.939, aic_fixpipe_ratio: 0.124}}
+  - {id: b4_train_matmul-22, time_us: 130.97, kernel: {m: 4096, n: 1024, k: 3072, layout_a: row, layout_b: col}, ratios: {aic_mac_ratio: 0.815, aic_mte1_ratio: 0.588, aic_mte2_ratio: 0.796, aic_fixpipe_ratio: 0.206}}
+  - {id: b4_train_matmul-24, time_us: 275.12, kernel: {m: 4096, n: 1024, k: 6144, layout_a: row, layout_b: row}, ratios: {aic_mac_ratio: 0.769, aic_mte1_ratio: 0.639, aic_mte2_ratio: 0.883, aic_fixpipe_ratio: 0.1}}
+  left_out:
+  - reason: "it splits K and sums on the vector cores, which matmul does not"
+    ids: [b4_train_matmul-20]
+
+- group: catlass12_quant
+  timed: CATLASS example 12 (int8 with vector dequantisation)
+  measured_by: Huawei CANN teams
+  source: "hicann/catlass@0dfcf9df:examples/52_quant_multi_core_splitk_matmul_tla/52_quant_multi_core_splitk_matmul_tla_en.md"
+  licence: CANN Open Software License 2.0
+  method: unstated
+  note: "The times include a dequantisation on the vector cores; matmul writes int32 instead"
+  use: check
+  schedule: related
+  hardware: ascend-910b3
+  kernel: {type: matmul, dtype: int8, layout_b: col, schedule.tile_m: 128, schedule.tile_n: 256, schedule.l1_ka: 512, schedule.l1_kb: 512, schedule.l0_k: 128}
+  points:
+  - {id: catlass12_quant-01, time_us: 18.64, kernel: {m: 128, n: 256, k: 1024}}
+  - {id: catlass12_quant-02, time_us: 23.23, kernel: {m: 128, n: 256, k: 2048}}
+  - {id: catlass12_quant-03, time_us: 32.97, kernel: {m: 128, n: 256, k: 4096}}
+  - {id: catlass12_quant-04, time_us: 47.73, kernel: {m: 128, n: 256, k: 8192}}
+  - {id: catlass12_quant-05, time_us: 78.52, kernel: {m: 128, n: 256, k: 16384}}
+  - {id: catlass12_quant-06, time_us: 75.39, kernel: {m: 256, n: 512, k: 16384}}
+  - {id: catlass12_quant-07, time_us: 77.35, kernel: {m: 256, n: 1024, k: 16384}}
+
+- group: cannbench_quant_matmul
+  timed: "CANN QuantBatchMatmulV3, with dequantisation"
+  measured_by: Huawei CANN teams
+  source: "hicann/cann-bench@462c88fd45c2:tasks/metadata/910b2.json"
+  licence: CANN Open Software License 2.0
+  method: msprof device time
+  note: "The times include a dequantisation on the vector cores; matmul writes int32 instead"
+  use: check
+  schedule: related
+  hardware: ascend-910b2
+  kernel: {type: matmul, dtype: int8, layout_b: row}
+  points:
+  - {id: cannbench_quant_matmul-01, time_us: 71.28, kernel: {m: 1024, n: 3584, k: 3584}}
+  - {id: cannbench_quant_matmul-02, time_us: 83.98, kernel: {m: 1024, n: 4608, k: 3584}}
+  - {id: cannbench_quant_matmul-03, time_us: 93.94, kernel: {m: 999, n: 4096, k: 4096}}
+  - {id: cannbench_quant_matmul-04, time_us: 281.65, kernel: {m: 1024, n: 14336, k: 4096}}
+  - {id: cannbench_quant_matmul-05, time_us: 242.66, kernel: {m: 1024, n: 11008, k: 4096}}
+  - {id: cannbench_quant_matmul-06, time_us: 332.07, kernel: {m: 1024, n: 14336, k: 4096}}
+  - {id: cannbench_quant_matmul-07, time_us: 87.82, kernel: {m: 1024, n: 3584, k: 3584}}
+  - {id: cannbench_quant_matmul-08, time_us: 329.53, kernel: {m: 1024, n: 14336, k: 4096}}
+  - {id: cannbench_quant_matmul-09, time_us: 117.06, kernel: {m: 1024, n: 4096, k: 4096}}
+  - {id: cannbench_quant_matmul-10, time_us: 31.88, kernel: {m: 1024, n: 2048, k: 2048}}
+  - {id: cannbench_quant_matmul-11, time_us: 40.24, kernel: {m: 1024, n: 2048, k: 2048}}
+  - {id: cannbench_quant_matmul-12, time_us: 95.06, kernel: {m: 1024, n: 4096, k: 4096}}
+  - {id: cannbench_quant_matmul-13, time_us: 28.06, kernel: {m: 1, n: 4096, k: 4096}}
+  - {id: cannbench_quant_matmul-14, time_us: 81.74, kernel: {m: 1, n: 7168, k: 7168}}
+  - {id: cannbench_quant_matmul-15, time_us: 18.82, kernel: {m: 512, n: 1024, k: 513}}
+  - {id: cannbench_quant_matmul-16, time_us: 86.44, kernel: {m: 1024, n: 1025, k: 4096}}
+  - {id: cannbench_quant_matmul-17, time_us: 7.82, kernel: {m: 32, n: 512, k: 256}}
+  - {id: cannbench_quant_matmul-18, time_us: 287.17, kernel: {m: 4096, n: 4096, k: 4096}}
+  - {id: cannbench_quant_matmul-19, time_us: 310.07, kernel: {m: 4096, n: 4096, k: 4096}}
+
+- group: aiconf_gemm
+  timed: CANN matmul through vllm-ascend
+  measured_by: hudingyi688
+  source: "hudingyi688/aiconfigurator-npu@90d7765a9249:systems/data/ascend_910b/vllm-ascend/0.18.0/MatMulV2.csv"
+  licence: none found
+  method: events round graph replays
+  note: Six sets of weights rotate. B may be NZ. The chip is taken to be a 910B2
+  use: check
+  schedule: related
+  hardware: ascend-910b2
+  kernel: {type: matmul, dtype: bf16, layout_b: col}
+  points:
+  - {id: aiconf_gemm-27, time_us: 50.32, kernel: {m: 1, n: 1024, k: 16384}}
+  - {id: aiconf_gemm-211, time_us: 155.77, kernel: {m: 4, n: 7168, k: 12288}}
+  - {id: aiconf_gemm-264, time_us: 50.15, kernel: {m: 8, n: 1024, k: 16384}}
+  - {id: aiconf_gemm-291, time_us: 204.73, kernel: {m: 8, n: 7168, k: 16384}}
+  - {id: aiconf_gemm-352, time_us: 71.3, kernel: {m: 16, n: 2048, k: 16384}}
+  - {id: aiconf_gemm-386, time_us: 155.94, kernel: {m: 16, n: 12288, k: 8192}}
+  - {id: aiconf_gemm-449, time_us: 152.15, kernel: {m: 32, n: 7168, k: 12288}}
+  - {id: aiconf_gemm-590, time_us: 35.12, kernel: {m: 128, n: 2048, k: 8192}}
+  - {id: aiconf_gemm-668, time_us: 54.51, kernel: {m: 256, n: 2048, k: 7168}}
+  - {id: aiconf_gemm-695, time_us: 190.52, kernel: {m: 256, n: 8192, k: 7168}}
+  - {id: aiconf_gemm-702, time_us: 74.13, kernel: {m: 256, n: 12288, k: 2048}}
+  - {id: aiconf_gemm-785, time_us: 32.73, kernel: {m: 512, n: 16384, k: 512}}
+  - {id: aiconf_gemm-806, time_us: 31.91, kernel: {m: 1024, n: 512, k: 7168}}
+  - {id: aiconf_gemm-836, time_us: 622.17, kernel: {m: 1024, n: 4096, k: 16384}}
+  - {id: aiconf_gemm-844, time_us: 647.36, kernel: {m: 1024, n: 7168, k: 12288}}
+  - {id: aiconf_gemm-853, time_us: 749.29, kernel: {m: 1024, n: 8192, k: 12288}}
+  - {id: aiconf_gemm-935, time_us: 1392.12, kernel: {m: 2048, n: 12288, k: 8192}}
+  - {id: aiconf_gemm-1001, time_us: 1815.17, kernel: {m: 4096, n: 8192, k: 8192}}
+  - {id: aiconf_gemm-1056, time_us: 1505.85, kernel: {m: 8192, n: 4096, k: 7168}}
+  - {id: aiconf_gemm-1062, time_us: 371.34, kernel: {m: 8192, n: 7168, k: 1024}}
+  - {id: aiconf_gemm-1091, time_us: 41.03, l2: warm, kernel: {m: 16384, n: 256, k: 256}}
+  - {id: aiconf_gemm-1135, time_us: 774.02, kernel: {m: 16384, n: 7168, k: 1024}}
+  - {id: aiconf_gemm-1144, time_us: 873.27, kernel: {m: 16384, n: 8192, k: 1024}}
+  - {id: aiconf_gemm-1154, time_us: 648.83, kernel: {m: 16384, n: 16384, k: 256}}

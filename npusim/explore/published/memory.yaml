@@ -123,3 +123,112 @@ series:
   - {id: hust_copy-01, time_us: 16.84, l2: warm, kernel: {length: 10485760}, ratios: {aiv_mte3_ratio: 0.55, aiv_vec_ratio: 0.1}}
   - {id: hust_copy-02, time_us: 173.56, kernel: {length: 41943040}}
   - {id: hust_copy-03, time_us: 619.47, kernel: {length: 125829120}}
+
+- group: a3_chip_copy
+  timed: "one DataCopy, waited on, 64 times"
+  measured_by: Kirrito-k423
+  source: "Kirrito-k423/ascend-kernel-lab@d4116873fa29:reports/a3-20260915/followup-summary.csv"
+  licence: none found
+  method: "system counter, slowest core"
+  note: "Each time is that of one copy and its wait, on the slowest core. The type was uint32"
+  use: fit
+  schedule: same
+  hardware: ascend-910c
+  kernel: {type: copy, dtype: fp32, repeats: 64, schedule.tile_cols: 128, schedule.wait: true}
+  points:
+  - {id: a3_chip_copy-01, time_us: 0.1462, l2: warm, kernel: {path: gm_to_ub, rows: 16, cols: 120, schedule.cores: 1, schedule.tile_rows: 16}, per_repeat: true}
+  - {id: a3_chip_copy-02, time_us: 0.2313, l2: warm, kernel: {path: gm_to_ub, rows: 16, cols: 120, pitch: 128, schedule.cores: 1, schedule.tile_rows: 16}, per_repeat: true}
+  - {id: a3_chip_copy-03, time_us: 0.1731, l2: warm, kernel: {path: gm_to_ub, rows: 768, cols: 120, schedule.cores: 48, schedule.tile_rows: 16}, per_repeat: true}
+  - {id: a3_chip_copy-04, time_us: 0.4402, l2: warm, kernel: {path: gm_to_ub, rows: 768, cols: 120, pitch: 128, schedule.cores: 48, schedule.tile_rows: 16}, per_repeat: true}
+  - {id: a3_chip_copy-05, time_us: 0.1444, l2: warm, kernel: {path: gm_to_ub, rows: 48, cols: 128, schedule.cores: 48, schedule.tile_rows: 1}, per_repeat: true}
+  - {id: a3_chip_copy-06, time_us: 0.1489, l2: warm, kernel: {path: gm_to_ub, rows: 192, cols: 128, schedule.cores: 48, schedule.tile_rows: 4}, per_repeat: true}
+  - {id: a3_chip_copy-07, time_us: 0.347, l2: warm, kernel: {path: gm_to_ub, rows: 3072, cols: 128, schedule.cores: 48, schedule.tile_rows: 64}, per_repeat: true}
+  - {id: a3_chip_copy-08, time_us: 0.1556, l2: warm, kernel: {path: ub_to_gm, rows: 16, cols: 120, schedule.cores: 1, schedule.tile_rows: 16}, per_repeat: true}
+  - {id: a3_chip_copy-09, time_us: 0.2592, l2: warm, kernel: {path: ub_to_gm, rows: 16, cols: 120, pitch: 128, schedule.cores: 1, schedule.tile_rows: 16}, per_repeat: true}
+  - {id: a3_chip_copy-10, time_us: 0.1886, l2: warm, kernel: {path: ub_to_gm, rows: 768, cols: 120, schedule.cores: 48, schedule.tile_rows: 16}, per_repeat: true}
+  - {id: a3_chip_copy-11, time_us: 0.5386, l2: warm, kernel: {path: ub_to_gm, rows: 768, cols: 120, pitch: 128, schedule.cores: 48, schedule.tile_rows: 16}, per_repeat: true}
+  - {id: a3_chip_copy-12, time_us: 0.168, l2: warm, kernel: {path: ub_to_gm, rows: 48, cols: 128, schedule.cores: 48, schedule.tile_rows: 1}, per_repeat: true}
+  - {id: a3_chip_copy-13, time_us: 0.1691, l2: warm, kernel: {path: ub_to_gm, rows: 192, cols: 128, schedule.cores: 48, schedule.tile_rows: 4}, per_repeat: true}
+  - {id: a3_chip_copy-14, time_us: 0.3641, l2: warm, kernel: {path: ub_to_gm, rows: 3072, cols: 128, schedule.cores: 48, schedule.tile_rows: 64}, per_repeat: true}
+
+- group: b4_train_vector
+  timed: "CANN TensorMove; CANN ZerosLike"
+  measured_by: the authors of the test data of Ascend/msinsight
+  source: "Ascend/msinsight@4e16fca1f118:test/st/level2/rank_*_ascend_pt/ASCEND_PROFILER_OUTPUT/kernel_details.csv"
+  licence: Mulan PSL 2
+  method: msprof device time
+  note: "A training step. The chip is inferred from its clock and cores. The tiles are unknown, and L2 holds what the operator before left. HBM or L2 bounds each of these rows"
+  use: fit
+  schedule: related
+  hardware: ascend-910b4
+  points:
+  - {id: b4_train_vector-37, time_us: 10.4, l2: warm, kernel: {type: copy, path: gm_to_gm, dtype: fp32, rows: 3072, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  - {id: b4_train_vector-40, time_us: 12.78, l2: warm, kernel: {type: copy, path: gm_to_gm, dtype: fp32, rows: 4096, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  - {id: b4_train_vector-41, time_us: 17.1, l2: warm, kernel: {type: copy, path: gm_to_gm, dtype: fp32, rows: 6144, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  - {id: b4_train_vector-42, time_us: 961.24, kernel: {type: copy, path: gm_to_gm, dtype: fp32, rows: 75968, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  - {id: b4_train_vector-43, time_us: 1892.92, kernel: {type: copy, path: ub_to_gm, dtype: fp32, rows: 367008, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  - {id: b4_train_vector-86, time_us: 10.1, l2: warm, kernel: {type: copy, path: gm_to_gm, dtype: fp32, rows: 3072, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  - {id: b4_train_vector-89, time_us: 12.46, l2: warm, kernel: {type: copy, path: gm_to_gm, dtype: fp32, rows: 4096, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  - {id: b4_train_vector-90, time_us: 16.88, l2: warm, kernel: {type: copy, path: gm_to_gm, dtype: fp32, rows: 6144, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  - {id: b4_train_vector-91, time_us: 965.72, kernel: {type: copy, path: gm_to_gm, dtype: fp32, rows: 75968, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  - {id: b4_train_vector-92, time_us: 1899.98, kernel: {type: copy, path: ub_to_gm, dtype: fp32, rows: 367008, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+
+- group: b4_train_vector
+  timed: "CANN Add; CANN TensorMove; CANN ZerosLike"
+  measured_by: the authors of the test data of Ascend/msinsight
+  source: "Ascend/msinsight@4e16fca1f118:test/st/level2/rank_*_ascend_pt/ASCEND_PROFILER_OUTPUT/kernel_details.csv"
+  licence: Mulan PSL 2
+  method: msprof device time
+  note: "As the series before, but no one bandwidth bounds these rows. A bf16 add is simulated as an fp16 one"
+  use: check
+  schedule: related
+  hardware: ascend-910b4
+  points:
+  - {id: b4_train_vector-04, time_us: 31.23, kernel: {type: add, length: 4194304}}
+  - {id: b4_train_vector-05, time_us: 18.26, l2: warm, kernel: {type: add, length: 8388608}}
+  - {id: b4_train_vector-06, time_us: 15.47, l2: warm, kernel: {type: add, length: 4194304}}
+  - {id: b4_train_vector-38, time_us: 21.34, l2: warm, kernel: {type: copy, path: gm_to_gm, dtype: fp32, rows: 4096, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  - {id: b4_train_vector-39, time_us: 11.7, l2: warm, kernel: {type: copy, path: gm_to_gm, dtype: fp32, rows: 2048, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  - {id: b4_train_vector-44, time_us: 14.43, l2: warm, kernel: {type: copy, path: ub_to_gm, dtype: fp32, rows: 4096, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  - {id: b4_train_vector-45, time_us: 12.2, l2: warm, kernel: {type: copy, path: ub_to_gm, dtype: fp32, rows: 2048, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  - {id: b4_train_vector-49, time_us: 33.59, kernel: {type: add, length: 4194304}}
+  - {id: b4_train_vector-50, time_us: 18.31, l2: warm, kernel: {type: add, length: 8388608}}
+  - {id: b4_train_vector-51, time_us: 15.5, l2: warm, kernel: {type: add, length: 4194304}}
+  - {id: b4_train_vector-87, time_us: 20.96, l2: warm, kernel: {type: copy, path: gm_to_gm, dtype: fp32, rows: 4096, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  - {id: b4_train_vector-88, time_us: 11.59, l2: warm, kernel: {type: copy, path: gm_to_gm, dtype: fp32, rows: 2048, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  - {id: b4_train_vector-93, time_us: 14.29, l2: warm, kernel: {type: copy, path: ub_to_gm, dtype: fp32, rows: 4096, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  - {id: b4_train_vector-94, time_us: 10.55, l2: warm, kernel: {type: copy, path: ub_to_gm, dtype: fp32, rows: 2048, cols: 1024, schedule.cores: 40, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  left_out:
+  - reason: add takes operands of one type
+    ids: [b4_train_vector-01, b4_train_vector-02, b4_train_vector-03, b4_train_vector-07, b4_train_vector-08, b4_train_vector-46, b4_train_vector-47, b4_train_vector-48, b4_train_vector-52, b4_train_vector-53]
+
+- group: b1_train_vector
+  timed: "CANN Add; CANN ZerosLike"
+  measured_by: the authors of the test data of Ascend/msprof-analyze
+  source: "Ascend/msprof-analyze@8399c1cd:test/ut/advisor/advisor_backend/compute_advice/kernel_details.csv"
+  licence: Mulan PSL 2
+  method: msprof device time
+  note: "A training step. The chip is inferred from its clock and cores. The tiles are unknown, and L2 holds what the operator before left"
+  use: check
+  schedule: related
+  hardware: ascend-910b1
+  points:
+  - {id: b1_train_vector-01, time_us: 220.6, kernel: {type: add, length: 50331648}}
+  - {id: b1_train_vector-04, time_us: 237.48, kernel: {type: add, length: 50331648}}
+  - {id: b1_train_vector-27, time_us: 607.98, kernel: {type: copy, path: ub_to_gm, dtype: fp32, rows: 265822, cols: 1024, schedule.cores: 48, schedule.tile_rows: 32, schedule.tile_cols: 1024}}
+  left_out:
+  - reason: add does not broadcast
+    ids: [b1_train_vector-02, b1_train_vector-03]
+
+- group: cannbench_rms_norm
+  timed: CANN RmsNorm
+  measured_by: Huawei CANN teams
+  source: "hicann/cann-bench@462c88fd45c2:tasks/metadata/910b2.json"
+  licence: CANN Open Software License 2.0
+  method: msprof device time
+  use: check
+  schedule: related
+  hardware: ascend-910b2
+  left_out:
+  - reason: there is no RMSNorm kernel
+    ids: [cannbench_rms_norm-01, cannbench_rms_norm-02, cannbench_rms_norm-03, cannbench_rms_norm-04, cannbench_rms_norm-05, cannbench_rms_norm-06, cannbench_rms_norm-07, cannbench_rms_norm-08, cannbench_rms_norm-09, cannbench_rms_norm-10, cannbench_rms_norm-11, cannbench_rms_norm-12, cannbench_rms_norm-13, cannbench_rms_norm-14, cannbench_rms_norm-15, cannbench_rms_norm-16, cannbench_rms_norm-17, cannbench_rms_norm-18, cannbench_rms_norm-19, cannbench_rms_norm-20]

@@ -57,3 +57,36 @@ series:
   - {id: cannbench_mla_prolog-10, time_us: 108.88, kernel: {batch: 2, q_len: 16, hidden: 7168}}
   - {id: cannbench_mla_prolog-12, time_us: 110.74, kernel: {batch: 4, q_len: 16, hidden: 6144}}
   - {id: cannbench_mla_prolog-14, time_us: 423.85, kernel: {batch: 128, q_len: 4, hidden: 7168}}
+
+- group: aiconf_mla
+  timed: CANN FusedInferAttentionScore V2 (MLA) through vllm-ascend 0.23
+  measured_by: xiaowanCN
+  source: "xiaowanCN/aiconfigurator-npu@6eca62fcd39d:src/aiconfigurator_npu/systems/data/ascend_910b/vllm-ascend/0.23.0/generation_mla_perf.txt"
+  licence: not checked
+  method: events round graph replays
+  note: "The time is that of the whole backend call, which has a floor of 35 to 70 us. The chip is taken to be a 910B2"
+  use: check
+  schedule: related
+  hardware: ascend-910b2
+  kernel: {type: mla_decode, dtype: bf16, q_len: 1, mask: none}
+  points:
+  - {id: aiconf_mla-10, time_us: 42.058, l2: warm, kernel: {batch: 1, kv_len: 4096, heads: 64}}
+  - {id: aiconf_mla-26, time_us: 42.649, l2: warm, kernel: {batch: 4, kv_len: 1024, heads: 64}}
+  - {id: aiconf_mla-30, time_us: 74.293, l2: warm, kernel: {batch: 4, kv_len: 4096, heads: 64}}
+  - {id: aiconf_mla-34, time_us: 146.586, l2: warm, kernel: {batch: 4, kv_len: 16384, heads: 64}}
+  - {id: aiconf_mla-35, time_us: 139.425, l2: warm, kernel: {batch: 4, kv_len: 16384, heads: 32}}
+  - {id: aiconf_mla-37, time_us: 40.364, l2: warm, kernel: {batch: 16, kv_len: 128, heads: 128}}
+  - {id: aiconf_mla-50, time_us: 211.226, l2: warm, kernel: {batch: 16, kv_len: 8192, heads: 64}}
+  - {id: aiconf_mla-55, time_us: 444.327, kernel: {batch: 16, kv_len: 16384, heads: 32}}
+  - {id: aiconf_mla-66, time_us: 223.349, l2: warm, kernel: {batch: 32, kv_len: 4096, heads: 64}}
+  - {id: aiconf_mla-69, time_us: 863.938, kernel: {batch: 32, kv_len: 16384, heads: 128}}
+  - {id: aiconf_mla-70, time_us: 826.06, kernel: {batch: 32, kv_len: 16384, heads: 64}}
+  - {id: aiconf_mla-72, time_us: 718.031, kernel: {batch: 32, kv_len: 16384, heads: 16}}
+  - {id: aiconf_mla-80, time_us: 102.932, l2: warm, kernel: {batch: 64, kv_len: 1024, heads: 16}}
+  - {id: aiconf_mla-84, time_us: 393.684, kernel: {batch: 64, kv_len: 4096, heads: 16}}
+  - {id: aiconf_mla-88, time_us: 1389.91, kernel: {batch: 64, kv_len: 16384, heads: 16}}
+  - {id: aiconf_mla-92, time_us: 53.375, l2: warm, kernel: {batch: 128, kv_len: 128, heads: 16}}
+  - {id: aiconf_mla-99, time_us: 819.558, kernel: {batch: 128, kv_len: 4096, heads: 32}}
+  - {id: aiconf_mla-101, time_us: 3235.881, kernel: {batch: 128, kv_len: 16384, heads: 128}, shorter: {keys: [batch], divisors: [8, 4]}}
+  - {id: aiconf_mla-103, time_us: 2907.783, kernel: {batch: 128, kv_len: 16384, heads: 32}, shorter: {keys: [batch], divisors: [8, 4]}}
+  - {id: aiconf_mla-104, time_us: 2717.014, kernel: {batch: 128, kv_len: 16384, heads: 16}, shorter: {keys: [batch], divisors: [4, 2]}}

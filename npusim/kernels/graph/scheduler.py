@@ -21,14 +21,6 @@ SLOTS = 2  # a core holds a running task and a waiting one
 UNITS: tuple[Unit, ...] = ("cube", "vector")
 
 
-class Costs(NamedTuple):
-    """The time that a thread spends on each action. These are the settings of PyPTO's cost model, not measurements."""
-
-    dispatch_cycles: float = 200  # per task
-    poll_cycles: float = 240  # per core that holds a task, in each round
-    release_cycles: float = 390  # per edge
-
-
 @dataclass(eq=False)
 class _Worker:
     """A cube or vector core, as its thread sees it. None in its mailbox tells it to stop."""
@@ -153,8 +145,8 @@ class _Thread:
 
 
 class _Scheduler:
-    def __init__(self, launch: Launch, tasks: Sequence[Task], costs: Costs) -> None:
-        self.tasks, self.edges, self.costs = tasks, successors(tasks, launch), costs
+    def __init__(self, launch: Launch, tasks: Sequence[Task]) -> None:
+        self.tasks, self.edges, self.costs = tasks, successors(tasks, launch), launch.chip.ai_cpu
         self.shared: Channel[_Queues] = Channel("ready queues")
         groups = launch.chip.cube_cores
         self.threads = [_Thread(index, self) for index in range(min(THREADS, groups))]
@@ -186,9 +178,9 @@ def _drain(core: Core) -> None:
     core.barrier("ALL")
 
 
-def start(launch: Launch, tasks: Sequence[Task], costs: Costs | None = None) -> None:
+def start(launch: Launch, tasks: Sequence[Task]) -> None:
     """Runs the tasks on the whole chip, with the same result as if one ran after another."""
-    scheduler = _Scheduler(launch, tasks, costs or Costs())
+    scheduler = _Scheduler(launch, tasks)
     launch.start(
         cube=lambda core: scheduler.work(core, "cube", 0),
         vector=lambda core: scheduler.work(core, "vector", core.sub_index),

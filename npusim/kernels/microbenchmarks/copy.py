@@ -1,7 +1,7 @@
 """Copies tile after tile through one buffer, as in the Ascend C guide to fast data movement.
 
-A core takes a band of rows and copies its tiles in row-major order. Nothing uses the data that is read. So that
-there is a value to check, each reading core ends by writing out the start of its last tile.
+A core takes a band of rows and copies its tiles in row-major order. If it only reads, nothing uses the data. So
+that there is a value to check, it then ends by writing out the start of its last tile.
 """
 
 from collections import deque
@@ -35,6 +35,7 @@ from .partition import partition, require_cores
 SAMPLE = 16  # elements of the last tile that a reading core writes out
 
 UB_LOADED = Flag("MTE2_MTE3", 0)  # the tile is in UB, and can be written to GM
+UB_FREE = Flag("MTE3_MTE2", 0)  # the tile has been written, and the next can be loaded
 L1_LOADED = Flag("MTE2_MTE1", 0)  # this flag and the next two order the product that takes a sample out of L1
 OPERANDS_READY = Flag("MTE1_M", 0)
 PRODUCT_READY = Flag("M_FIX", 0)
@@ -53,25 +54,37 @@ class Schedule(Section):
 
 
 class Copy(Kernel):
-    """A microbenchmark: a matrix is read into UB or L1, or written from UB, tile by tile."""
+    """A microbenchmark: a matrix is read into UB or L1, written from UB, or both, tile by tile."""
 
-    path: Literal["gm_to_ub", "gm_to_l1", "ub_to_gm"] = "gm_to_ub"
+    path: Literal["gm_to_ub", "gm_to_l1", "ub_to_gm", "gm_to_gm"] = "gm_to_ub"
     dtype: Literal["fp16", "bf16", "fp32"] = "fp16"
     rows: Count
     cols: Count
+    pitch: Count | None = Field(None, description="Elements from the start of one row to the next; by default cols")
     repeats: Count = Field(1, description="Number of passes over the matrix")
     schedule: Schedule = Field(default_factory=Schedule)
 
     @model_validator(mode="after")
-    def _check_bands(self) -> Self:
+    def _check_keys(self) -> Self:
+        if self.shape[1] < self.cols:
+            raise ConfigError(f"must be at least cols ({self.cols})", key=("pitch",), value=self.pitch)
         if self.writes and self.schedule.bands != "own":
-            problem = "must be own for ub_to_gm, or the cores would race"
+            problem = f"must be own for {self.path}, or the cores would race"
             raise ConfigError(problem, key=("schedule", "bands"), value=self.schedule.bands)
         return self
 
     @property
     def writes(self) -> bool:
-        return self.path == "ub_to_gm"
+        return self.path.endswith("_to_gm")
+
+    @property
+    def reads(self) -> bool:
+        return self.path.startswith("gm_to_")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of the matrix, with the gap after each row."""
+        return self.rows, self.pitch or self.cols
 
     @property
     def tile_shape(self) -> tuple[int, int]:
@@ -92,13 +105,13 @@ class Copy(Kernel):
                         yield min(height, band.stop - row), min(width, columns.stop - column), row, column
 
     def inputs(self, given: Mapping[str, tuple[int, ...]]) -> Mapping[str, Input]:
-        if self.writes:
-            return {"x": Input(self.tile_shape, self.dtype)}
-        return {"x": Input((self.rows, self.cols), self.dtype, bypass_l2=self.schedule.bypass_l2)}
+        matrix = Input(self.shape, self.dtype, bypass_l2=self.schedule.bypass_l2)
+        kept = {"y": matrix} if self.writes and self.shape[1] > self.cols else {}  # the gaps keep their values
+        return {"x": matrix if self.reads else Input(self.tile_shape, self.dtype), **kept}
 
     def outputs(self, inputs: Mapping[str, Input]) -> Mapping[str, Output]:
         if self.writes:
-            return {"y": Output((self.rows, self.cols), self.dtype, 0, self.schedule.bypass_l2)}
+            return {"y": Output(self.shape, self.dtype, 0, self.schedule.bypass_l2)}
         return {"y": Output((len(self.bands()), self.sample_length()), self.dtype, 0)}
 
     def sample_length(self) -> int:
@@ -110,10 +123,11 @@ class Copy(Kernel):
         if not self.writes:
             lasts = (deque(self.copies(number), 1)[0] for number in cores)
             return {"y": np.array([x[row, column:][: self.sample_length()] for *_, row, column in lasts], np.float64)}
-        y = np.empty((self.rows, self.cols))
+        y = inputs["y"].astype(np.float64) if "y" in inputs else np.empty(self.shape)
         for number in cores:
             for rows, columns, row, column in self.copies(number):
-                y[row : row + rows, column : column + columns] = x[:rows, :columns]
+                part = np.s_[row : row + rows, column : column + columns]
+                y[part] = x[part] if self.reads else x[:rows, :columns]
         return {"y": y}
 
     def instruction_estimate(self) -> int:
@@ -128,8 +142,15 @@ class Copy(Kernel):
 
         @stage("copy")
         def copy_tile(core: CubeCore | VectorCore, rows: int, columns: int, row: Index, column: Index) -> None:
-            part = (y if self.writes else x)[row : row + rows, column : column + columns]
-            core.copy(*((part, tile[:rows, :columns]) if self.writes else (tile[:rows, :columns], part)))
+            part = np.s_[row : row + rows, column : column + columns]
+            if self.reads:
+                core.copy(tile[:rows, :columns], x[part])
+            if self.reads and self.writes:
+                core.sync(UB_LOADED)
+            if self.writes:
+                core.copy(y[part], tile[:rows, :columns])
+            if self.reads and self.writes:
+                core.sync(UB_FREE)
             if self.schedule.wait:
                 core.barrier("ALL")
 
@@ -142,7 +163,7 @@ class Copy(Kernel):
         def vector(core: VectorCore) -> Program:
             if (number := 2 * core.index + core.sub_index) >= cores:
                 return
-            if self.writes:
+            if not self.reads:
                 core.copy(tile, x)
                 core.sync(UB_LOADED)
             yield from copy_all(core, number)

@@ -34,6 +34,14 @@ else:
     VectorCosts = create_model("VectorCosts", __base__=Section, **{d.cost_class: _PLAIN for d in vector.TABLE.values()})
 
 
+class AiCpu(Section):
+    """The time that a scheduler thread of a tile graph spends on each action."""
+
+    dispatch_cycles: Cycles = Field(200, description="Per task")
+    poll_cycles: Cycles = Field(240, description="Per core that holds a task, in each round")
+    release_cycles: Cycles = Field(390, description="Per edge of the graph")
+
+
 class Links(Section):
     """How the chips of one machine reach each other's memory."""
 
@@ -51,7 +59,9 @@ class Chip(Hardware):
     family: Literal["ascend-a2"] = "ascend-a2"
 
     cube_cores: CoreCount
-    dispatch_us: Cycles = Field(0, description="Extra launch time per core group after the first")
+    dispatch_us: Cycles = Field(0, description="Time from one core group's start to the next's, in a mixed kernel")
+    unmixed_dispatch_ratio: Cycles = Field(1, description="That time in any other kernel, relative to dispatch_us")
+    cube_launch_ratio: Cycles = Field(1, description="Launch time of a kernel of cube cores alone, relative to launch_us")
     mixed_launch_us: Cycles = Field(0, description="Extra launch time of a kernel with both cube and vector programs")
 
     l1_kib: Kib
@@ -60,7 +70,13 @@ class Chip(Hardware):
     l0c_kib: Kib
     ub_kib: Kib
 
-    hbm_write_cost: Rate = Field(1, description="Cost of an HBM write relative to a read")
+    l2_bytes_per_cycle: Rate | None = Field(None, description="Limit on reads and writes together, for the whole chip")
+    l2_partitions: CoreCount = Field(1, description="Consecutive core groups share that limit in this many equal parts")
+    l2_load_slowdown: Cycles = Field(0, description="How much longer a port takes when its partition is fully loaded")
+    l2_load_window_cycles: Rate = Field(1000, description="Time constant of the moving average of that load")
+    l2_split_cycles: Cycles = Field(0, description="Time of all of L2 per extra piece of a burst that is not aligned")
+    port_split_cycles: Cycles = Field(0, description="Time of the core's port per such piece")
+    hbm_write_cost: Rate = Field(1, description="Cost of an HBM write relative to a read, while reads are under way")
     same_address_cycles: Cycles = Field(
         0, description="HBM time per request that bypasses L2 while another core reads the same tile"
     )
@@ -94,6 +110,11 @@ class Chip(Hardware):
     flag_issue_cycles: Cycles = Field(description="Scalar time to issue a set, a wait or a barrier")
     scalar_access_cycles: Cycles = Field(description="Time of one scalar load or store")
     cross_core_cycles: Annotated[Cycles, Field(gt=0)] = Field(description="Time from a cross-core set to its arrival")
+
+    queue_depth_ops: Count = Field(
+        1024, description="The scalar unit waits when it is one to two times this many ops ahead of its slowest pipe"
+    )
+    ai_cpu: AiCpu = Field(default_factory=AiCpu)
 
     links: Links | None = Field(None, description="Needed only by a kernel that runs on several ranks")
 

@@ -41,17 +41,22 @@ RATIOS = {
 # docs/accuracy.md gives the source of each range.
 _FITTED_RANGES = {
     "mixed_launch_us": (0, 5.6),
-    "dispatch_us": (0.05, 0.5),
+    "dispatch_us": (0.1, 0.5),
+    "unmixed_dispatch_ratio": (0.1, 1),
+    "cross_core_cycles": (200, 900),
     "hbm_gb_per_s": (1370, 1550),
     "hbm_latency_cycles": (100, 500),
     "hbm_write_cost": (1, 3),
     "same_address_cycles": (0, 1),
-    "l2_read_bytes_per_cycle": (2700, 3240),
-    "l2_write_bytes_per_cycle": (500, 3240),
+    "l2_bytes_per_cycle": (2700, 4320),
+    "l2_load_slowdown": (0, 1),
+    "l2_split_cycles": (0, 1),
+    "port_split_cycles": (0, 8),
     "gm_to_l1_nz.bytes_per_cycle": (75, 173),
     "gm_to_l1_nz.burst_cycles": (0, 8),
     "gm_to_ub.burst_cycles": (0, 8),
     "gm_to_ub.latency_cycles": (150, 300),
+    "ub_to_gm.burst_cycles": (0, 8),
     "ub_to_gm.latency_cycles": (150, 300),
 }
 
@@ -87,6 +92,7 @@ class AscendA2(Target[Chip]):
             cross_ids=16,
             cross_limit=15,
             unit_flag_ticks=max(1, ticks(chip.unit_flag_cycles)),
+            queue_depth_ops=chip.queue_depth_ops,
         )
         core = replace(self.control, issue_cause="scalar")
         self.cube = replace(core, name="cube", pipes=_CUBE_PIPES, flag_pipes=_CUBE_PIPES, cross_modes=(0, 2))
@@ -108,11 +114,16 @@ class AscendA2(Target[Chip]):
     ) -> Iterator[CoreSpec]:
         """The cores that a launch starts on one rank: those of `kinds` in the first `groups` groups, and AI CPUs."""
         chip = self.chip
-        launch_us = chip.launch_us + chip.dispatch_us * (groups - 1) + chip.mixed_launch_us * (len(kinds) > 1)
-        launch_ticks = round(launch_us * chip.clock_mhz) * TICKS_PER_CYCLE
+        if len(kinds) > 1:
+            first_us, dispatch_us = chip.launch_us + chip.mixed_launch_us, chip.dispatch_us
+        else:
+            first_us = chip.launch_us * (chip.cube_launch_ratio if "cube" in kinds else 1)
+            dispatch_us = chip.dispatch_us * chip.unmixed_dispatch_ratio
 
         def core(name: str, kind: CoreKind, index: int, sub_index: int, routes: dict[int, Route]) -> CoreSpec:
             group, partners = rank * self.groups + index, routes[2].receivers if routes else ()
+            start_us = first_us + (0 if kind is self.control else index * dispatch_us)
+            launch_ticks = round(start_us * chip.clock_mhz) * TICKS_PER_CYCLE
             return CoreSpec(name, kind, launch_ticks, group, group, index, sub_index, rank, routes, partners)
 
         latency = max(1, ticks(chip.cross_core_cycles))
