@@ -48,26 +48,36 @@ def block_table(kv_lens: Sequence[int], given: Shapes, page_keys: int = PAGE_KEY
 
 
 def check_block_table(
-    table: Array, kv_lens: Sequence[int], pool_size: int, page_keys: int = PAGE_KEYS, name: str = "block_table"
+    table: Array,
+    kv_lens: Sequence[int],
+    pool_size: int,
+    page_keys: int = PAGE_KEYS,
+    name: str = "block_table",
+    first_pages: Sequence[int] = (0,),
 ) -> None:
-    """Entries past a sequence's last page are never read, and may hold anything."""
-    bad = np.argwhere(_in_use(_pages(kv_lens, page_keys), table.shape[1]) & ((table < 0) | (table >= pool_size)))
+    """Entries before a sequence's first visible page, or past its last page, are never read and may hold anything."""
+    in_use = _in_use(_pages(kv_lens, page_keys), table.shape[1], first_pages)
+    bad = np.argwhere(in_use & ((table < 0) | (table >= pool_size)))
     if len(bad):
         sequence, page = bad[0].tolist()
         problem = f"is out of range: the pool has {pool_size} pages, so it must be 0 to {pool_size - 1}"
         raise ConfigError(problem, key=(name, sequence, page), value=int(table[sequence, page]))
 
 
-def pages_shared(table: Array, kv_lens: Sequence[int], page_keys: int = PAGE_KEYS) -> bool:
-    used = table[_in_use(_pages(kv_lens, page_keys), table.shape[1])]
+def pages_shared(
+    table: Array, kv_lens: Sequence[int], page_keys: int = PAGE_KEYS, first_pages: Sequence[int] = (0,)
+) -> bool:
+    used = table[_in_use(_pages(kv_lens, page_keys), table.shape[1], first_pages)]
     return len(set(used.tolist())) < len(used)
 
 
 def cached_rows(pool: Array, pages: Array, kv_len: int) -> Array:
     """One sequence's rows of a pool [pages, keys, width], in order and in float64, for a reference."""
-    rows = pool[pages[: ceil_div(kv_len, pool.shape[1])]]
+    # The entry of a page outside a window may be out of range. No query sees the rows that it gives.
+    rows = pool[pages[: ceil_div(kv_len, pool.shape[1])].clip(0, len(pool) - 1)]
     return rows.reshape(-1, pool.shape[-1])[:kv_len].astype(np.float64)
 
 
-def _in_use(pages: Sequence[int], width: int) -> Array:
-    return np.arange(width) < np.array(pages)[:, None]
+def _in_use(pages: Sequence[int], width: int, first_pages: Sequence[int] = (0,)) -> Array:
+    entries = np.arange(width)
+    return np.asarray((entries >= np.array(first_pages)[:, None]) & (entries < np.array(pages)[:, None]))

@@ -11,6 +11,7 @@ from npusim.lang import Array, Index, Input, Tile
 
 from ..paging import PAGE_KEYS, Shapes, block_table, check_block_table, pool_pages
 from .keys import AttentionKeys
+from .masks import mask_of
 
 Pool = Literal["k", "v"]
 POOLS: tuple[Pool, ...] = ("k", "v")
@@ -79,9 +80,11 @@ class Paged(Layout):
         return inputs
 
     def check_tables(self, tables: Mapping[str, Array], inputs: Mapping[str, Input]) -> None:
+        kv_lens, page_keys = self.problem.kv_lens, self.problem.page_size
+        first_pages = mask_of(self.problem).first_pages()
         for pool in POOLS:
             name = self.table_name(pool, tables)
-            check_block_table(tables[name], self.problem.kv_lens, inputs[pool].shape[0], self.problem.page_size, name)
+            check_block_table(tables[name], kv_lens, inputs[pool].shape[0], page_keys, name, first_pages)
 
     @staticmethod
     def table_name(pool: Pool, tables: Mapping[str, Array]) -> str:

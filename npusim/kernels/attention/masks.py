@@ -72,6 +72,10 @@ class Mask:
         pairs = sum(map(self.pairs, range(len(problem.q_lens))))
         return 2 * pairs * problem.heads * (problem.head_dim + problem.value_dim)
 
+    def first_pages(self) -> list[int]:
+        """Each sequence's first page that may be read. A server frees the pages that lie wholly before a window."""
+        return [0] * len(self.problem.q_lens)
+
     def table(self, launch: Tensors) -> Tile | None:
         return None
 
@@ -122,6 +126,10 @@ class Local(Causal):
 
     def first_key(self, position: int) -> int:
         return self.first_key_within(self.span, position)
+
+    def first_pages(self) -> list[int]:
+        first_keys = (self.first_key(self.position(sequence, 0)) for sequence in range(len(self.problem.q_lens)))
+        return [max(0, key) // self.problem.page_keys for key in first_keys]
 
     def table(self, launch: Tensors) -> Tile:
         size = 3 * self.tile_q

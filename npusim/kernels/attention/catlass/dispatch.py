@@ -82,10 +82,11 @@ class Rounds(Dispatch):
         item_bytes = ITEM_BYTES[problem.kv_dtype or problem.dtype]
         widths = (together * dim * item_bytes for dim in (problem.head_dim, problem.value_dim))
         tables = (table for name, table in launch.tables.items() if name.endswith("block_table"))
+        first_pages = self.tiling.mask.first_pages()
         return (
             max(map(self.tiling.tasks_of_sequence, problem.q_lens)) > heads
             or (together < heads and any(width % _L2_LINE_BYTES for width in widths))
-            or any(pages_shared(table, problem.kv_lens, problem.page_keys) for table in tables)
+            or any(pages_shared(table, problem.kv_lens, problem.page_keys, first_pages) for table in tables)
         )
 
     def work(self, number: int) -> tuple[int, ...]:

@@ -78,6 +78,7 @@ class Plan:
         # The result of one part of a split. Each row holds its maximum, its sum, and its outputs before the division.
         rows = min(self.consumer_tokens, max(problem.q_lens)) * self.heads
         self.part_shape = self.consumers, rows, 2 + problem.value_dim
+        self._first_pages = self.mask.first_pages()
         self.tiles = lru_cache(maxsize=1024)(self._tiles)
 
     @cached_property
@@ -107,10 +108,13 @@ class Plan:
         for start, stop, edge in runs:
             for key in range(start // size * size, stop, size):
                 masked[key] = edge or key < start or min(key + size, kv_len) > stop
+        # A tile leaves out the pages before a window, which may have been freed. A weight of 0 would not hide a NaN.
+        first_key = self._first_pages[sequence] * problem.page_keys if problem.kv_layout == "paged" else 0
+        spans = ((max(key, first_key), min(key + size, kv_len), edge) for key, edge in masked.items())
         position = self.mask.position(sequence, q_start)
         return [
-            KeyTile(key, min(size, kv_len - key), *(self._edge(sequence, position, key) if edge else (None, 0)))
-            for key, edge in masked.items()
+            KeyTile(start, stop - start, *(self._edge(sequence, position, start) if edge else (None, 0)))
+            for start, stop, edge in spans
         ]
 
     def _edge(self, sequence: int, position: int, key: int) -> tuple[Edge, int]:
