@@ -6,7 +6,7 @@ from npusim.lang import Chip, ConfigError, Flag, Launch, Ring, Tile, ceil_div, r
 
 from ...paging import PAGE_KEYS
 from ..problem import Problem
-from .schedule import CatlassSchedule, chunk_rows
+from .schedule import CatlassSchedule, chunk_rows, piece_keys
 
 Shape = tuple[int, ...]
 
@@ -46,13 +46,13 @@ class CubeBuffers:
 
     def __init__(self, problem: Problem, schedule: CatlassSchedule, launch: Launch, p_shape: Shape = ()) -> None:
         dtype, rows, dim, value_dim = problem.dtype, schedule.tile_q, problem.head_dim, problem.value_dim
-        self.dim, self.value_dim = dim, value_dim
+        self.dim, self.value_dim, keys = dim, value_dim, piece_keys(problem)
         self.l1_q = launch.buffer("L1", "Q", (rows, dim), dtype)
-        self.l1_k = Ring(launch.buffer("L1", "K", (2, PAGE_KEYS, dim), dtype), "MTE2", "MTE1", K_FREE.ids[0])
+        self.l1_k = Ring(launch.buffer("L1", "K", (2, keys, dim), dtype), "MTE2", "MTE1", K_FREE.ids[0])
         self.l1_p = launch.buffer("L1", "P", p_shape or (rows, max(schedule.tile_kv, 2 * PAGE_KEYS)), dtype)
-        self.l1_v = Ring(launch.buffer("L1", "V", (2, PAGE_KEYS, value_dim), dtype), "MTE2", "MTE1", V_FREE.ids[0])
+        self.l1_v = Ring(launch.buffer("L1", "V", (2, keys, value_dim), dtype), "MTE2", "MTE1", V_FREE.ids[0])
         self.l0a = Halves(launch, "L0A", "Q or P", (rows, max(dim, PAGE_KEYS)), dtype, L0A_FREE)
-        self.l0b = Halves(launch, "L0B", "K or V", (PAGE_KEYS, max(dim, value_dim)), dtype, L0B_FREE)
+        self.l0b = Halves(launch, "L0B", "K or V", (keys, max(dim, value_dim)), dtype, L0B_FREE)
         self.l0c = launch.buffer("L0C", "S or O", (rows, max(value_dim, 2 * PAGE_KEYS)), "fp32")
 
 
@@ -81,7 +81,7 @@ class VectorBuffers:
         loads = [_UNUSED_MTE3_MTE2, SCORES_FREE, MASK_FREE, PARTIAL_OUT_FREE]
         self.free_flags = [*stores, DEQUANTIZED_FREE, *loads, QUANTIZED_FREE] if problem.quantized else stores + loads
         if problem.quantized:
-            piece, step = (PAGE_KEYS, max(problem.head_dim, problem.value_dim)), DEQUANTIZE_STEP
+            piece, step = (piece_keys(problem), max(problem.head_dim, problem.value_dim)), DEQUANTIZE_STEP
             self.quantized = launch.buffer("UB", "K or V as stored", (2, *piece), "int8")
             self.dequantized = launch.buffer("UB", "K or V widened", (2, step), dtype)
             self.bits = launch.buffer("UB", "fp8 bit mask", (step if problem.kv_dtype == "fp8" else 1,), "int16")

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from npusim.lang import CubeCore, Index, Launch, Tile, VectorCore, ceil_div
 
-from ...paging import PAGE_KEYS
 from ..layouts import Pool, layout_of
 from ..problem import Problem
+from .schedule import piece_keys
 from .tiling import BlockShape, Piece, Task
 
 
@@ -24,7 +24,7 @@ class Cache:
     def __init__(self, problem: Problem, launch: Launch) -> None:
         self.layout, self.page_keys = layout_of(problem).bind(launch.tensors, launch.tables), problem.page_keys
         # For each piece, the scalar unit reads the block table's entries of that piece and of the next.
-        self.table_reads = 2 * ceil_div(PAGE_KEYS, problem.page_size) if problem.kv_layout == "paged" else 0
+        self.table_reads = 2 * ceil_div(piece_keys(problem), problem.page_size) if problem.kv_layout == "paged" else 0
 
     def pages(self, pool: Pool, task: Task, group: int) -> list[Sequence[int]]:
         """The pages of each of the task's blocks."""

@@ -65,13 +65,13 @@ class Cube:
             k, k_free = self.matmuls.k_to_l0b(core, piece)
             if i % 2 == 0:
                 core.wait(L0C_FREE)
-            filled = i % 2 * PAGE_KEYS + piece.keys
+            filled = i % 2 * shape.piece_keys + piece.keys
             mmad(core, pair[:, filled - piece.keys : filled], q, k)
             if last:
                 core.set(L0A_FREE)
             core.set(k_free)
             if i % 2 or last:
-                column = i // 2 * 2 * PAGE_KEYS
+                column = i // 2 * 2 * shape.piece_keys
                 core.sync(L0C_FILLED[piece.parity])
                 core.fixpipe(out[:, column : column + filled], pair[:rows, :filled])
                 core.set(L0C_FREE)
@@ -87,7 +87,7 @@ class Cube:
             self.matmuls.fetch(core, kv, i + 1)
             scores = self.matmuls.multiply_qk(core, rows, piece)
             # Upstream writes as many columns as the block has keys so far. Nothing uses the surplus.
-            width = min(piece.column + piece.keys, PAGE_KEYS)
+            width = min(piece.column + piece.keys, shape.piece_keys)
             core.fixpipe(out[:, piece.column : piece.column + width], scores[:rows, :width])
             core.set(L0C_FREE[piece.parity])
         core.cross_set(QK_DONE, "FIX")

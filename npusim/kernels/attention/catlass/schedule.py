@@ -8,13 +8,19 @@ from npusim.lang import Count, Section
 
 from ...combine import KvSplits
 from ...paging import PAGE_KEYS
-from ..keys import StepsAhead, TileRows
+from ..keys import AttentionKeys, StepsAhead, TileRows
 
 CHUNK_SCORES = 8192  # the number of scores that CATLASS's softmax holds at once
 
 
 def chunk_rows(scores: int, tile_kv: int) -> int:
     return max(8, scores // tile_kv // 8 * 8)
+
+
+def piece_keys(problem: AttentionKeys) -> int:
+    """The keys that one mmad takes: upstream's 128, or fewer for heads so wide that 128 would not fit L0B."""
+    widest = max(problem.head_dim, problem.value_dim)
+    return PAGE_KEYS if widest <= 256 else 64 if widest <= 512 else 32
 
 
 class CatlassSchedule(Section):

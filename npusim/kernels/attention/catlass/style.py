@@ -5,7 +5,7 @@ from typing import Any
 
 from npusim.lang import Chip, Launch, ceil_div
 
-from ...paging import PAGE_KEYS, Shapes
+from ...paging import Shapes
 from ..problem import Problem
 from .buffers import CubeBuffers, VectorBuffers, fitting_schedule
 from .cache import Cache
@@ -13,7 +13,7 @@ from .cube import Cube
 from .dequantize import Dequantizer
 from .dispatch import dispatch_of
 from .matmuls import Matmuls
-from .schedule import CHUNK_SCORES, CatlassSchedule
+from .schedule import CHUNK_SCORES, CatlassSchedule, piece_keys
 from .tiling import Tiling
 from .vector import Vector
 
@@ -96,10 +96,10 @@ class Catlass:
 
     def instruction_estimate(self) -> int:
         problem, tiling, total = self.problem, Tiling(self.problem, self.schedule), 0.0
-        per_piece = 6.25 + 2 * ceil_div(PAGE_KEYS, problem.page_keys) + problem.quantized * 32
+        per_piece = 6.25 + 2 * ceil_div(piece_keys(problem), problem.page_keys) + problem.quantized * 32
         for sequence, q_len in enumerate(problem.q_lens):
             rows, keys = min(q_len, tiling.tile_q) * tiling.head_tile(q_len), tiling.mask.pairs(sequence) / q_len
             chunks = ceil_div(rows, 2 * (self.schedule.softmax_rows or 1))
-            per_key = min(2, rows) * (26 * chunks + 5) / tiling.tile_kv + per_piece / PAGE_KEYS
+            per_key = min(2, rows) * (26 * chunks + 5) / tiling.tile_kv + per_piece / piece_keys(problem)
             total += tiling.tasks_of_sequence(q_len) * (per_key * keys + 50 * (problem.mask != "none") + 20)
         return int(total)

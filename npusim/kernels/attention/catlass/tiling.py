@@ -11,7 +11,7 @@ from npusim.lang import Array, ceil_div, round_up
 from ...paging import PAGE_KEYS
 from ..masks import Run, Runs, mask_of
 from ..problem import Problem
-from .schedule import CatlassSchedule
+from .schedule import CatlassSchedule, piece_keys
 
 # The cross-core flags.
 QK_DONE = 1  # the cube has written a block's scores
@@ -22,7 +22,7 @@ TASK_TAKEN = 5  # the cube has taken a task from the queue
 
 
 class Piece(NamedTuple):
-    """A block's keys between two multiples of 128. Its parity picks the half of each double buffer."""
+    """A block's keys between two multiples of the piece size. Its parity picks the half of each double buffer."""
 
     column: int  # within the block
     keys: int
@@ -34,7 +34,8 @@ class BlockShape(NamedTuple):
 
     keys: int
     edge: bool  # it needs a mask
-    first_row: int  # its first key, modulo 128
+    piece_keys: int  # of a full piece
+    first_row: int  # its first key, modulo piece_keys
     page_row: int  # its first key, modulo the page size
     first_parity: int
     prefetched: bool  # the block before this one fetches its first piece
@@ -42,7 +43,7 @@ class BlockShape(NamedTuple):
 
     @property
     def pieces(self) -> list[Piece]:
-        columns = [0, *range(PAGE_KEYS - self.first_row, self.keys, PAGE_KEYS), self.keys]
+        columns = [0, *range(self.piece_keys - self.first_row, self.keys, self.piece_keys), self.keys]
         return [Piece(a, b - a, (self.first_parity + i) % 2) for i, (a, b) in enumerate(pairwise(columns))]
 
     @property
@@ -96,25 +97,25 @@ class Task(NamedTuple):
         return CoreRows(first * self.tokens, 0, self.tokens, first, count)
 
 
-def cut(run: Run, edge_keys: int, plain_keys: int) -> Iterator[tuple[int, int]]:
-    """The (start, stop) of each part of a run. The cuts of a plain run start at its first multiple of 128."""
+def cut(run: Run, edge_keys: int, plain_keys: int, piece: int = PAGE_KEYS) -> Iterator[tuple[int, int]]:
+    """The (start, stop) of each part of a run. The cuts of a plain run start at its first multiple of `piece`."""
     first, last, edge = run
-    cuts = range(first, last, edge_keys) if edge else range(round_up(first, PAGE_KEYS), last, plain_keys)
+    cuts = range(first, last, edge_keys) if edge else range(round_up(first, piece), last, plain_keys)
     return pairwise(sorted({first, *cuts, last}))
 
 
 @lru_cache(maxsize=64)
-def _blocks(runs: Runs, tile_q: int, tile_kv: int, page_keys: int, prefetch: bool) -> tuple[Block, ...]:
+def _blocks(runs: Runs, tile_q: int, tile_kv: int, piece: int, page_keys: int, prefetch: bool) -> tuple[Block, ...]:
     """An edge block is one chunk of softmax, so it has `tile_q` keys at most. Prefetch stays within a plain run."""
     blocks = []
     for run in runs:
         (first, last, edge), linked = run, prefetch and not run.edge
         # The pieces of a plain block share L0C in whole fractals, so a short first piece is a block of its own.
-        for start, stop in cut(run, tile_q, tile_kv):
-            next_keys, (page, page_row) = linked * min(PAGE_KEYS, last - stop), divmod(start, page_keys)
-            parity = (start // PAGE_KEYS + 1) % 2
+        for start, stop in cut(run, tile_q, tile_kv, piece):
+            next_keys, (page, page_row) = linked * min(piece, last - stop), divmod(start, page_keys)
+            parity = (start // piece + 1) % 2
             prefetched = linked and start > first
-            shape = BlockShape(stop - start, edge, start % PAGE_KEYS, page_row, parity, prefetched, next_keys)
+            shape = BlockShape(stop - start, edge, piece, start % piece, page_row, parity, prefetched, next_keys)
             blocks.append(Block(start, slice(page, ceil_div(stop + next_keys, page_keys)), shape))
     return tuple(blocks)
 
@@ -154,4 +155,5 @@ class Tiling:
 
     def blocks(self, runs: Runs) -> tuple[Block, ...]:
         """A quantized cache has no prefetch across blocks, since the next block may not be dequantized yet."""
-        return _blocks(runs, self.tile_q, self.tile_kv, self.problem.page_keys, not self.problem.quantized)
+        problem = self.problem
+        return _blocks(runs, self.tile_q, self.tile_kv, piece_keys(problem), problem.page_keys, not problem.quantized)

@@ -48,7 +48,7 @@ class HopperAttention(Problem):
     def _resolve_schedule(self) -> Self:
         for key in ("head_dim", "head_dim_v"):
             if getattr(self, key) > _WIDEST_HEAD:
-                why = "no schedule for MLA decode is simulated"
+                why = "no schedule for MLA decode is simulated. On an Ascend chip, style catlass runs wider heads"
                 raise self.refusal(key, f"must be at most {_WIDEST_HEAD} on a GPU: {why}")
         if self.dtype == "fp8" and self.kv_dtype == "int8":
             raise self.refusal("kv_dtype", "must be fp8 or fp4 with dtype: fp8, which cannot hold int8's values")
