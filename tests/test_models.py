@@ -96,6 +96,7 @@ def test_the_prolog_takes_its_sizes(written):
 def test_each_bundled_model_is_listed_and_runs(name):
     assert name in command("list").out
     result = npusim.simulate(run_of(model=name, tensor_parallel=16))
+    assert result.summary["warnings"] == []
     assert result.summary["numerics"]["passed"]
     assert result.findings == []
 
@@ -145,8 +146,10 @@ def test_refusals(keys, message):
     [
         ("{", "cannot be read as a config.json"),
         ("[]", "it must hold a JSON object"),
-        ({"n_head": 4}, "has a missing or bad num_attention_heads"),
-        (BASE | {"head_dim": "wide"}, "has a missing or bad head_dim"),
+        ({"n_embd": 64}, "has a missing or bad num_attention_heads"),
+        (BASE | {"head_dim": "wide"}, "has a missing or bad head_dim, 'wide'"),
+        ({"n_head": True}, "has a missing or bad n_head, True: must be a number"),
+        (BASE | {"text_config": 3}, "has a bad text_config"),
         ({"num_attention_heads": 4}, "has neither head_dim nor hidden_size"),
         (BASE | {"layer_types": ["linear_attention"]}, "kernel.layer = 0: is of type linear_attention"),
     ],

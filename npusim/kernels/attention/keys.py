@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from npusim.lang import ConfigError, Count, Lengths, LengthsOrZero, Positive, Whole
 
-from ..models import Model, ModelKernel, check_head_groups
+from ..models import Layer, ModelKernel, check_head_groups
 from ..paging import PAGE_KEYS, per_sequence
 
 SINK_LEAD = 80  # a sink that exceeds every score by more than this raises the maximum: exp(89) overflows fp32
@@ -80,23 +80,24 @@ class AttentionKeys(ModelKernel):
     page_layout: Literal["nhd", "hnd"] = Field("nhd", description="A page is [keys, heads, d] or [heads, keys, d]")
 
     @classmethod
-    def keys_of(cls, model: Model, layer: int, given: Mapping[str, Any]) -> dict[str, Any]:
+    def keys_of(cls, layer: Layer, given: Mapping[str, Any]) -> dict[str, Any]:
         """Latent attention is taken in its prefill form, where each head has its own K and V."""
-        if not (model.query_dim or "head_dim" in given):
+        if not (layer.head_dim or "head_dim" in given):
             raise ConfigError("has neither head_dim nor hidden_size; give head_dim", key=("model",))
         implied = [mask for key, mask in _MASK_KEYS.items() if given.get(key) is not None]
-        mask = given.get("mask", implied[0] if implied else model.mask(layer))
+        mask = given.get("mask", implied[0] if implied else layer.mask)
         return {
-            "heads": model.num_attention_heads,
-            "kv_heads": None if model.kv_lora_rank else model.num_key_value_heads,
-            "head_dim": model.query_dim,
-            "head_dim_v": model.v_head_dim,
-            "scale": model.scale,
-            "softcap": model.attn_logit_softcapping,
-            "sinks": model.model_type == "gpt_oss",
+            "heads": layer.heads,
+            "kv_heads": layer.kv_heads,
+            "head_dim": layer.head_dim,
+            "head_dim_v": layer.value_dim,
+            "scale": layer.scale,
+            "softcap": layer.keys.attn_logit_softcapping,
+            "sinks": layer.sinks,
             "mask": mask,
-            "window": (model.sliding_window or None) if str(mask).lower().startswith("sliding") else None,
-            "chunk": model.attention_chunk_size if str(mask).lower().startswith("chunked") else None,
+            "window": layer.window if str(mask).lower().startswith("sliding") else None,
+            "chunk": layer.keys.attention_chunk_size if str(mask).lower().startswith("chunked") else None,
+            "assumptions": [*layer.assumptions(), *layer.omissions()],
         }
 
     @model_validator(mode="after")

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from npusim.lang import Array, ConfigError, Count, Input, Lengths, LengthsOrZero, Output, Positive, Section
 
 from ..combine import KvSplits
-from ..models import Model, ModelKernel
+from ..models import Layer, ModelKernel
 from ..paging import PAGE_KEYS, Shapes, block_table, check_block_table, per_sequence, pool_pages
 
 LATENT, ROPE = 512, 64  # the two parts of a key. The latent part is also the value
@@ -36,9 +36,10 @@ class Problem(ModelKernel):
     schedule: Schedule = Field(default_factory=Schedule)
 
     @classmethod
-    def keys_of(cls, model: Model, layer: int, given: Mapping[str, Any]) -> dict[str, Any]:
-        model.require("mla_decode", kv_lora_rank=LATENT, qk_rope_head_dim=ROPE)
-        return {"heads": model.num_attention_heads, "scale": model.scale, "mask": model.mask(layer)}
+    def keys_of(cls, layer: Layer, given: Mapping[str, Any]) -> dict[str, Any]:
+        layer.require("mla_decode", kv_lora_rank=LATENT, qk_rope_head_dim=ROPE)
+        assumptions = [*layer.assumptions(), *layer.omissions()]
+        return {"heads": layer.heads, "scale": layer.scale, "mask": layer.mask, "assumptions": assumptions}
 
     @model_validator(mode="after")
     def _resolve(self) -> Self:

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from npusim.lang import Array, ConfigError, Count, Input, Output, Positive, Section, Table, ceil_div, round_up
 
-from ..models import Model, ModelKernel
+from ..models import Layer, ModelKernel
 
 KV_RANK, NOPE_DIM, ROPE_DIM = 512, 128, 64
 HEAD_DIM = NOPE_DIM + ROPE_DIM
@@ -48,12 +48,13 @@ class Problem(ModelKernel):
     schedule: Schedule = Field(default_factory=Schedule)
 
     @classmethod
-    def keys_of(cls, model: Model, layer: int, given: Mapping[str, Any]) -> dict[str, Any]:
-        model.require("mla_prolog", kv_lora_rank=KV_RANK, qk_nope_head_dim=NOPE_DIM, qk_rope_head_dim=ROPE_DIM)
+    def keys_of(cls, layer: Layer, given: Mapping[str, Any]) -> dict[str, Any]:
+        layer.require("mla_prolog", kv_lora_rank=KV_RANK, qk_nope_head_dim=NOPE_DIM, qk_rope_head_dim=ROPE_DIM)
         for key, field in (("hidden", "hidden_size"), ("q_rank", "q_lora_rank")):
-            if getattr(model, field) is None and key not in given:
+            if getattr(layer.keys, field) is None and key not in given:
                 raise ConfigError(f"has no {field}, which mla_prolog needs; give {key}", key=("model",))
-        return {"heads": model.num_attention_heads, "hidden": model.hidden_size, "q_rank": model.q_lora_rank}
+        sizes = {"heads": layer.heads, "hidden": layer.keys.hidden_size, "q_rank": layer.keys.q_lora_rank}
+        return sizes | {"assumptions": list(layer.assumptions())}
 
     @model_validator(mode="after")
     def _resolve(self) -> Self:
