@@ -97,6 +97,7 @@ def test_a_known_family_is_read_without_a_warning(fields, layer, expected, run_o
         (small("openelm", num_key_value_heads=[2, 3]), 1, ["3 KV heads"]),
         (small("nemotron-nas", block_configs=BLOCKS), 1, ["2 KV heads"]),
         (small("new", architectures=["NewForMaskedLM"]), 0, ["mask none"]),
+        (small("new", local_attention={"size": 9}), 0, ["were ignored: local_attention"]),
         (small("new", mamba_d_state=16), 0, ["were ignored: mamba_d_state"]),
         (small("llama", sliding_window=9), 0, ["were ignored: sliding_window", "mask causal"]),
         (small("llama", Head_Dim=32), 0, ["were ignored: Head_Dim"]),

@@ -174,7 +174,9 @@ class KeyReader:
         flat = _flattened(config)
         self._values, self._names, unread = _defaults(family or Family()), {}, dict(flat)
         for key in _keys_read(family, has_layer_types="layer_types" in flat):
-            if names := [name for name in _names_of(key) if name in flat]:
+            # An unknown family may use a name for something else, so a value of another type is no error there.
+            any_value = family is not None or key in _CommonKeys.model_fields
+            if names := [name for name in _names_of(key) if name in flat and (any_value or _is_valid(key, flat[name]))]:
                 self._names[key] = next((name for name in names if flat[name] is not None), names[0])
                 self._values[key] = flat[self._names[key]]
                 unread = {name: value for name, value in unread.items() if name not in names}
@@ -219,10 +221,19 @@ def _names_of(key: str) -> list[str]:
     return [key, *_OTHER_NAMES.get(key, "").split()]
 
 
+def _is_valid(key: str, value: Any) -> bool:
+    is_per_layer = key in _MAY_DIFFER_BY_LAYER and isinstance(value, list) and value
+    try:
+        Keys.model_validate({key: value[0] if is_per_layer else value})
+    except ValidationError:
+        return False
+    return True
+
+
 def _may_matter(name: str, value: Any, family: Family | None) -> bool:
     """Whether a key that was not read may change attention."""
     if not value or value == "multihead_attention" or _NOT_ABOUT_THE_KERNEL.search(name):
         return False
     if any(normalised(name) == normalised(known) for key in Keys.model_fields for known in _names_of(key)):
-        return True  # it is misspelled, or only other families read it
+        return True  # it is misspelled, or has an unexpected value, or only other families read it
     return not family if _OF_OTHER_PARTS.search(name) else bool(_ABOUT_ATTENTION.search(name.rpartition(".")[2]))

@@ -48,4 +48,4 @@ def read_config(name: str) -> dict[str, Any]:
             if not isinstance(nested, dict):
                 raise bad_model(f"has a bad {section}: it must be a JSON object")
             config = {"model_type": config.get("model_type")} | nested
-    return config
+    return dict(config)
