@@ -11,6 +11,7 @@ from support import refusal
         {"head_dim": 512, "mask": "causal"},
         {"head_dim": 512, "mask": "sliding_window", "window": 200, "sinks": True, "page_size": 48},
         {"head_dim": 576, "head_dim_v": 512, "kv_dtype": "fp8", "schedule": {"kv_splits": 2}},
+        {"head_dim": 512, "dtype": "bf16", "kv_dtype": "fp8", "mask": "causal"},
         {"head_dim": 1024, "dtype": "bf16"},
     ],
 )

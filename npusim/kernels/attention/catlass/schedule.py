@@ -20,7 +20,9 @@ def chunk_rows(scores: int, tile_kv: int) -> int:
 def piece_keys(problem: AttentionKeys) -> int:
     """The keys that one mmad takes: upstream's 128, or fewer for heads so wide that 128 would not fit L0B."""
     widest = max(problem.head_dim, problem.value_dim)
-    return PAGE_KEYS if widest <= 256 else 64 if widest <= 512 else 32
+    if widest > 512:
+        return 16 if problem.quantized else 32  # UB also holds two pieces of a quantized cache
+    return 64 if widest > 256 else PAGE_KEYS
 
 
 class CatlassSchedule(Section):
