@@ -8,13 +8,21 @@ from npusim.lang import Count, Section
 
 from ...combine import KvSplits
 from ...paging import PAGE_KEYS
-from ..keys import StepsAhead, TileRows
+from ..keys import AttentionKeys, StepsAhead, TileRows
 
 CHUNK_SCORES = 8192  # the number of scores that CATLASS's softmax holds at once
 
 
 def chunk_rows(scores: int, tile_kv: int) -> int:
     return max(8, scores // tile_kv // 8 * 8)
+
+
+def piece_keys(problem: AttentionKeys) -> int:
+    """The keys that one mmad takes: upstream's 128, or fewer for heads so wide that 128 would not fit L0B."""
+    widest = max(problem.head_dim, problem.value_dim)
+    if widest > 512:
+        return 16 if problem.quantized else 32  # UB also holds two pieces of a quantized cache
+    return 64 if widest > 256 else PAGE_KEYS
 
 
 class CatlassSchedule(Section):
