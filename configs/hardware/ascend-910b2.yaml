@@ -12,9 +12,9 @@ name: ascend-910b2
 cube_cores: {value: 24, grade: spec, source: INI}
 clock_mhz: {value: 1800, grade: spec, source: INI}
 launch_us: {value: 0.6, grade: measured, source: "VT, ADD: 0.46 to 0.65 on one core; EMPTY: 0.67"}
-mixed_launch_us: {value: 5.05, grade: fitted, source: "PTOFA; VT has at most 1.6, and FA 5.6"}
-dispatch_us: {value: 0.26, grade: fitted, source: PTOFA}
-unmixed_dispatch_ratio: {value: 0.33, grade: fitted, source: "EMPTY: 0.083 us for each group"}
+mixed_launch_us: {value: 4.6, grade: fitted, source: "PTOFA; VT has at most 1.6, and FA 5.6"}
+dispatch_us: {value: 0.34, grade: fitted, source: PTOFA}
+unmixed_dispatch_ratio: {value: 0.25, grade: fitted, source: "EMPTY: 0.083 us for each group"}
 cube_launch_ratio: {value: 2.9, grade: measured, source: "GAP: cube tasks outlast their cores by 1.2 us more than vector tasks"}
 
 l1_kib: {value: 512, grade: spec, source: ARCH}
@@ -28,7 +28,7 @@ hbm_latency_cycles: {value: 333, grade: fitted, source: "PYCACHE has 150, a plac
 hbm_write_cost: {value: 1.683, grade: fitted, source: ADD}
 same_address_cycles: {value: 0.428, grade: fitted, source: COPY}
 l2_mib: {value: 192, grade: spec, source: INI}
-l2_bytes_per_cycle: {value: 3450, grade: fitted, source: "PTODSL; COPY reads 5 to 6 TB/s, and ROOF's ceiling is 7.8"}
+l2_bytes_per_cycle: {value: 3400, grade: fitted, source: "PTODSL; COPY reads 5 to 6 TB/s, and ROOF's ceiling is 7.8"}
 l2_partitions: {value: 2, grade: fitted, source: "PTOFA: 16 cores are as slow as 24, and 8 are not"}
 l2_load_slowdown: {value: 0.3, grade: fitted, source: "LAB: a copy takes a quarter longer when 48 cores copy"}
 l2_load_window_cycles: {value: 1000, grade: guess, source: about the time of one large transfer}
@@ -45,7 +45,7 @@ gm_to_l1:
   min_cycles: {value: 20, grade: guess, source: as gm_to_ub}
   latency_cycles: {value: 200, grade: measured, source: KPP}
 gm_to_l1_nz:
-  bytes_per_cycle: {value: 145, grade: fitted, source: "GEMM, COPY; KPP has 134"}
+  bytes_per_cycle: {value: 152, grade: fitted, source: "GEMM, COPY; KPP has 134"}
   miss_bytes_per_cycle: {value: 78, grade: guess, source: as gm_to_l1}
   request_cycles: {value: 2.6, grade: measured, source: "VT: 256 rows of 256 B take 868 cycles, latency included"}
   burst_cycles: {value: 2.577, grade: fitted, source: "GEMM, COPY"}
@@ -62,7 +62,7 @@ ub_to_gm:
   bytes_per_cycle: {value: 111, grade: measured, source: "LAB: 200 GB/s with two copies in flight; PEAK: 108"}
   miss_bytes_per_cycle: {value: 90, grade: measured, source: "VT: 64 KiB to new lines take 971 cycles, latency included"}
   request_cycles: {value: 1, grade: guess, source: one request a cycle}
-  burst_cycles: {value: 4, grade: fitted, source: LAB}
+  burst_cycles: {value: 2, grade: fitted, source: LAB}
   min_cycles: {value: 20, grade: guess, source: as gm_to_ub}
   latency_cycles: {value: 248.7, grade: fitted, source: "LAB; KPP has 150"}
 l0c_to_gm:

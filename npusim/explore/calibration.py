@@ -3,15 +3,14 @@
 import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from ruamel.yaml import YAML
 
 from npusim.errors import ConfigError
 from npusim.explore.points import Point, nested
-from npusim.explore.prediction import Prediction, Predictor
+from npusim.explore.prediction import Prediction, Predictor, constant
 from npusim.isa.dtypes import Array
 from npusim.run import chips
 from npusim.targets import FAMILIES
@@ -48,16 +47,12 @@ class Fit:
         return f"# Written by `npusim calibrate`\n{text.getvalue()}"
 
 
-def constant(chip: Hardware, key: str) -> float:
-    value: Any = reduce(getattr, key.split("."), chip)
-    return float(value)
-
-
 def widened(chip: Hardware) -> dict[str, tuple[float, float]]:
     """Ranges for somebody's own chip, which the published figures may not describe."""
     return {
         key: (min(low, constant(chip, key)) / 2, max(high, constant(chip, key)) * 2)
         for key, (low, high) in FAMILIES[chip.family].fitted_ranges.items()
+        if getattr(chip, key, 0) is not None  # a limit that the chip lacks stays out
     }
 
 
@@ -67,12 +62,12 @@ def calibrate(
     ranges: Mapping[str, tuple[float, float]],
     progress: Callable[[str, float | None], None] = lambda doing, share: None,
 ) -> Fit:
-    """Starts from `chip`'s values. Each trial value holds for the chips of all the points."""
+    """Starts from `chip`'s values. A point's chip takes a trial value unless it has another value of its own."""
     try:
         from scipy.optimize import least_squares
     except ImportError:
         raise ConfigError("calibration needs scipy: pip install scipy") from None
-    problem = _Problem(chip, points, ranges, progress)
+    problem = Problem(chip, points, ranges, progress)
     origin = np.zeros(len(ranges))
     lows, highs = (problem.offsets(limits) for limits in zip(*ranges.values(), strict=True))
     stop = {"ftol": 0.01, "xtol": 0.01, "max_nfev": _MAX_EVALUATIONS}
@@ -86,7 +81,7 @@ def calibrate(
     return Fit(chip, constants, at_limit, Error(*(problem.errors[x.tobytes()] for x in (origin, found.x))))
 
 
-class _Problem:
+class Problem:
     """The unknowns are offsets from the starting values, each in units of about its own size.
 
     Residuals come from the full runs. Slopes need a run for each constant, so they come from the quick ones,
@@ -100,7 +95,7 @@ class _Problem:
         ranges: Mapping[str, tuple[float, float]],
         progress: Callable[[str, float | None], None],
     ) -> None:
-        self.points, self.keys, self.progress = points, list(ranges), progress
+        self.chip, self.points, self.keys, self.progress = chip, points, list(ranges), progress
         self.start = np.array([constant(chip, key) for key in ranges])
         self.units = np.maximum(self.start, [(high - low) / 4 for low, high in ranges.values()])
         self.sensitive = {point: set(ranges) for point in points}
@@ -114,7 +109,7 @@ class _Problem:
         return dict(zip(self.keys, np.maximum(self.start + x * self.units, 0).tolist(), strict=True))
 
     def residuals(self, x: Array) -> Array:
-        predict, predictions = Predictor(self.values(x)), []
+        predict, predictions = Predictor(self.values(x), self.chip), []
         for i, point in enumerate(self.points):
             self.progress(f"trial {len(self.errors) + 1}", i / len(self.points))
             try:
@@ -127,8 +122,8 @@ class _Problem:
         return np.concatenate([*(_residuals(*pair) for pair in pairs), _PULL * x])
 
     def slopes(self, x: Array) -> Array:
-        here = Predictor(self.values(x))
-        nudged = [Predictor(self.values(x + step)) for step in _SLOPE_STEP * np.eye(len(x))]
+        here = Predictor(self.values(x), self.chip)
+        nudged = [Predictor(self.values(x + step), self.chip) for step in _SLOPE_STEP * np.eye(len(x))]
         blocks = []
         for i, point in enumerate(self.points):
             self.progress(f"slopes at trial {len(self.errors)}", i / len(self.points))

@@ -82,7 +82,7 @@ _NO_EFFECT = {"tensor_parallel": 1, "lse_base": "e", "page_layout": "nhd"} | {f"
 
 
 def problem(kernel: dict[str, Any]) -> str:
-    shown = {key: value for key, value in kernel.items() if key not in ("type", "schedule") and value}
+    shown = {key: value for key, value in kernel.items() if key not in ("type", "schedule", "assumptions") and value}
     shown = {key: value for key, value in shown.items() if value != _NO_EFFECT.get(key)}
     words = {key: f"{value:.4g}" if isinstance(value, float) else value for key, value in shown.items()}
     # A list of mappings is too long for a heading, so it is counted.

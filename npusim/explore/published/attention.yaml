@@ -227,12 +227,12 @@ series:
   hardware: ascend-910c
   kernel: {type: flash_attention, dtype: fp16, batch: 1, heads: 1, kv_heads: 1, head_dim: 128, mask: none, out_dtype: fp32, kv_layout: separate, schedule.style: pto, schedule.tile_q: 128, schedule.cube_kv: 128, schedule.prelaunch: 3, schedule.fifo_depth: 8, schedule.sync_period: 4}
   points:
-  - {id: pto_dsl_fa_a3-03, time_us: 105.0, l2: warm, kernel: {q_len: 4096, kv_len: 4096, schedule.tile_kv: 256}}
-  - {id: pto_dsl_fa_a3-04, time_us: 239.0, l2: warm, kernel: {q_len: 8192, kv_len: 8192, schedule.tile_kv: 256}, stand_in: {q_len: 3072, kv_len: 4096}}
-  - {id: pto_dsl_fa_a3-05, time_us: 1001.0, l2: warm, kernel: {q_len: 16384, kv_len: 16384, schedule.tile_kv: 256, schedule.kv_splits: 2}, stand_in: {q_len: 3072, kv_len: 4096, schedule.kv_splits: 1}}
-  - {id: pto_dsl_fa_a3-06, time_us: 3185.0, l2: warm, kernel: {q_len: 32768, kv_len: 32768, schedule.tile_kv: 512}, stand_in: {q_len: 3072, kv_len: 8192}, rounds: [q_len, 3072], shorter: {keys: [kv_len], divisors: [4, 2]}}
-  - {id: pto_dsl_fa_a3-07, time_us: 12106.0, l2: warm, kernel: {q_len: 65536, kv_len: 65536, schedule.tile_kv: 512}, stand_in: {q_len: 3072, kv_len: 8192}, rounds: [q_len, 3072], shorter: {keys: [kv_len], divisors: [8, 4]}}
-  - {id: pto_dsl_fa_a3-08, time_us: 48062.0, l2: warm, kernel: {q_len: 131072, kv_len: 131072, schedule.tile_kv: 512}, stand_in: {q_len: 3072, kv_len: 8192}, rounds: [q_len, 3072], shorter: {keys: [kv_len], divisors: [16, 8]}}
+  - {id: pto_dsl_fa_a3-03, time_us: 105.0, l2: warm, kernel: {q_len: 4096, kv_len: 4096, schedule.tile_kv: 256}, stand_in: {q_len: 3072, kv_len: 3072}}
+  - {id: pto_dsl_fa_a3-04, time_us: 239.0, l2: warm, kernel: {q_len: 8192, kv_len: 8192, schedule.tile_kv: 256}, stand_in: {q_len: 3072, kv_len: 6144}}
+  - {id: pto_dsl_fa_a3-05, time_us: 1001.0, l2: warm, kernel: {q_len: 16384, kv_len: 16384, schedule.tile_kv: 256, schedule.kv_splits: 2}, stand_in: {q_len: 3072, kv_len: 6144, schedule.kv_splits: 1}}
+  - {id: pto_dsl_fa_a3-06, time_us: 3185.0, l2: warm, kernel: {q_len: 32768, kv_len: 32768, schedule.tile_kv: 512}, stand_in: {q_len: 3072, kv_len: 12288}, rounds: [q_len, 3072], shorter: {keys: [kv_len], divisors: [4, 2]}}
+  - {id: pto_dsl_fa_a3-07, time_us: 12106.0, l2: warm, kernel: {q_len: 65536, kv_len: 65536, schedule.tile_kv: 512}, stand_in: {q_len: 3072, kv_len: 12288}, rounds: [q_len, 3072], shorter: {keys: [kv_len], divisors: [8, 4]}}
+  - {id: pto_dsl_fa_a3-08, time_us: 48062.0, l2: warm, kernel: {q_len: 131072, kv_len: 131072, schedule.tile_kv: 512}, stand_in: {q_len: 3072, kv_len: 12288}, rounds: [q_len, 3072], shorter: {keys: [kv_len], divisors: [16, 8]}}
 
 - group: pto_dsl_vendor_fia
   timed: CANN FusedInferAttentionScore

@@ -28,8 +28,8 @@ series:
   kernel: {type: "handoff.py:Handoff", direction: cube_to_vector}
   points:
   - {id: pto_stream_c2v-02, time_us: 95.55, l2: warm, kernel: {rounds: 64}}
-  - {id: pto_stream_c2v-03, time_us: 355.84, l2: warm, kernel: {rounds: 256}}
-  - {id: pto_stream_c2v-04, time_us: 1395.43, l2: warm, kernel: {rounds: 1024}, shorter: {keys: [rounds], divisors: [16, 8]}}
+  - {id: pto_stream_c2v-03, time_us: 355.84, l2: warm, kernel: {rounds: 256}, stand_in: {rounds: 64}}
+  - {id: pto_stream_c2v-04, time_us: 1395.43, l2: warm, kernel: {rounds: 1024}, shorter: {keys: [rounds], divisors: [16, 8]}, stand_in: {rounds: 64}}
 
 - group: pto_stream_v2c
   timed: pto-kernels stream_v2c
@@ -57,8 +57,8 @@ series:
   kernel: {type: "handoff.py:Handoff", direction: vector_to_cube}
   points:
   - {id: pto_stream_v2c-02, time_us: 94.63, l2: warm, kernel: {rounds: 64}}
-  - {id: pto_stream_v2c-03, time_us: 182.56, l2: warm, kernel: {rounds: 128}}
-  - {id: pto_stream_v2c-04, time_us: 1467.76, kernel: {rounds: 1024}, shorter: {keys: [rounds], divisors: [16, 8]}}
+  - {id: pto_stream_v2c-03, time_us: 182.56, l2: warm, kernel: {rounds: 128}, stand_in: {rounds: 64}}
+  - {id: pto_stream_v2c-04, time_us: 1467.76, kernel: {rounds: 1024}, shorter: {keys: [rounds], divisors: [16, 8]}, stand_in: {rounds: 64}}
 
 - group: zju_empty
   timed: an empty vector kernel

@@ -134,7 +134,7 @@ series:
   use: fit
   schedule: same
   hardware: ascend-910c
-  kernel: {type: copy, dtype: fp32, repeats: 64, schedule.tile_cols: 128, schedule.wait: true}
+  kernel: {type: copy, dtype: fp32, repeats: 32, schedule.tile_cols: 128, schedule.wait: true}
   points:
   - {id: a3_chip_copy-01, time_us: 0.1462, l2: warm, kernel: {path: gm_to_ub, rows: 16, cols: 120, schedule.cores: 1, schedule.tile_rows: 16}, per_repeat: true}
   - {id: a3_chip_copy-02, time_us: 0.2313, l2: warm, kernel: {path: gm_to_ub, rows: 16, cols: 120, pitch: 128, schedule.cores: 1, schedule.tile_rows: 16}, per_repeat: true}

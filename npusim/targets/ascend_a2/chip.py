@@ -61,7 +61,9 @@ class Chip(Hardware):
     cube_cores: CoreCount
     dispatch_us: Cycles = Field(0, description="Time from one core group's start to the next's, in a mixed kernel")
     unmixed_dispatch_ratio: Cycles = Field(1, description="That time in any other kernel, relative to dispatch_us")
-    cube_launch_ratio: Cycles = Field(1, description="Launch time of a kernel of cube cores alone, relative to launch_us")
+    cube_launch_ratio: Cycles = Field(
+        1, description="Launch time of a kernel of cube cores alone, relative to launch_us"
+    )
     mixed_launch_us: Cycles = Field(0, description="Extra launch time of a kernel with both cube and vector programs")
 
     l1_kib: Kib
