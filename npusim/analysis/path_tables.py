@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
+from statistics import fmean
 from typing import Any, TypeVar
 
 from npusim.analysis.idle import idle_cycles
@@ -9,6 +10,7 @@ from npusim.isa.tile import ceil_div
 from npusim.observe.path import Stretch
 from npusim.observe.trace import Trace
 from npusim.program.cost import TICKS_PER_CYCLE
+from npusim.program.signals import SCALAR
 
 K = TypeVar("K", bound=Hashable)
 
@@ -24,6 +26,7 @@ def path_tables(path: Sequence[Stretch], trace: Trace, start_ticks: Mapping[str,
         causes[cause] += ticks
         stages[stage] += ticks
         lines[cause, stage, file, line] += ticks
+    cores = {lane.core for lane in trace.lanes if lane.kind != "link" and lane.pipe != SCALAR}
     return {
         "cycles_by_cause": _whole_cycles(causes),
         "cycles_by_stage": _whole_cycles(stages),
@@ -31,6 +34,7 @@ def path_tables(path: Sequence[Stretch], trace: Trace, start_ticks: Mapping[str,
             {"cycles": cycles, "cause": cause, "stage": stage, "file": file, "line": line}
             for (cause, stage, file, line), cycles in _whole_cycles(lines).items()
         ],
+        "started_cycles": round(fmean(trace.end_tick - start_ticks[core] for core in cores) / TICKS_PER_CYCLE),
         "idle_cycles": idle_cycles(trace, start_ticks),
     }
 

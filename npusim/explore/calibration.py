@@ -67,7 +67,7 @@ def calibrate(
         from scipy.optimize import least_squares
     except ImportError:
         raise ConfigError("calibration needs scipy: pip install scipy") from None
-    problem = Problem(chip, points, ranges, progress)
+    problem = _Problem(chip, points, ranges, progress)
     origin = np.zeros(len(ranges))
     lows, highs = (problem.offsets(limits) for limits in zip(*ranges.values(), strict=True))
     stop = {"ftol": 0.01, "xtol": 0.01, "max_nfev": _MAX_EVALUATIONS}
@@ -81,7 +81,36 @@ def calibrate(
     return Fit(chip, constants, at_limit, Error(*(problem.errors[x.tobytes()] for x in (origin, found.x))))
 
 
-class Problem:
+def held_out_shifts(
+    chip: Hardware, groups: Mapping[str, Sequence[Point]], ranges: Mapping[str, tuple[float, float]]
+) -> dict[str, float]:
+    """The factor by which each point's time changes when its group is left out of the fit, by the slopes at `chip`.
+
+    A constant that no other group responds to keeps its value.
+    """
+    from scipy.optimize import least_squares
+
+    points = [point for members in groups.values() for point in members]
+    problem, origin = _Problem(chip, points, ranges, lambda doing, share: None), np.zeros(len(ranges))
+    residuals, slopes = problem.residuals(origin), problem.slopes(origin)
+    bounds = [problem.offsets(limits) for limits in zip(*ranges.values(), strict=True)]
+    owners = [point for point in points for _ in range(1 + len(point.ratios))] + [None] * len(ranges)
+
+    def fitted_without(members: Sequence[Point]) -> Array:
+        kept = [owner not in members for owner in owners]
+        found = least_squares(
+            lambda x: (residuals + slopes @ x)[kept], origin, bounds=bounds, loss="soft_l1", f_scale=_OUTLIER
+        )
+        return np.asarray(found.x)
+
+    with_all, shifts = fitted_without(()), {}
+    for members in groups.values():
+        change = np.exp(slopes @ (fitted_without(members) - with_all))
+        shifts |= {point.id: float(change[owners.index(point)]) for point in members}
+    return shifts
+
+
+class _Problem:
     """The unknowns are offsets from the starting values, each in units of about its own size.
 
     Residuals come from the full runs. Slopes need a run for each constant, so they come from the quick ones,

@@ -72,8 +72,12 @@ class Series(Section):
     left_out: list[LeftOut] = Field([], description="Rows that no kernel here can express")
 
     @cached_property
+    def family(self) -> str:
+        return resolve_chip(self.hardware).family
+
+    @property
     def on_gpu(self) -> bool:
-        return resolve_chip(self.hardware).family == "hopper"
+        return self.family == "hopper"
 
 
 class _File(Section):

@@ -17,6 +17,7 @@ _TIMING_ONLY = {"numerics": False, "check": False, "hazards": False, "trace": Fa
 class Prediction(NamedTuple):
     time_us: float
     ratios: dict[str, float]
+    summary: dict[str, Any]  # of the last of its runs
 
 
 def constant(chip: Hardware, key: str) -> float:
@@ -43,7 +44,7 @@ class Predictor:
             totals = [weight * sum(summary["cores"][kind].get("total", ())) for weight, summary in parts]
             busy = sum(total * summary["ratios"][name] for total, (_, summary) in zip(totals, parts, strict=True))
             ratios[name] = busy / sum(totals) if sum(totals) else 0.0
-        return Prediction(sum(weight * summary["time_us"] for weight, summary in parts), ratios)
+        return Prediction(sum(weight * summary["time_us"] for weight, summary in parts), ratios, parts[-1][1])
 
     def _summary(self, config: Config) -> dict[str, Any]:
         key = config.model_dump_json(exclude={"kernel"}) + config.kernel.model_dump_json()

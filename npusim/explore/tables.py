@@ -28,7 +28,8 @@ def _pair_row(pair: Entry) -> list[str]:
 def _error_rows(report: Entry) -> Iterator[list[str]]:
     def cells(name: str, errors: Entry) -> list[str]:
         signed = (f"{errors[key]:+.1f}%" for key in ("bias_percent", "worst_error_percent"))
-        return [name, str(errors["rows"]), f"{errors['mean_error_percent']:.1f}%", *signed]
+        means = (f"{errors[key]:.1f}%" for key in ("held_out_error_percent", "mean_error_percent"))
+        return [name, str(errors["rows"]), *means, *signed]
 
     for row_set in report["sets"]:
         yield cells(row_set["set"], row_set)
@@ -40,10 +41,12 @@ def blocks(report: Entry) -> Iterator[str]:
     heading = ["Row", "Use", "Schedule", "Measured us", "Predicted us", "Error", "Pipes busy, %: predicted/measured"]
     yield columns("<<<>>><", heading, *map(_point_row, report["points"]))
     if any(point["extrapolated"] for point in report["points"]):
-        yield "* Extrapolated from two shorter runs; --exact simulates the full size."
+        yield "* Extrapolated from shorter runs; --exact simulates the full size."
     if left := [[each["group"], str(len(each["ids"])), each["reason"]] for each in report["left_out"]]:
         yield columns("<><", ["Left out", "Rows", "Reason"], *left)
-    yield columns("<>>>>", ["Error in time", "Rows", "Mean absolute", "Bias", "Worst"], *_error_rows(report))
+    heading = ["Error in time", "Rows", "Held out", "Mean absolute", "Bias", "Worst"]
+    yield columns("<>>>>>", heading, *_error_rows(report))
+    yield "Held out: the mean absolute error when each row's group is left out of the fit."
     if (ratios := report["ratios"])["count"]:
         yield (
             f"Pipe ratios, same schedule: {ratios['count']} are off by {ratios['mean_error_points']:.1f} points "

@@ -2,43 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 from statistics import fmean
 from typing import Any
 
 from npusim.explore.points import Published, all_series
 from npusim.explore.prediction import Predictor
+from npusim.run.evidence import timings
+from npusim.targets import FAMILIES
 from npusim.version import __version__
 
 FORMAT = 1
-LONG_US = 100  # below this, a vendor's operator is mostly its own fixed cost
-GPU_LONG_US = 50
 
 Entry = dict[str, Any]
 
-# The rows that each headline figure covers.
-_SETS: dict[str, Callable[[Entry], bool]] = {
-    "fit, same schedule": lambda point: point["use"] == "fit",
-    "check, same schedule": lambda point: (
-        (point["use"], point["schedule"]) == ("check", "same") and not point["repeats_fit_rows"]
-    ),
-    "check, fit shapes timed again": lambda point: bool(point["repeats_fit_rows"]),
-    f"related kernel, above {LONG_US} us": lambda point: (
-        point["schedule"] == "related" and point["measured_us"] > LONG_US
-    ),
-    f"related kernel, up to {LONG_US} us": lambda point: (
-        point["schedule"] == "related" and point["measured_us"] <= LONG_US
-    ),
-}
-# The GPU's rows are summed apart, since other constants stand behind them.
-_GPU_SETS: dict[str, Callable[[Entry], bool]] = {
-    "Hopper, fit": lambda point: point["use"] == "fit",
-    f"Hopper, check, above {GPU_LONG_US} us": lambda point: (
-        point["use"] == "check" and point["measured_us"] > GPU_LONG_US
-    ),
-    f"Hopper, check, up to {GPU_LONG_US} us": lambda point: (
-        point["use"] == "check" and point["measured_us"] <= GPU_LONG_US
-    ),
-}
+
+def _set_of(point: Entry) -> str:
+    """The headline figure that a row counts towards. The GPU's rows are apart, since it has other constants."""
+    long_us = FAMILIES[point["family"]].long_us
+    length = f"{'above' if point['measured_us'] > long_us else 'up to'} {long_us} us"
+    if point["schedule"] == "related":
+        name = "fit, related kernel" if point["use"] == "fit" else f"related kernel, {length}"
+        return f"Hopper, {name}" if point["on_gpu"] else name
+    if point["on_gpu"]:
+        return "Hopper, fit" if point["use"] == "fit" else f"Hopper, check, {length}"
+    return "check, fit shapes timed again" if point["repeats_fit_rows"] else f"{point['use']}, same schedule"
 
 
 def validate(
@@ -55,12 +43,8 @@ def validate(
             too_long[each.series.group].append(each.row.id)
             continue
         points.append(_compared(each, predict, exact))
-    sets = {
-        name: chosen
-        for on_gpu, family in ((False, _SETS), (True, _GPU_SETS))
-        for name, belongs in family.items()
-        if (chosen := [point for point in points if point["on_gpu"] == on_gpu and belongs(point)])
-    }
+    in_order = sorted(points, key=lambda point: (point["on_gpu"], point["use"] != "fit", _set_of(point)))
+    sets = {name: list(chosen) for name, chosen in groupby(in_order, _set_of)}
     same = [point for point in points if point["schedule"] == "same"]
     ratio_errors = [abs(ratio["error_points"]) for point in same for ratio in point["ratios"].values()]
     groups = {each.series.group for each in rows}
@@ -92,13 +76,18 @@ def validate(
 
 def _compared(each: Published, predict: Predictor, exact: bool) -> Entry:
     row, ours = each.row, predict(each.point(exact).runs)
+    error_percent = 100 * (ours.time_us / row.time_us - 1)
+    # What leaving the row's group out of the fit changes is known from the fit's slopes.
+    shift = sum(known.error_percent - known.preset_error_percent for known in timings() if known.id == row.id)
     return {
         "id": row.id,
         **each.series.model_dump(exclude={"hardware", "kernel", "points", "left_out"}),
+        "family": each.series.family,
         "on_gpu": each.series.on_gpu,
         "measured_us": row.time_us,
         "predicted_us": ours.time_us,
-        "error_percent": 100 * (ours.time_us / row.time_us - 1),
+        "error_percent": error_percent,
+        "held_out_error_percent": error_percent + shift,
         "extrapolated": bool(row.shorter or row.rounds) and not exact,
         "per_repeat": row.per_repeat,
         "ratios": {
@@ -127,6 +116,7 @@ def _errors(points: Sequence[Entry]) -> Entry:
     return {
         "rows": len(errors),
         "mean_error_percent": fmean(map(abs, errors)),
+        "held_out_error_percent": fmean(abs(point["held_out_error_percent"]) for point in points),
         "bias_percent": fmean(errors),
         "worst_error_percent": max(errors, key=abs),
     }

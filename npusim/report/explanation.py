@@ -1,17 +1,27 @@
 """Why a run takes as long as it does, in words and tables. All of it comes from the summary."""
 
+import fnmatch
 from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
 from npusim.analysis.limits import roofline, spreads
 from npusim.report.sections import Cell, Section
+from npusim.run import bundled
+from npusim.run.chips import grades
 from npusim.targets import cause, family_of_run
 
 NO_PATH = "There is no critical path, because the whole chip was not traced. Run it with simulation.trace: true."
 _LIMITING_SHARE = 0.4  # of the path; below it, no one cause is named
 _NOTABLE_SHARE, _UNEVEN_SHARE = 0.02, 0.1
-_ROWS_SHOWN = 8
+_ROWS_SHOWN, _KEYS_SHOWN = 8, 3
+_GRADES = {
+    "spec": "from the vendor's spec",
+    "measured": "measured",
+    "fitted": "fitted to published timings",
+    "guess": "only a guess",
+    "changed": "your own",
+}
 _REASONS = {"S": "issue", "cross_core": "cross-core flag", "finished": "no work left"}
 
 Summary = dict[str, Any]
@@ -49,6 +59,7 @@ def _limit(summary: Summary) -> Iterator[str]:
         yield f"The limit is {largest} {cause(first).remedy}".strip()
     else:
         yield f"No one resource is the limit. The largest is {largest}"
+    yield from _grounds(summary, first)
     if notable := [f"{cause(key).in_a_sentence} with {part:.0%}" for key, part in others[:2] if part >= _NOTABLE_SHARE]:
         yield f"Next {'come' if notable[1:] else 'comes'} {' and '.join(notable)}."
     if line := next((line for line in path["lines"] if line["file"]), None):
@@ -59,14 +70,36 @@ def _limit(summary: Summary) -> Iterator[str]:
         )
 
 
+def _grounds(summary: Summary, blamed: str) -> Iterator[str]:
+    """How well the constants behind a cause are known. The first of them matters most."""
+    hardware, family = summary["config"]["hardware"], family_of_run(summary)
+    if (base := hardware.get("base")) not in bundled.chips():
+        return
+    graded = grades(base) | dict.fromkeys(summary["hardware_changes"], "changed")
+    patterns = family.causes.get(blamed, cause(blamed)).constants
+    keys = list(
+        dict.fromkeys(
+            key for each in patterns for key in fnmatch.filter(graded, each) if family.cause_of(key) == blamed
+        )
+    )
+    clauses = []
+    for grade in dict.fromkeys(graded[key] for key in keys):
+        named = [key for key in keys if graded[key] == grade]
+        more = f" and {len(named) - _KEYS_SHOWN} more" if named[_KEYS_SHOWN:] else ""
+        clauses.append(f"{_GRADES[grade]} ({', '.join(named[:_KEYS_SHOWN])}{more})")
+    if clauses:
+        doubt = " So its share is a guess too." if graded[keys[0]] == "guess" else ""
+        yield f"That rests on constants that are {', or '.join(clauses)}.{doubt}"
+
+
 def _imbalance(summary: Summary) -> Iterator[str]:
     if not (kinds := spreads(summary)):
         return
     spread, tasks = kinds[0], summary["tasks"]
     cores, share = len(spread.ran), spread.tail_cycles / summary["cycles"]
-    lost = f"the average {spread.core} has nothing to do for the last {_us(summary, spread.tail_cycles)} us"
+    lost = f"the average {spread.core} has nothing to do for {_us(summary, spread.tail_cycles)} us"
     if share < _NOTABLE_SHARE:
-        yield f"The {spread.core}s finish together."
+        yield f"The {spread.core}s run equally long."
         least, most = min(spread.computed), max(spread.computed)
         if most - least >= _UNEVEN_SHARE * summary["cycles"]:
             yield f"But their {spread.pipe} pipes work for {_us(summary, least)} to {_us(summary, most)} us each."
@@ -81,7 +114,7 @@ def _imbalance(summary: Summary) -> Iterator[str]:
             f"fills only {last}. With that and any uneven tasks, {lost} ({share:.0%} of the time)."
         )
     else:
-        yield f"The cores finish unevenly: {lost} ({share:.0%} of the time)."
+        yield f"The work is uneven: {lost} ({share:.0%} of the time)."
 
 
 def _roofline(summary: Summary) -> Iterator[str]:
@@ -112,8 +145,6 @@ def _what_if(summary: Summary) -> Section:
     notes = [f"Each row is a new simulation, against {base_us:,.2f} us. Changes under 0.05% are left out."]
     if base_us != summary["time_us"]:
         notes.append("That is not the saved run's time: the kernel, its inputs or the simulator have changed since.")
-    if "ai_cpu" in (summary["critical_path"] or {}).get("cycles_by_cause", ()):
-        notes.append("The AI CPU is not tried, because the kernel sets its costs and not the chip.")
     if min(saved.values(), default=0) <= -0.0005:
         notes.append("A faster part can cost time, when it changes the order of transfers or tasks.")
     return Section(f"What if one resource were {faster}", notes, ("Resource", "us", "Saves"), "<>>", rows)
@@ -146,7 +177,9 @@ def _by_source(summary: Summary) -> Iterator[Section]:
 
 def _idle(summary: Summary) -> Section:
     path = summary["critical_path"]
-    whole = max(1, sum(line["cycles"] for line in path["lines"] if line["file"] or line["cause"] != "launch"))
+    # A saved run without that key is of a version in which all cores started together.
+    after_launch = sum(line["cycles"] for line in path["lines"] if line["file"] or line["cause"] != "launch")
+    whole = max(1, path.get("started_cycles", after_launch))
     rows: list[list[Cell]] = []
     for kind, pipes in path["idle_cycles"].items():
         for pipe, idle in pipes.items():
@@ -157,7 +190,7 @@ def _idle(summary: Summary) -> Section:
                     if cycles / whole >= 0.005
                 )
                 rows.append([f"{kind} {pipe}", max(0.0, 1 - sum(idle.values()) / whole), ", ".join(reasons)])
-    note = "Means over the started cores, from the launch to the end. Time in a bandwidth queue counts as busy."
+    note = "Means over the started cores, from their start to the end. Time in a bandwidth queue counts as busy."
     return Section("Pipes", [note], ("Pipe", "Busy", "Idle, waiting for"), "<<<", rows)
 
 

@@ -56,9 +56,20 @@ def resolve_chip(value: Any, reading: tuple[str, ...] = ()) -> Hardware:
 
 @cache
 def preset(name: str) -> Hardware:
+    return _derive(_preset_file(name), (), is_preset=True).model_copy(update={"base": name})
+
+
+def _preset_file(name: str) -> Any:
     # A preset needs no limits and no line numbers, and the C parser saves every run 50 ms.
-    data = YAML(typ="safe").load(bundled.chips()[name])
-    return _derive(data, (), is_preset=True).model_copy(update={"base": name})
+    return YAML(typ="safe").load(bundled.chips()[name])
+
+
+@cache
+def grades(name: str) -> dict[str, str]:
+    """The grade of each of a preset's constants, by dotted key."""
+    data = _preset_file(name)
+    own = {key.removesuffix(".grade"): grade for key, grade in _flat(data).items() if key.endswith(".grade")}
+    return (grades(data["base"]) if "base" in data else {}) | own
 
 
 def changes(chip: Hardware) -> dict[str, Any]:

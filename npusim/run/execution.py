@@ -34,7 +34,6 @@ from npusim.run.binding import Binding, bind
 from npusim.run.budget import require_room
 from npusim.run.config import Config
 from npusim.run.data import Data, fill_gm, one_blas_thread, scratch_bytes
-from npusim.run.standing import validation_of
 from npusim.run.summary import summarise
 from npusim.targets import target_of
 
@@ -101,7 +100,7 @@ class Execution:
         config, kernel = self.config, self.config.kernel
         binding = bind(config, arrays)
         with kernel_code():
-            self.facts = {"flops": checked_call(kernel.flops), "validation": validation_of(config)}
+            self.facts = {"flops": checked_call(kernel.flops), "validation": str(kernel.validation(config.hardware))}
             self.instructions = checked_call(kernel.instruction_estimate)
             self.facts["warnings"] = list(map(str, kernel.warnings()))
         self.facts["generated_inputs"] = binding.generated

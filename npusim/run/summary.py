@@ -12,6 +12,7 @@ from npusim.program.cost import TICKS_PER_CYCLE
 from npusim.program.plan import LaunchPlan
 from npusim.run.chips import changes
 from npusim.run.config import Config
+from npusim.run.evidence import evidence_of
 from npusim.targets import target_of
 from npusim.version import __version__
 
@@ -58,7 +59,8 @@ def summarise(
         "sampling": None,
         "tflops": tflops,
         "peak_fraction": peak_fraction,
-        "validation": validation,
+        "validation": None,
+        "evidence": None,
         "warnings": warnings,
         "hardware_changes": changes(chip),
         "generated_inputs": generated_inputs,
@@ -72,5 +74,6 @@ def summarise(
         "critical_path": None,
         "config": config.resolved(),
     }
+    summary |= evidence_of(config, validation, summary)
     plain: dict[str, Any] = json.loads(json.dumps(summary, default=lambda number: number.item()))
     return plain

@@ -77,6 +77,8 @@ class Target(ABC, Generic[H]):
     line_bytes: ClassVar[int]  # of L2
     fitted_ranges: ClassVar[Mapping[str, tuple[float, float]]]  # the constants that `calibrate` fits
 
+    long_us: ClassVar[int]  # below this time, a kernel is mostly its fixed costs, so its error is reported apart
+
     # For reports, which have only a run's summary and its trace.
     causes: ClassVar[Mapping[str, Cause]]
     ratios: ClassVar[Mapping[str, Ratio]]

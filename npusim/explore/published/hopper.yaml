@@ -451,20 +451,20 @@ series:
   source: "ai-dynamo/aiconfigurator@095f58a51c4c:aic-core/src/aiconfigurator_core/systems/data/h100_sxm/encoder_attention/trtllm/1.3.0rc20/encoder_attention_perf.parquet"
   licence: "Apache-2.0"
   method: graph-replay-attention
-  note: "A pass over QKV is assumed; the source does not say"
-  use: fit
-  schedule: same
+  note: "The time may include another kernel; the source does not say"
+  use: check
+  schedule: related
   hardware: h100-sxm
   kernel: {type: flash_attention, kv_layout: packed, dtype: bf16, mask: none}
   points:
-  - {id: trtllm-dense-h100-01, time_us: 19.4, l2: warm, kernel: {batch: 1, q_len: 512, kv_len: 512, heads: 16, kv_heads: 16, head_dim: 64}, pass_bytes: [3145728, 3145728]}
-  - {id: trtllm-dense-h100-04, time_us: 2329.47, kernel: {batch: 1, q_len: 16384, kv_len: 16384, heads: 16, kv_heads: 16, head_dim: 64}, pass_bytes: [100663296, 100663296], long: true}
-  - {id: trtllm-dense-h100-07, time_us: 616.02, kernel: {batch: 2, q_len: 8192, kv_len: 8192, heads: 8, kv_heads: 8, head_dim: 64}, pass_bytes: [50331648, 50331648], long: true}
-  - {id: trtllm-dense-h100-10, time_us: 21.62, l2: warm, kernel: {batch: 1, q_len: 512, kv_len: 512, heads: 16, kv_heads: 16, head_dim: 80}, pass_bytes: [3932160, 3932160]}
-  - {id: trtllm-dense-h100-13, time_us: 3996.66, kernel: {batch: 1, q_len: 16384, kv_len: 16384, heads: 16, kv_heads: 16, head_dim: 80}, pass_bytes: [125829120, 125829120], long: true}
-  - {id: trtllm-dense-h100-16, time_us: 1027.79, kernel: {batch: 2, q_len: 8192, kv_len: 8192, heads: 8, kv_heads: 8, head_dim: 80}, pass_bytes: [62914560, 62914560], long: true}
-  - {id: trtllm-dense-h100-19, time_us: 427.4, l2: warm, kernel: {batch: 1, q_len: 5184, kv_len: 5184, heads: 16, kv_heads: 16, head_dim: 72}, pass_bytes: [35831808, 35831808], long: true}
-  - {id: trtllm-dense-h100-22, time_us: 344.02, kernel: {batch: 64, q_len: 512, kv_len: 512, heads: 16, kv_heads: 16, head_dim: 64}, pass_bytes: [201326592, 201326592], long: true}
+  - {id: trtllm-dense-h100-01, time_us: 19.4, l2: warm, kernel: {batch: 1, q_len: 512, kv_len: 512, heads: 16, kv_heads: 16, head_dim: 64}}
+  - {id: trtllm-dense-h100-04, time_us: 2329.47, kernel: {batch: 1, q_len: 16384, kv_len: 16384, heads: 16, kv_heads: 16, head_dim: 64}, long: true}
+  - {id: trtllm-dense-h100-07, time_us: 616.02, kernel: {batch: 2, q_len: 8192, kv_len: 8192, heads: 8, kv_heads: 8, head_dim: 64}, long: true}
+  - {id: trtllm-dense-h100-10, time_us: 21.62, l2: warm, kernel: {batch: 1, q_len: 512, kv_len: 512, heads: 16, kv_heads: 16, head_dim: 80}}
+  - {id: trtllm-dense-h100-13, time_us: 3996.66, kernel: {batch: 1, q_len: 16384, kv_len: 16384, heads: 16, kv_heads: 16, head_dim: 80}, long: true}
+  - {id: trtllm-dense-h100-16, time_us: 1027.79, kernel: {batch: 2, q_len: 8192, kv_len: 8192, heads: 8, kv_heads: 8, head_dim: 80}, long: true}
+  - {id: trtllm-dense-h100-19, time_us: 427.4, l2: warm, kernel: {batch: 1, q_len: 5184, kv_len: 5184, heads: 16, kv_heads: 16, head_dim: 72}, long: true}
+  - {id: trtllm-dense-h100-22, time_us: 344.02, kernel: {batch: 64, q_len: 512, kv_len: 512, heads: 16, kv_heads: 16, head_dim: 64}, long: true}
 
 - group: trtllm-dense
   timed: "TensorRT-LLM 1.3.0rc20"
@@ -472,19 +472,19 @@ series:
   source: "ai-dynamo/aiconfigurator@095f58a51c4c:aic-core/src/aiconfigurator_core/systems/data/h100_sxm/encoder_attention/trtllm/1.3.0rc20/encoder_attention_perf.parquet"
   licence: "Apache-2.0"
   method: graph-replay-attention
-  note: "A pass over QKV is assumed; the source does not say"
+  note: "The time may include another kernel; the source does not say"
   use: check
-  schedule: same
+  schedule: related
   hardware: h100-sxm
   kernel: {type: flash_attention, kv_layout: packed, dtype: bf16, mask: none}
   points:
-  - {id: trtllm-dense-h100-02, time_us: 25.71, l2: warm, kernel: {batch: 1, q_len: 1024, kv_len: 1024, heads: 16, kv_heads: 16, head_dim: 64}, pass_bytes: [6291456, 6291456]}
-  - {id: trtllm-dense-h100-05, time_us: 68.78, l2: warm, kernel: {batch: 8, q_len: 576, kv_len: 576, heads: 16, kv_heads: 16, head_dim: 64}, pass_bytes: [28311552, 28311552]}
-  - {id: trtllm-dense-h100-08, time_us: 357.39, kernel: {batch: 32, q_len: 1024, kv_len: 1024, heads: 12, kv_heads: 12, head_dim: 64}, pass_bytes: [150994944, 150994944]}
-  - {id: trtllm-dense-h100-11, time_us: 31.25, l2: warm, kernel: {batch: 1, q_len: 1024, kv_len: 1024, heads: 16, kv_heads: 16, head_dim: 80}, pass_bytes: [7864320, 7864320]}
-  - {id: trtllm-dense-h100-14, time_us: 90.27, l2: warm, kernel: {batch: 8, q_len: 576, kv_len: 576, heads: 16, kv_heads: 16, head_dim: 80}, pass_bytes: [35389440, 35389440]}
-  - {id: trtllm-dense-h100-17, time_us: 537.0, kernel: {batch: 32, q_len: 1024, kv_len: 1024, heads: 12, kv_heads: 12, head_dim: 80}, pass_bytes: [188743680, 188743680], long: true}
-  - {id: trtllm-dense-h100-20, time_us: 160.26, l2: warm, kernel: {batch: 4, q_len: 1296, kv_len: 1296, heads: 16, kv_heads: 16, head_dim: 72}, pass_bytes: [35831808, 35831808]}
+  - {id: trtllm-dense-h100-02, time_us: 25.71, l2: warm, kernel: {batch: 1, q_len: 1024, kv_len: 1024, heads: 16, kv_heads: 16, head_dim: 64}}
+  - {id: trtllm-dense-h100-05, time_us: 68.78, l2: warm, kernel: {batch: 8, q_len: 576, kv_len: 576, heads: 16, kv_heads: 16, head_dim: 64}}
+  - {id: trtllm-dense-h100-08, time_us: 357.39, kernel: {batch: 32, q_len: 1024, kv_len: 1024, heads: 12, kv_heads: 12, head_dim: 64}}
+  - {id: trtllm-dense-h100-11, time_us: 31.25, l2: warm, kernel: {batch: 1, q_len: 1024, kv_len: 1024, heads: 16, kv_heads: 16, head_dim: 80}}
+  - {id: trtllm-dense-h100-14, time_us: 90.27, l2: warm, kernel: {batch: 8, q_len: 576, kv_len: 576, heads: 16, kv_heads: 16, head_dim: 80}}
+  - {id: trtllm-dense-h100-17, time_us: 537.0, kernel: {batch: 32, q_len: 1024, kv_len: 1024, heads: 12, kv_heads: 12, head_dim: 80}, long: true}
+  - {id: trtllm-dense-h100-20, time_us: 160.26, l2: warm, kernel: {batch: 4, q_len: 1296, kv_len: 1296, heads: 16, kv_heads: 16, head_dim: 72}}
 
 - group: trtllm-dense
   timed: "TensorRT-LLM 1.3.0rc20"
@@ -492,27 +492,27 @@ series:
   source: "ai-dynamo/aiconfigurator@095f58a51c4c:aic-core/src/aiconfigurator_core/systems/data/h200_sxm/encoder_attention/trtllm/1.3.0rc20/encoder_attention_perf.parquet"
   licence: "Apache-2.0"
   method: graph-replay-attention
-  note: "A pass over QKV is assumed; the source does not say"
+  note: "The time may include another kernel; the source does not say"
   use: check
-  schedule: same
+  schedule: related
   hardware: h200-sxm
   kernel: {type: flash_attention, kv_layout: packed, dtype: bf16, mask: none}
   points:
-  - {id: trtllm-dense-h200-01, time_us: 19.66, l2: warm, kernel: {batch: 1, q_len: 512, kv_len: 512, heads: 16, kv_heads: 16, head_dim: 64}, pass_bytes: [3145728, 3145728]}
-  - {id: trtllm-dense-h200-02, time_us: 25.57, l2: warm, kernel: {batch: 1, q_len: 1024, kv_len: 1024, heads: 16, kv_heads: 16, head_dim: 64}, pass_bytes: [6291456, 6291456]}
-  - {id: trtllm-dense-h200-04, time_us: 2488.73, kernel: {batch: 1, q_len: 16384, kv_len: 16384, heads: 16, kv_heads: 16, head_dim: 64}, pass_bytes: [100663296, 100663296], long: true}
-  - {id: trtllm-dense-h200-05, time_us: 66.86, l2: warm, kernel: {batch: 8, q_len: 576, kv_len: 576, heads: 16, kv_heads: 16, head_dim: 64}, pass_bytes: [28311552, 28311552]}
-  - {id: trtllm-dense-h200-07, time_us: 615.96, kernel: {batch: 2, q_len: 8192, kv_len: 8192, heads: 8, kv_heads: 8, head_dim: 64}, pass_bytes: [50331648, 50331648], long: true}
-  - {id: trtllm-dense-h200-08, time_us: 352.45, kernel: {batch: 32, q_len: 1024, kv_len: 1024, heads: 12, kv_heads: 12, head_dim: 64}, pass_bytes: [150994944, 150994944]}
-  - {id: trtllm-dense-h200-10, time_us: 21.61, l2: warm, kernel: {batch: 1, q_len: 512, kv_len: 512, heads: 16, kv_heads: 16, head_dim: 80}, pass_bytes: [3932160, 3932160]}
-  - {id: trtllm-dense-h200-11, time_us: 30.7, l2: warm, kernel: {batch: 1, q_len: 1024, kv_len: 1024, heads: 16, kv_heads: 16, head_dim: 80}, pass_bytes: [7864320, 7864320]}
-  - {id: trtllm-dense-h200-13, time_us: 3965.24, kernel: {batch: 1, q_len: 16384, kv_len: 16384, heads: 16, kv_heads: 16, head_dim: 80}, pass_bytes: [125829120, 125829120], long: true}
-  - {id: trtllm-dense-h200-14, time_us: 82.4, l2: warm, kernel: {batch: 8, q_len: 576, kv_len: 576, heads: 16, kv_heads: 16, head_dim: 80}, pass_bytes: [35389440, 35389440]}
-  - {id: trtllm-dense-h200-16, time_us: 951.61, kernel: {batch: 2, q_len: 8192, kv_len: 8192, heads: 8, kv_heads: 8, head_dim: 80}, pass_bytes: [62914560, 62914560], long: true}
-  - {id: trtllm-dense-h200-17, time_us: 506.38, kernel: {batch: 32, q_len: 1024, kv_len: 1024, heads: 12, kv_heads: 12, head_dim: 80}, pass_bytes: [188743680, 188743680], long: true}
-  - {id: trtllm-dense-h200-19, time_us: 411.26, l2: warm, kernel: {batch: 1, q_len: 5184, kv_len: 5184, heads: 16, kv_heads: 16, head_dim: 72}, pass_bytes: [35831808, 35831808], long: true}
-  - {id: trtllm-dense-h200-20, time_us: 156.97, l2: warm, kernel: {batch: 4, q_len: 1296, kv_len: 1296, heads: 16, kv_heads: 16, head_dim: 72}, pass_bytes: [35831808, 35831808]}
-  - {id: trtllm-dense-h200-22, time_us: 314.66, kernel: {batch: 64, q_len: 512, kv_len: 512, heads: 16, kv_heads: 16, head_dim: 64}, pass_bytes: [201326592, 201326592]}
+  - {id: trtllm-dense-h200-01, time_us: 19.66, l2: warm, kernel: {batch: 1, q_len: 512, kv_len: 512, heads: 16, kv_heads: 16, head_dim: 64}}
+  - {id: trtllm-dense-h200-02, time_us: 25.57, l2: warm, kernel: {batch: 1, q_len: 1024, kv_len: 1024, heads: 16, kv_heads: 16, head_dim: 64}}
+  - {id: trtllm-dense-h200-04, time_us: 2488.73, kernel: {batch: 1, q_len: 16384, kv_len: 16384, heads: 16, kv_heads: 16, head_dim: 64}, long: true}
+  - {id: trtllm-dense-h200-05, time_us: 66.86, l2: warm, kernel: {batch: 8, q_len: 576, kv_len: 576, heads: 16, kv_heads: 16, head_dim: 64}}
+  - {id: trtllm-dense-h200-07, time_us: 615.96, kernel: {batch: 2, q_len: 8192, kv_len: 8192, heads: 8, kv_heads: 8, head_dim: 64}, long: true}
+  - {id: trtllm-dense-h200-08, time_us: 352.45, kernel: {batch: 32, q_len: 1024, kv_len: 1024, heads: 12, kv_heads: 12, head_dim: 64}}
+  - {id: trtllm-dense-h200-10, time_us: 21.61, l2: warm, kernel: {batch: 1, q_len: 512, kv_len: 512, heads: 16, kv_heads: 16, head_dim: 80}}
+  - {id: trtllm-dense-h200-11, time_us: 30.7, l2: warm, kernel: {batch: 1, q_len: 1024, kv_len: 1024, heads: 16, kv_heads: 16, head_dim: 80}}
+  - {id: trtllm-dense-h200-13, time_us: 3965.24, kernel: {batch: 1, q_len: 16384, kv_len: 16384, heads: 16, kv_heads: 16, head_dim: 80}, long: true}
+  - {id: trtllm-dense-h200-14, time_us: 82.4, l2: warm, kernel: {batch: 8, q_len: 576, kv_len: 576, heads: 16, kv_heads: 16, head_dim: 80}}
+  - {id: trtllm-dense-h200-16, time_us: 951.61, kernel: {batch: 2, q_len: 8192, kv_len: 8192, heads: 8, kv_heads: 8, head_dim: 80}, long: true}
+  - {id: trtllm-dense-h200-17, time_us: 506.38, kernel: {batch: 32, q_len: 1024, kv_len: 1024, heads: 12, kv_heads: 12, head_dim: 80}, long: true}
+  - {id: trtllm-dense-h200-19, time_us: 411.26, l2: warm, kernel: {batch: 1, q_len: 5184, kv_len: 5184, heads: 16, kv_heads: 16, head_dim: 72}, long: true}
+  - {id: trtllm-dense-h200-20, time_us: 156.97, l2: warm, kernel: {batch: 4, q_len: 1296, kv_len: 1296, heads: 16, kv_heads: 16, head_dim: 72}}
+  - {id: trtllm-dense-h200-22, time_us: 314.66, kernel: {batch: 64, q_len: 512, kv_len: 512, heads: 16, kv_heads: 16, head_dim: 64}}
 
 - group: trtllm-dense-short
   timed: "TensorRT-LLM 1.3.0rc20"
@@ -520,37 +520,37 @@ series:
   source: "ai-dynamo/aiconfigurator@095f58a51c4c:aic-core/src/aiconfigurator_core/systems/data/h100_sxm/encoder_attention/trtllm/1.3.0rc20/encoder_attention_perf.parquet"
   licence: "Apache-2.0"
   method: graph-replay-attention
-  note: "The source names no kernel. Its fit rows match the warp-specialised one, not the short one. A pass over QKV is assumed"
-  use: fit
-  schedule: same
-  hardware: h100-sxm
-  kernel: {type: flash_attention, schedule.style: fmha_warp_specialized, kv_layout: packed, head_dim: 64, dtype: bf16, mask: none}
-  points:
-  - {id: trtllm-dense-short-h100-01, time_us: 15.41, l2: warm, kernel: {batch: 1, q_len: 64, kv_len: 64, heads: 16, kv_heads: 16}, pass_bytes: [393216, 393216]}
-  - {id: trtllm-dense-short-h100-04, time_us: 48.34, l2: warm, kernel: {batch: 64, q_len: 64, kv_len: 64, heads: 16, kv_heads: 16}, pass_bytes: [25165824, 25165824]}
-  - {id: trtllm-dense-short-h100-07, time_us: 20.04, l2: warm, kernel: {batch: 8, q_len: 128, kv_len: 128, heads: 16, kv_heads: 16}, pass_bytes: [6291456, 6291456]}
-  - {id: trtllm-dense-short-h100-10, time_us: 144.68, kernel: {batch: 64, q_len: 128, kv_len: 128, heads: 32, kv_heads: 32}, pass_bytes: [100663296, 100663296]}
-  - {id: trtllm-dense-short-h100-13, time_us: 60.91, kernel: {batch: 32, q_len: 256, kv_len: 256, heads: 12, kv_heads: 12}, pass_bytes: [37748736, 37748736]}
-  - {id: trtllm-dense-short-h100-16, time_us: 118.45, kernel: {batch: 64, q_len: 192, kv_len: 192, heads: 16, kv_heads: 16}, pass_bytes: [75497472, 75497472]}
-
-- group: trtllm-dense-short
-  timed: "TensorRT-LLM 1.3.0rc20"
-  measured_by: "NVIDIA, for AIConfigurator"
-  source: "ai-dynamo/aiconfigurator@095f58a51c4c:aic-core/src/aiconfigurator_core/systems/data/h100_sxm/encoder_attention/trtllm/1.3.0rc20/encoder_attention_perf.parquet"
-  licence: "Apache-2.0"
-  method: graph-replay-attention
-  note: "The source names no kernel. Its fit rows match the warp-specialised one, not the short one. A pass over QKV is assumed"
+  note: "The source names no kernel, and the time may include a second one. The style is our choice"
   use: check
-  schedule: same
+  schedule: related
   hardware: h100-sxm
   kernel: {type: flash_attention, schedule.style: fmha_warp_specialized, kv_layout: packed, head_dim: 64, dtype: bf16, mask: none}
   points:
-  - {id: trtllm-dense-short-h100-02, time_us: 16.91, l2: warm, kernel: {batch: 8, q_len: 64, kv_len: 64, heads: 16, kv_heads: 16}, pass_bytes: [3145728, 3145728]}
-  - {id: trtllm-dense-short-h100-05, time_us: 95.59, kernel: {batch: 64, q_len: 64, kv_len: 64, heads: 32, kv_heads: 32}, pass_bytes: [50331648, 50331648]}
-  - {id: trtllm-dense-short-h100-08, time_us: 31.94, l2: warm, kernel: {batch: 32, q_len: 128, kv_len: 128, heads: 12, kv_heads: 12}, pass_bytes: [18874368, 18874368]}
-  - {id: trtllm-dense-short-h100-11, time_us: 17.01, l2: warm, kernel: {batch: 1, q_len: 256, kv_len: 256, heads: 16, kv_heads: 16}, pass_bytes: [1572864, 1572864]}
-  - {id: trtllm-dense-short-h100-14, time_us: 144.77, kernel: {batch: 64, q_len: 256, kv_len: 256, heads: 16, kv_heads: 16}, pass_bytes: [100663296, 100663296]}
-  - {id: trtllm-dense-short-h100-17, time_us: 75.23, kernel: {batch: 64, q_len: 104, kv_len: 104, heads: 16, kv_heads: 16}, pass_bytes: [40894464, 40894464]}
+  - {id: trtllm-dense-short-h100-01, time_us: 15.41, l2: warm, kernel: {batch: 1, q_len: 64, kv_len: 64, heads: 16, kv_heads: 16}}
+  - {id: trtllm-dense-short-h100-04, time_us: 48.34, l2: warm, kernel: {batch: 64, q_len: 64, kv_len: 64, heads: 16, kv_heads: 16}}
+  - {id: trtllm-dense-short-h100-07, time_us: 20.04, l2: warm, kernel: {batch: 8, q_len: 128, kv_len: 128, heads: 16, kv_heads: 16}}
+  - {id: trtllm-dense-short-h100-10, time_us: 144.68, kernel: {batch: 64, q_len: 128, kv_len: 128, heads: 32, kv_heads: 32}}
+  - {id: trtllm-dense-short-h100-13, time_us: 60.91, kernel: {batch: 32, q_len: 256, kv_len: 256, heads: 12, kv_heads: 12}}
+  - {id: trtllm-dense-short-h100-16, time_us: 118.45, kernel: {batch: 64, q_len: 192, kv_len: 192, heads: 16, kv_heads: 16}}
+
+- group: trtllm-dense-short
+  timed: "TensorRT-LLM 1.3.0rc20"
+  measured_by: "NVIDIA, for AIConfigurator"
+  source: "ai-dynamo/aiconfigurator@095f58a51c4c:aic-core/src/aiconfigurator_core/systems/data/h100_sxm/encoder_attention/trtllm/1.3.0rc20/encoder_attention_perf.parquet"
+  licence: "Apache-2.0"
+  method: graph-replay-attention
+  note: "The source names no kernel, and the time may include a second one. The style is our choice"
+  use: check
+  schedule: related
+  hardware: h100-sxm
+  kernel: {type: flash_attention, schedule.style: fmha_warp_specialized, kv_layout: packed, head_dim: 64, dtype: bf16, mask: none}
+  points:
+  - {id: trtllm-dense-short-h100-02, time_us: 16.91, l2: warm, kernel: {batch: 8, q_len: 64, kv_len: 64, heads: 16, kv_heads: 16}}
+  - {id: trtllm-dense-short-h100-05, time_us: 95.59, kernel: {batch: 64, q_len: 64, kv_len: 64, heads: 32, kv_heads: 32}}
+  - {id: trtllm-dense-short-h100-08, time_us: 31.94, l2: warm, kernel: {batch: 32, q_len: 128, kv_len: 128, heads: 12, kv_heads: 12}}
+  - {id: trtllm-dense-short-h100-11, time_us: 17.01, l2: warm, kernel: {batch: 1, q_len: 256, kv_len: 256, heads: 16, kv_heads: 16}}
+  - {id: trtllm-dense-short-h100-14, time_us: 144.77, kernel: {batch: 64, q_len: 256, kv_len: 256, heads: 16, kv_heads: 16}}
+  - {id: trtllm-dense-short-h100-17, time_us: 75.23, kernel: {batch: 64, q_len: 104, kv_len: 104, heads: 16, kv_heads: 16}}
 
 - group: trtllm-dense-short
   timed: "TensorRT-LLM 1.3.0rc20"
@@ -558,24 +558,24 @@ series:
   source: "ai-dynamo/aiconfigurator@095f58a51c4c:aic-core/src/aiconfigurator_core/systems/data/h200_sxm/encoder_attention/trtllm/1.3.0rc20/encoder_attention_perf.parquet"
   licence: "Apache-2.0"
   method: graph-replay-attention
-  note: "The source names no kernel. Its fit rows match the warp-specialised one, not the short one. A pass over QKV is assumed"
+  note: "The source names no kernel, and the time may include a second one. The style is our choice"
   use: check
-  schedule: same
+  schedule: related
   hardware: h200-sxm
   kernel: {type: flash_attention, schedule.style: fmha_warp_specialized, kv_layout: packed, head_dim: 64, dtype: bf16, mask: none}
   points:
-  - {id: trtllm-dense-short-h200-01, time_us: 14.97, l2: warm, kernel: {batch: 1, q_len: 64, kv_len: 64, heads: 16, kv_heads: 16}, pass_bytes: [393216, 393216]}
-  - {id: trtllm-dense-short-h200-02, time_us: 17.36, l2: warm, kernel: {batch: 8, q_len: 64, kv_len: 64, heads: 16, kv_heads: 16}, pass_bytes: [3145728, 3145728]}
-  - {id: trtllm-dense-short-h200-04, time_us: 47.34, l2: warm, kernel: {batch: 64, q_len: 64, kv_len: 64, heads: 16, kv_heads: 16}, pass_bytes: [25165824, 25165824]}
-  - {id: trtllm-dense-short-h200-05, time_us: 89.32, kernel: {batch: 64, q_len: 64, kv_len: 64, heads: 32, kv_heads: 32}, pass_bytes: [50331648, 50331648]}
-  - {id: trtllm-dense-short-h200-07, time_us: 18.23, l2: warm, kernel: {batch: 8, q_len: 128, kv_len: 128, heads: 16, kv_heads: 16}, pass_bytes: [6291456, 6291456]}
-  - {id: trtllm-dense-short-h200-08, time_us: 31.15, l2: warm, kernel: {batch: 32, q_len: 128, kv_len: 128, heads: 12, kv_heads: 12}, pass_bytes: [18874368, 18874368]}
-  - {id: trtllm-dense-short-h200-10, time_us: 135.11, kernel: {batch: 64, q_len: 128, kv_len: 128, heads: 32, kv_heads: 32}, pass_bytes: [100663296, 100663296]}
-  - {id: trtllm-dense-short-h200-11, time_us: 15.91, l2: warm, kernel: {batch: 1, q_len: 256, kv_len: 256, heads: 16, kv_heads: 16}, pass_bytes: [1572864, 1572864]}
-  - {id: trtllm-dense-short-h200-13, time_us: 55.53, kernel: {batch: 32, q_len: 256, kv_len: 256, heads: 12, kv_heads: 12}, pass_bytes: [37748736, 37748736]}
-  - {id: trtllm-dense-short-h200-14, time_us: 129.69, kernel: {batch: 64, q_len: 256, kv_len: 256, heads: 16, kv_heads: 16}, pass_bytes: [100663296, 100663296]}
-  - {id: trtllm-dense-short-h200-16, time_us: 112.22, kernel: {batch: 64, q_len: 192, kv_len: 192, heads: 16, kv_heads: 16}, pass_bytes: [75497472, 75497472]}
-  - {id: trtllm-dense-short-h200-17, time_us: 62.18, kernel: {batch: 64, q_len: 104, kv_len: 104, heads: 16, kv_heads: 16}, pass_bytes: [40894464, 40894464]}
+  - {id: trtllm-dense-short-h200-01, time_us: 14.97, l2: warm, kernel: {batch: 1, q_len: 64, kv_len: 64, heads: 16, kv_heads: 16}}
+  - {id: trtllm-dense-short-h200-02, time_us: 17.36, l2: warm, kernel: {batch: 8, q_len: 64, kv_len: 64, heads: 16, kv_heads: 16}}
+  - {id: trtllm-dense-short-h200-04, time_us: 47.34, l2: warm, kernel: {batch: 64, q_len: 64, kv_len: 64, heads: 16, kv_heads: 16}}
+  - {id: trtllm-dense-short-h200-05, time_us: 89.32, kernel: {batch: 64, q_len: 64, kv_len: 64, heads: 32, kv_heads: 32}}
+  - {id: trtllm-dense-short-h200-07, time_us: 18.23, l2: warm, kernel: {batch: 8, q_len: 128, kv_len: 128, heads: 16, kv_heads: 16}}
+  - {id: trtllm-dense-short-h200-08, time_us: 31.15, l2: warm, kernel: {batch: 32, q_len: 128, kv_len: 128, heads: 12, kv_heads: 12}}
+  - {id: trtllm-dense-short-h200-10, time_us: 135.11, kernel: {batch: 64, q_len: 128, kv_len: 128, heads: 32, kv_heads: 32}}
+  - {id: trtllm-dense-short-h200-11, time_us: 15.91, l2: warm, kernel: {batch: 1, q_len: 256, kv_len: 256, heads: 16, kv_heads: 16}}
+  - {id: trtllm-dense-short-h200-13, time_us: 55.53, kernel: {batch: 32, q_len: 256, kv_len: 256, heads: 12, kv_heads: 12}}
+  - {id: trtllm-dense-short-h200-14, time_us: 129.69, kernel: {batch: 64, q_len: 256, kv_len: 256, heads: 16, kv_heads: 16}}
+  - {id: trtllm-dense-short-h200-16, time_us: 112.22, kernel: {batch: 64, q_len: 192, kv_len: 192, heads: 16, kv_heads: 16}}
+  - {id: trtllm-dense-short-h200-17, time_us: 62.18, kernel: {batch: 64, q_len: 104, kv_len: 104, heads: 16, kv_heads: 16}}
 
 - group: trtllm-mla-prefill
   timed: "TensorRT-LLM 1.3.0rc20"

@@ -70,6 +70,7 @@ class AscendA2(Target[Chip]):
     layouts = _LAYOUTS
     line_bytes = 512
     fitted_ranges = _FITTED_RANGES
+    long_us = 100
     causes = CAUSES
     ratios = RATIOS
     compute = Compute("cube", "M", 1, "cube core"), Compute("vector", "V", 2, "vector core")

@@ -53,6 +53,7 @@ class Hopper(Target[Gpu]):
     layouts = _LAYOUTS
     line_bytes = 512  # the model's unit of residency; the GPU's own lines have 128 bytes
     fitted_ranges = _FITTED_RANGES
+    long_us = 50
     causes = _CAUSES
     ratios = _RATIOS
     compute = (Compute("SM", "tensor", 1, "SM"),)

@@ -1,0 +1,72 @@
+"""Writes npusim/run/evidence.json, and prints the table of docs/accuracy.md. Run it after any change to a time.
+
+It takes about half an hour. With --keep-slopes it takes a third of that, and reuses what leaving each group out changes.
+"""
+
+import json
+import sys
+from collections import defaultdict
+from itertools import product
+
+from npusim.explore.calibration import held_out_shifts
+from npusim.explore.points import Published, published
+from npusim.explore.prediction import Predictor
+from npusim.run import evidence
+from npusim.run.chips import preset
+from npusim.run.config import Config
+from npusim.targets.ascend_a2.target import AscendA2
+
+
+def counts(each: Published) -> bool:
+    """The GPU's fit has no slopes of whole runs, so its fitted rows have no held-out error."""
+    return not (each.series.repeats_fit_rows or each.row.long or (each.series.on_gpu and each.series.use == "fit"))
+
+
+def timing(each: Published, predict: Predictor, shift: float = 1) -> evidence.Timing:
+    runs, row = each.point().runs, each.row
+    attention = predict(runs[:-1] if row.pass_bytes else runs).summary
+    config = Config(**each.source())
+    case = evidence.case_of(config, config.kernel.validation(config.hardware), attention, row.time_us)
+    errors = (round(100 * (predict(runs).time_us * factor / row.time_us - 1), 1) for factor in (shift, 1))
+    return evidence.Timing(row.id, each.series.group, each.series.schedule == "same", case, *errors)
+
+
+def shifts() -> dict[str, float]:
+    groups = defaultdict(list)
+    for each in published():
+        if each.series.use == "fit" and each.series.family == AscendA2.name:
+            groups[each.series.group].append(each.point())
+    return held_out_shifts(preset(AscendA2.reference_preset), groups, AscendA2.fitted_ranges)
+
+
+def table(family: str) -> list[str]:
+    """A line for each kernel and style, and a column for each regime. Bold figures are of the same schedule."""
+    cells = defaultdict(list)
+    for row in evidence.timings():
+        if row.case.family == family:
+            cells[row.case.kernel, row.case.style, row.case.whole_chip, row.case.long, row.same_schedule].append(row)
+
+    def cell(*key) -> str:
+        chosen = ((rows, mark) for same, mark in ((True, "**"), (False, "")) if (rows := cells.get((*key, same))))
+        return ", ".join(f"{mark}{evidence.mean_error_percent(rows):.0f}%{mark} ({len(rows)})" for rows, mark in chosen)
+
+    lines = []
+    for kernel, style in sorted({key[:2] for key in cells}, key=lambda key: (".py" in key[0], key)):
+        name, _, kind = kernel.partition(":")[0].partition(", ")
+        title = ", ".join(filter(None, (f"`{name}`", kind, style and f"`{style}`")))
+        regimes = (cell(kernel, style, *regime) for regime in product((True, False), repeat=2))
+        lines.append(f"| {' | '.join((title, *regimes))} |")
+    return lines
+
+
+def write(shift_by_id: dict[str, float]) -> None:
+    predict = Predictor()
+    rows = [timing(each, predict, shift_by_id.get(each.row.id, 1)) for each in published() if counts(each)]
+    evidence.FILE.write_text("[\n" + ",\n".join(map(json.dumps, rows)) + "\n]\n", encoding="utf-8")
+    evidence.timings.cache_clear()
+
+
+if __name__ == "__main__":
+    kept = {row.id: (100 + row.error_percent) / (100 + row.preset_error_percent) for row in evidence.timings()}
+    write(kept if "--keep-slopes" in sys.argv else shifts())
+    print("\n".join(table(AscendA2.name)))
