@@ -1,10 +1,12 @@
 """Reads a user's text file, and writes files completely or not at all."""
 
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,9 @@ Content = bytes | Callable[[Path], object]
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb2312", "cp1252", "gb18030", "utf_16_le", "utf_16_be"]
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx or .zip, and .xls
+_STAGING_PREFIX = ".npusim-"
+_STAGING_ENTRY = re.compile("lock|new|old-.+")
+_LOCKING_SECONDS = 60  # a process has certainly locked its staging folder after this long
 
 
 def read_text(path: Path, max_mib: int, place: str) -> str:
@@ -74,7 +79,7 @@ def write_files(folder: Path, files: Mapping[str, Content], *, replacing: Sequen
     new_folder = not one_file and not os.path.exists(folder)
     try:
         (home := folder.parent if new_folder else folder).mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".npusim-", dir=home) as staging:
+        with _staging_folder(home) as staging:
             new = Path(staging, "new")
             for name, content in files.items():
                 (new / name).parent.mkdir(parents=True, exist_ok=True)
@@ -88,6 +93,35 @@ def write_files(folder: Path, files: Mapping[str, Content], *, replacing: Sequen
             _move_all([(new, folder)] if new_folder else old + [(new / name, folder / name) for name in entries])
     except OSError as error:
         raise ConfigError(f"cannot be written: {error.strerror or error}", place=place) from None
+
+
+@contextmanager
+def _staging_folder(home: Path) -> Iterator[str]:
+    """A temporary folder that is locked while it is in use. Those that killed processes left in `home` are removed."""
+    from filelock import lock_descriptor
+
+    for other in home.glob(_STAGING_PREFIX + "?" * 8):
+        with suppress(OSError):
+            _remove_if_abandoned(other)
+    with (
+        tempfile.TemporaryDirectory(prefix=_STAGING_PREFIX, dir=home) as staging,
+        Path(staging, "lock").open("ab") as lock,
+    ):
+        with suppress(OSError):  # some network file systems have no locks
+            lock_descriptor(lock.fileno(), blocking=False)
+        yield staging
+
+
+def _remove_if_abandoned(staging: Path) -> None:
+    from filelock import lock_descriptor
+
+    names = os.listdir(staging)
+    was_locked = bool(set(names) - {"lock"}) or time.time() - staging.stat().st_mtime > _LOCKING_SECONDS
+    if was_locked and all(map(_STAGING_ENTRY.fullmatch, names)) and not staging.is_symlink():
+        with (staging / "lock").open("ab") as lock:
+            is_abandoned = lock_descriptor(lock.fileno(), blocking=False)
+        if is_abandoned:
+            shutil.rmtree(staging)
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:

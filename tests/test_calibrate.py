@@ -105,8 +105,8 @@ def test_a_csv_reads_the_same_however_it_was_saved(folder, content):
         ("config,time_us\nsum.yaml,3\nadd,4", [], "times.csv:3: its chip differs from that of"),
         (PROFILE, [], "has no column config"),
         (PROFILE, ["--config", "add"], "must have the form OP=FILE, with an Op Name of"),
-        (PROFILE, ["--config", "ad=add"], "no such Op Name; did you mean 'add'?"),
-        ("Task Duration(us),Input Shapes\n3,8\n4,16", ["--config", "add"], "times.csv:3: input_shapes = '16': differs"),
+        (PROFILE, ["--config", "ad=add"], "no such Op Name or OP Type; did you mean 'add'?"),
+        ("Task Duration(us),Input Shapes\n3,8\n4,16", ["--config", "add"], "has 2 input shapes; choose one with"),
     ],
 )
 def test_bad_measurements_are_refused(folder, text, options, message):

@@ -159,3 +159,24 @@ def test_an_ascii_terminal_and_a_closed_pipe():
     closed = subprocess.run(run, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (closed.returncode, closed.stderr) == (141, b"")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize(
+    "arguments",
+    [["--version"], pytest.param(["run", *SMALL, "--timing-only"], marks=pytest.mark.slow)],
+    ids=["print", "rich"],
+)
+def test_standard_output_on_a_full_disk(arguments):
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([sys.executable, "-m", "npusim", *arguments], stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (2, b"error: the output cannot be written: No space left on device\n")
+
+
+@pytest.mark.slow
+def test_a_run_that_is_terminated_while_it_saves_leaves_nothing():
+    script = "import os, npusim.cli, npusim.report.perfetto as perfetto; "
+    script += "perfetto.write_perfetto = lambda trace, path: os.kill(os.getpid(), 15); npusim.cli.start()"
+    done = subprocess.run([sys.executable, "-c", script, "run", *SMALL, "--out", "run"], capture_output=True)
+    assert (done.returncode, os.listdir()) == (-signal.SIGTERM, [])
+    assert b"Traceback" not in done.stderr

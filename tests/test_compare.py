@@ -73,7 +73,7 @@ def test_a_heading_may_be_retyped(unit):
         (("", ""), ["--op", "add_0", "--set", "kernel.heads=1"], "give the config last"),
         (("4.5", "N/A"), ["--op", "add_0"], "op_summary.csv:3: task_duration_us: must be a time"),
         (("0,0,0.25", "0,0,25"), ["--op", "add_0"], "op_summary.csv:3: aiv_vec_ratio = '25': must be 0 to 1"),
-        (('20.5,"1', '20.5,"9'), ["--op", "attention_0"], "differs from op_summary.csv:2"),
+        (('20.5,"1', '20.5,"9'), ["--op", "attention_0"], "--shape '9,2,128;5,128,2,128'  (1 launch)"),
     ],
 )
 def test_refusals(change, options, message):

@@ -2,6 +2,9 @@
 
 import errno
 import os
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -58,6 +61,27 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
     with pytest.raises(ConfigError, match="a: cannot be written: No space left on device"):
         write_file(tmp_path / "a", full_disk)
     assert contents(tmp_path) == {"a": b"old"}
+
+
+def test_the_next_write_removes_what_a_killed_one_left_and_nothing_else(tmp_path):
+    script = "import os, pathlib, npusim.files; "
+    script += "npusim.files.write_file(pathlib.Path('a'), lambda path: (path.touch(), os.kill(os.getpid(), 9)))"
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -signal.SIGKILL
+    assert len(list(tmp_path.glob(".npusim-*/new/a"))) == 1
+    (tmp_path / ".npusim-my_notes").mkdir()
+    (tmp_path / ".npusim-my_notes" / "b").write_bytes(b"mine")
+
+    def write_during_another_write(path):
+        path.write_bytes(b"outer")
+        write_file(tmp_path / "c", b"inner")
+
+    write_file(tmp_path / "a", write_during_another_write)
+    assert contents(tmp_path) == {
+        "a": b"outer",
+        "c": b"inner",
+        ".npusim-my_notes": False,
+        ".npusim-my_notes/b": b"mine",
+    }
 
 
 def test_a_replaced_file_keeps_its_links_and_permissions(tmp_path):

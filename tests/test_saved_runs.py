@@ -11,8 +11,11 @@ import pytest
 from support import command, config
 
 import npusim
+from npusim.explore import comparison
 from npusim.report import perfetto
 from npusim.report.activity import Activity
+from npusim.report.page import card
+from npusim.run.summary_check import check_summary
 
 RUN = config({"type": "flash_attention", "q_len": 128, "kv_len": 3072, "heads": 2, "mask": "causal"}, {"cube_cores": 2})
 
@@ -99,14 +102,52 @@ def test_an_interrupted_save_leaves_things_as_they_were(failing, result, bare, t
     [
         ("summary.json", "{", "summary.json: is missing or damaged"),
         ("summary.json", '{"format": 2}', "format = 2: this npusim reads format 1"),
+        ("summary.json", "[]", "summary.json: is missing or damaged"),
+        ("summary.json", '{"format": 1, "npusim_version": "0"}', "it has no status"),
         ("tables.npz", "PK", "tables.npz: is missing or damaged"),
     ],
 )
-def test_a_damaged_run_is_refused(name, content, message, bare, tmp_path):
+def test_a_damaged_run_is_refused_and_can_be_replaced(name, content, message, bare, tmp_path):
     bare.save(tmp_path)
     (tmp_path / name).write_text(content)
     with pytest.raises(npusim.ConfigError, match=message):
         npusim.load(tmp_path)
+    if "format = 2" not in message:
+        bare.save(tmp_path)
+        assert npusim.load(tmp_path).summary == bare.summary
+
+
+def test_a_run_without_its_list_of_files_is_called_damaged(bare, tmp_path):
+    bare.save(tmp_path)
+    (tmp_path / ".npusim-files.json").write_text('["summ')
+    with pytest.raises(npusim.ConfigError, match=r"holds a damaged run: .* or delete summary\.json, tables\.npz"):
+        bare.save(tmp_path)
+
+
+def test_a_summary_without_any_one_value_is_called_damaged_or_still_explained(result):
+    def places(data):
+        for key in data if isinstance(data, dict) else range(len(data))[:1]:
+            yield data, key
+            if isinstance(data[key], dict | list):
+                yield from places(data[key])
+
+    def is_refused():
+        try:
+            check_summary(summary)
+        except (ValueError, LookupError, TypeError):
+            return True
+        assert card(summary) and comparison.sections(summary, result.summary)
+        return False
+
+    summary, refused = json.loads(json.dumps(result.summary)), set()
+    for holder, key in list(places(summary)):
+        whole = holder.copy()
+        for damage in (lambda: holder.__setitem__(key, None), lambda: holder.pop(key)):  # noqa: B023
+            damage()
+            refused |= {key} if is_refused() else set()
+        holder.clear()
+        (holder.update if isinstance(holder, dict) else holder.extend)(whole)
+    assert {"ratios", "aic_mac_ratio", "clock_mhz", "idle_cycles"} <= refused
 
 
 def test_perfetto_trace_has_named_tracks_and_bound_flows(result, saved):

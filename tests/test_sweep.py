@@ -14,9 +14,11 @@ from support import ROOT, command, config
 
 import npusim
 from npusim.explore import journal, overrides
+from npusim.explore.sweep import Sweep
 from npusim.explore.sweep_plot import plot
 from npusim.explore.sweep_rows import Row
 from npusim.explore.workers import Outcome
+from npusim.targets import FAMILIES
 
 DECODE = {"type": "flash_attention", "q_len": 1, "kv_len": 128, "heads": 4}
 
@@ -68,6 +70,25 @@ def test_rows_are_the_cross_product_and_equal_single_runs(tmp_path):
         assert (row["kernel.kv_len"], float(row["time_us"]), row["numerics_passed"]) == ("[300, 20]", alone.time_us, "")
     assert (rows[2]["time_us"], rows[2]["reason"]) == ("", f"{points}:2: kernel.kv_len = -1: must be at least 0")
     assert (tmp_path / "out" / "results.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_ratio_columns_are_those_of_the_chips_and_a_warning_is_shown_once(moody):
+    class Workers:
+        def run(self, configs):
+            return ((name, Outcome("crashed", "", {})) for name in configs)
+
+    def ratio_columns(chips):
+        Sweep(config(DECODE), overrides.combined([f"hardware={chips}"], None)).run(Path("out"), Workers(), max)
+        headings = list(table()[0])
+        return headings[headings.index("tile_instructions") + 1 : headings.index("hbm_read_bytes")]
+
+    ascend, gpu = list(FAMILIES["ascend-a2"].ratios), list(FAMILIES["hopper"].ratios)
+    assert [ratio_columns(chips) for chips in ("910b2", "h100-sxm", "h100-sxm,910b2")] == [ascend, gpu, ascend + gpu]
+    with Path("moody.py").open("a") as file:
+        file.write("\n    def warnings(self):\n        return ['In doubt.', f'Over 1: {self.cycles > 1}.']\n")
+    for _ in ("run", "resumed"):
+        done = command("sweep", moody, "--vary", "kernel.cycles=1,2,3", "--out", "out", "--jobs", 1)
+        assert done.err.endswith("warning: In doubt.\nwarning: Over 1: False.\nwarning: Over 1: True.\n")
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from npusim.cli.progress import progress_bar
 from npusim.errors import ConfigError
 from npusim.files import require_writable, write_file
 from npusim.report.text import columns, printable
+from npusim.run.bundled import expanded
 from npusim.run.chips import preset
 from npusim.targets import DEFAULT_FAMILY
 
@@ -17,11 +18,15 @@ def calibrate(
     out: Annotated[Path, typer.Option("--out", "-o", metavar="CHIP.yaml", help="The hardware file to write.")],
     measurements: Annotated[
         Path | None,
-        typer.Argument(help="A CSV of configs and times, or msprof's op_summary. By default the published fit rows."),
+        typer.Argument(help="A CSV of configs and times, or a profile. By default the published fit rows."),
     ] = None,
     configs: Annotated[
         list[str] | None,
-        typer.Option("--config", metavar="[OP=]FILE", help="The config of all op_summary rows, or of OP's rows."),
+        typer.Option("--config", metavar="[OP=]FILE", help="The config of all rows of a profile, or of OP's rows."),
+    ] = None,
+    shapes: Annotated[
+        list[str] | None,
+        typer.Option("--shape", metavar="SHAPES", help="Use only the rows with these Input Shapes."),
     ] = None,
 ) -> None:
     """Fit a chip's constants to measured times."""
@@ -33,12 +38,12 @@ def calibrate(
         raise ConfigError("must end in .yaml or .yml", value=str(out), place="--out")
     require_writable(out)
     if measurements:
-        chip, points, ignored = read_measurements(measurements, configs or ())
+        chip, points, notes = read_measurements(expanded(measurements), configs or (), shapes or ())
         ranges, source = calibration.widened(chip), printable(measurements.name)
-        if ignored:
-            print(printable(f"Columns not used: {', '.join(ignored)}"))
-    elif configs:
-        raise ConfigError("needs a file of measurements", value=configs[0], place="--config")
+        for note in notes:
+            print(printable(note))
+    elif given := configs or shapes:
+        raise ConfigError("needs a file of measurements", value=given[0], place="--config" if configs else "--shape")
     else:
         chip, source = preset(DEFAULT_FAMILY.reference_preset), "the published fit rows"
         ranges = dict(DEFAULT_FAMILY.fitted_ranges)

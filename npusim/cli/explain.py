@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from npusim import api
-from npusim.cli.options import AsJson, Settings, require_picture_path, write_picture
+from npusim.cli.options import AsJson, Settings, print_warnings, require_picture_path, write_picture
 from npusim.cli.progress import progress_bar
 from npusim.errors import ConfigError, KernelFault
 from npusim.files import require_writable, write_file
@@ -66,13 +66,16 @@ def report(
 
 
 def compare(
-    a: Annotated[str, typer.Argument(metavar="A", help="A config, a saved run, or an op_summary.csv from msprof.")],
+    a: Annotated[str, typer.Argument(metavar="A", help="A config, a saved run, or a profiler's CSV file or folder.")],
     b: Annotated[str, typer.Argument(metavar="B", help="Any of the same kinds as A.")],
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of B, if it is a config.")
     ] = None,
     operator: Annotated[
-        str | None, typer.Option("--op", metavar="NAME", help="The Op Name or OP Type, if a CSV has several.")
+        str | None, typer.Option("--op", metavar="NAME", help="The Op Name or OP Type, if a profile has several.")
+    ] = None,
+    shape: Annotated[
+        str | None, typer.Option("--shape", metavar="SHAPES", help="The Input Shapes, if the operator has several.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option("--out", "-o", metavar="FILE", help="Draw both timelines: .png, .svg or .pdf.")
@@ -85,9 +88,10 @@ def compare(
     from npusim.explore import comparison
     from npusim.report.terminal import print_sections
 
-    profiles = {name: comparison.read_profile(expanded(name), operator) for name in (a, b) if _is_csv(name)}
-    if operator and not profiles:
-        raise ConfigError("chooses rows of an op_summary.csv, and neither A nor B is one", value=operator, place="--op")
+    profiles = {name: comparison.read_profile(expanded(name), operator, shape) for name in (a, b) if _is_profile(name)}
+    for flag, value in (("--op", operator), ("--shape", shape)):
+        if value and not profiles:
+            raise ConfigError("chooses rows of a profile, and neither A nor B is one", value=value, place=flag)
     if settings and b in profiles:
         raise ConfigError(f"changes B, and {b} is not a config; give the config last", value=settings[0], place="--set")
     if out:
@@ -111,11 +115,16 @@ def compare(
         print_sections(Console(), comparison.sections(*sides))
         if out:
             print(printable(f"\nWrote {out}"))
+    print_warnings(sentence for side in sides for sentence in side.get("warnings", ()))
     raise typer.Exit(any(side.get("status") == "fault" for side in sides))
 
 
-def _is_csv(name: str) -> bool:
-    return Path(name).suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".xls") and not os.path.isdir(name)
+def _is_profile(name: str) -> bool:
+    from npusim.explore.profiles import files_in, is_saved_run
+
+    if os.path.isdir(path := expanded(name)):
+        return name not in bundled.configs() and not is_saved_run(path) and bool(files_in(path))
+    return path.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".xls")
 
 
 def _load_or_run(source: str, settings: Sequence[str], *switches: str) -> api.Result:

@@ -1,5 +1,7 @@
-"""The options that several commands share, and the picture file that `--out` names."""
+"""What several commands share: options, warnings, and the picture file that `--out` names."""
 
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,6 +9,7 @@ import typer
 
 from npusim.errors import ConfigError
 from npusim.files import require_writable, write_file
+from npusim.report.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,6 +22,12 @@ Jobs = Annotated[
     int | None, typer.Option(min=1, max=1024, metavar="N", help="Processes to run; by default one per CPU core.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
+
+
+def print_warnings(sentences: Iterable[str]) -> None:
+    """Prints each distinct sentence once, on standard error."""
+    for sentence in dict.fromkeys(sentences):
+        print(f"warning: {printable(sentence)}", file=sys.stderr)
 
 
 def require_picture_path(out: Path) -> None:

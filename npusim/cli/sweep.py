@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from npusim.cli.options import ConfigArgument, Jobs, Settings
+from npusim.cli.options import ConfigArgument, Jobs, Settings, print_warnings
 from npusim.cli.progress import counted_progress
 from npusim.errors import ConfigError
 from npusim.report.text import columns, printable
@@ -27,7 +27,7 @@ def sweep(
         list[str] | None,
         typer.Option(metavar="KEY=A,B,C", help="A key and its values. Several give the cross product."),
     ] = None,
-    points: Annotated[Path | None, typer.Option(metavar="FILE.jsonl", help="One JSON object per line.")] = None,
+    points: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV, or one JSON object per line.")] = None,
     settings: Settings = None,
     jobs: Jobs = None,
     dask: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")] = None,
@@ -43,7 +43,7 @@ def sweep(
 
     if jobs and dask is not None:
         raise ConfigError("cannot be used with --dask, whose cluster has its own workers", value=jobs, place="--jobs")
-    wanted = overrides.combined(vary or [], points)
+    wanted = overrides.combined(vary or [], points and expanded(points), print_warnings)
     plan, out = Sweep(config, wanted, settings or []), expanded(out)
     try:
         with Pool(jobs) if dask is None else Cluster(dask) as workers, counted_progress("sweeping") as progress:
@@ -57,6 +57,7 @@ def sweep(
     files = ", ".join(name for name in (journal.TABLE, journal.PLOT) if (out / name).exists())
     print(_table(plan.rows))
     print(printable(f"\n{len(wanted)} point{'s' * (len(wanted) > 1)}{reused}: {tally}. Saved in {out}: {files}"))
+    print_warnings(sentence for row in plan.rows for sentence in row.outcome.figures.get("warnings", ()))
     raise typer.Exit(0 if statuses["ok"] else 2 if set(statuses) == {"invalid"} else 1)
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from npusim.cli.options import ConfigArgument, Jobs, Settings
+from npusim.cli.options import ConfigArgument, Jobs, Settings, print_warnings
 from npusim.cli.progress import counted_progress
 from npusim.errors import ConfigError
 from npusim.files import require_writable, write_file
@@ -49,6 +49,7 @@ def tune(
             raise ConfigError(f"no schedule can run. The config's own schedule: {tuning.given.outcome.reason}")
         winner = tuning.winner(pool)
     print("\n\n".join(filter(None, _report(tuning, winner))))
+    print_warnings((winner or tuning.given).outcome.figures.get("warnings", ()))
     if winner is None:
         if tuning.ranked and (check := tuning.ranked[0].check) and check.status == "invalid":
             raise ConfigError(f"the fastest schedule cannot be checked, so nothing is written: {check.reason}")

@@ -4,60 +4,28 @@ import json
 import reprlib
 from collections.abc import Mapping
 from pathlib import Path
-from statistics import median
 from typing import Any
 
-from npusim.errors import ConfigError, choices
-from npusim.explore.csv_reader import Record, Sheet
+from npusim.errors import ConfigError
+from npusim.explore.profiles import Profile
 from npusim.report.sections import Section
 from npusim.targets import cause
-from npusim.targets.ascend_a2.target import RATIOS
-
-_DURATION = "task_duration_us"
-_NAMES_SHOWN = 30
 
 # A run's summary, or as much of one as a profile gives.
 Side = dict[str, Any]
 
 
-def read_profile(path: Path, operator: str | None) -> Side:
-    """The median of one operator's launches in an op_summary.csv. `operator` is an Op Name or an OP Type."""
-    sheet = Sheet(path, (_DURATION, "time_us"), lambda column: column.endswith(("_us", "_ratio")))
-    duration = _DURATION if _DURATION in sheet.columns else "time_us"
-    records = _launches(sheet.records, path, operator)
-    for record in records:
-        if duration not in record.cells or record.cells[duration].endswith("%") or sheet.number(record, duration) <= 0:
-            raise record.error(duration, "must be a time in microseconds, above 0")
-        if record.cells.get("input_shapes") != records[0].cells.get("input_shapes"):
-            raise record.error("input_shapes", f"differs from {records[0].place}; keep the rows of one shape")
-    ratios = {}
-    for name in RATIOS:
-        given = [(record, sheet.number(record, name)) for record in records if name in record.cells]
-        for record, ratio in given:
-            if not 0 <= ratio <= 1:
-                raise record.error(name, "must be 0 to 1, or have a percent sign")
-        if given:
-            ratios[name] = median(ratio for _, ratio in given)
-    time_us = median(sheet.number(record, duration) for record in records)
-    return {"time_us": time_us, "ratios": ratios, "launches": len(records)}
-
-
-def _launches(records: list[Record], path: Path, operator: str | None) -> list[Record]:
-    if not records:
-        raise ConfigError("has no rows below its header", place=str(path))
-    names = list(dict.fromkeys(record.cells.get("op_name", "") for record in records))
-    if operator is None:
-        if len(names) > 1:
-            problem = f"has {len(names)} operators; choose one with --op: {', '.join(names[:_NAMES_SHOWN])}"
-            raise ConfigError(problem, place=str(path))
-        return records
-    for column in ("op_name", "op_type"):
-        if chosen := [record for record in records if record.cells.get(column) == operator]:
-            return chosen
-    if not any(names):
-        raise ConfigError(f"{path} names no operators; leave this option out", value=operator, place="--op")
-    problem = f"{path} has no such Op Name or OP Type; {choices(operator, names[:_NAMES_SHOWN])}"
-    raise ConfigError(problem, value=operator, place="--op")
+def read_profile(path: Path, operator: str | None, shape: str | None) -> Side:
+    """The median of the launches of one operator, given by name or type, with one shape."""
+    profile = Profile(path)
+    if operator is None and (count := len(profile.operators())) > 1:
+        problem = f"has {count} operators; choose one with --op: {profile.listed_operators()}"
+        raise ConfigError(problem, place=str(path))
+    launches = profile.launches if operator is None else profile.of_operator(operator, "--op")
+    timing = profile.timing(profile.of_shapes(profile.whole(launches), [] if shape is None else [shape]))
+    if unused := profile.unused_columns():
+        profile.warnings.append(f"These columns of {path} are not used: {', '.join(unused)}.")
+    return timing._asdict() | {"warnings": profile.warnings}
 
 
 def compare(a: Side, b: Side) -> dict[str, Any]:
@@ -116,12 +84,17 @@ def sections(a: Side, b: Side) -> list[Section]:
 
 def _sentences(a: Side, b: Side, comparison: dict[str, Any]) -> list[str]:
     a_us, b_us = comparison["time_us"]
-    change = f" ({b_us / a_us - 1:+z.1%})" if a_us else ""
-    sentences = [f"A takes {a_us:,.2f} us and B {b_us:,.2f} us{change}."]
+    if a_us is None or b_us is None:
+        sentences = [f"{letter} takes {us:,.2f} us." for letter, us in (("A", a_us), ("B", b_us)) if us is not None]
+    else:
+        change = f" ({b_us / a_us - 1:+z.1%})" if a_us else ""
+        sentences = [f"A takes {a_us:,.2f} us and B {b_us:,.2f} us{change}."]
     for letter, side, other in (("A", a, b), ("B", b, a)):
         if side.get("estimated"):
             sentences.append(f"{letter}'s time is an estimate.")
-        if "launches" in side:
+        if side["time_us"] is None:
+            sentences.append(f"{letter} has pipe ratios only. Its time is in OpBasicInfo.csv, which is not beside it.")
+        elif "launches" in side:
             launches = f"the median of {side['launches']} launches" if side["launches"] > 1 else "one launch"
             sentences.append(f"{letter} is {launches} in a profile.")
             if "config" in other:

@@ -5,7 +5,7 @@ import io
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,9 @@ _DELIMITERS = ",;\t|"
 _MAX_LINES_BEFORE_HEADER = 50
 _MISSING_VALUES = {"", "n/a", "na", "#n/a", "-", "nan", "null", "none"}
 _AMBIGUOUS_NUMBER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234 means 1234 or 1.234, depending on the country
+_NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
+_CONFIG_KEY = re.compile(r"hardware|(hardware|kernel|inputs|simulation)\.[\w.]+")
+_QUANTITY_ENDINGS = ("_us", "_ms", "_ns", "_ratio")
 
 
 def heading(text: str) -> str:
@@ -26,43 +29,70 @@ def heading(text: str) -> str:
     return re.sub(r"[\s_()-]+", "_", plain).strip("_")
 
 
-@dataclass
+def is_config_key(column: str) -> bool:
+    return bool(_CONFIG_KEY.fullmatch(column))
+
+
+@dataclass(eq=False)
 class Record:
     """One row of the file."""
 
     place: str
     cells: dict[str, str]  # by heading; blank cells are left out
+    shortfall: str = ""  # for a row with fewer cells than the header, the words that say so
 
     def error(self, column: str, problem: str) -> ConfigError:
         value = {"value": self.cells[column]} if column in self.cells else {}
-        return ConfigError(problem, key=(column,), place=self.place, **value)
+        remark = f"; this row {self.shortfall}" if self.shortfall else ""
+        return ConfigError(problem + remark, key=(column,), place=self.place, **value)
 
 
 class Sheet:
-    """The rows of a CSV file. The header is the first line that has one of the `required` headings."""
+    """The rows of a CSV file. The header is the first line with a required heading, which `required` describes."""
 
-    def __init__(self, path: Path, required: Collection[str], is_numeric: Callable[[str], bool]) -> None:
-        self.columns, self.records = _table(read_text(path, MAX_MIB, str(path)), str(path), required)
-        numbers = [text for each in self.records for column, text in each.cells.items() if is_numeric(column)]
-        self._decimal_marks = {mark for text in numbers if (mark := _decimal_mark(_without_spacing(text)))}
+    def __init__(self, path: Path, is_required: Callable[[str], bool], required: str) -> None:
+        self.place = str(path)
+        text = read_text(path, MAX_MIB, self.place)
+        self._delimiter, self.columns, self.records = _table(text, self.place, is_required, required)
+        numeric = [column for column in self.columns if column.endswith(_QUANTITY_ENDINGS) or is_config_key(column)]
+        cells = {record.cells.get(column, "") for record in self.records for column in numeric}
+        self._decimal_marks = set(map(_decimal_mark, filter(_NUMBER.fullmatch, map(_without_spacing, cells)))) - {""}
 
     def number(self, record: Record, column: str) -> float:
-        """An ambiguous number, such as 1,234, is read with the decimal mark that the file's other numbers use."""
-        text = _without_spacing(record.cells[column])
-        mark = _decimal_mark(text)
-        if not mark and _AMBIGUOUS_NUMBER.fullmatch(text):
-            if len(self._decimal_marks) > 1 or (not self._decimal_marks and "," in text):
-                raise record.error(column, "could have decimals or thousands; write it as 1234 or 1.2340")
-            mark = next(iter(self._decimal_marks), ".")
-        grouping = "." if mark == "," else ","
-        grouped = re.fullmatch(rf"\d{{1,3}}([{grouping}]\d{{3}})+([.,]\d*)?", text)
+        text = self._plain_number(record, column)
         try:
-            value = float((text.replace(grouping, "") if grouped else text).replace(mark or ".", "."))
+            value = float(text)
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
             raise record.error(column, "must be a number")
         return value / 100 if record.cells[column].endswith("%") else value
+
+    def settings(self, record: Record) -> dict[str, str]:
+        """The row's value for each column that is a config key, as YAML text."""
+        cells = {column: text for column, text in record.cells.items() if is_config_key(column)}
+        numeric = [key for key, text in cells.items() if _NUMBER.fullmatch(_without_spacing(text)) and "%" not in text]
+        return cells | {column: self._plain_number(record, column) for column in numeric}
+
+    def _plain_number(self, record: Record, column: str) -> str:
+        """Returns the cell with a decimal point and no thousands separators.
+
+        An ambiguous number, such as 1,234, is read with the decimal mark that the file's other numbers use.
+        """
+        text = _without_spacing(record.cells[column])
+        mark = _decimal_mark(text)
+        if not mark and _AMBIGUOUS_NUMBER.fullmatch(text):
+            # Spreadsheets separate cells with semicolons in the countries that write decimal commas.
+            marks = self._decimal_marks or ({".", ","} if "," in text or self._delimiter == ";" else {"."})
+            if len(marks) > 1:
+                whole, part = re.split("[.,]", text)
+                problem = f"could have decimals or thousands; write it as {whole}{part} or {whole}.{part}0"
+                raise record.error(column, problem)
+            [mark] = marks
+        grouping = "." if mark == "," else ","
+        if re.fullmatch(rf"[+-]?\d{{1,3}}([{grouping}]\d{{3}})+([.,]\d*)?", text):
+            text = text.replace(grouping, "")
+        return text.replace(",", ".") if mark == "," else text
 
 
 def _without_spacing(text: str) -> str:
@@ -87,28 +117,36 @@ def _rows(text: str, delimiter: str, shown: str) -> Iterator[tuple[int, list[str
         raise ConfigError(f"not valid CSV: {error}", place=f"{shown}:{reader.line_num}") from None
 
 
-def _table(text: str, shown: str, required: Collection[str]) -> tuple[list[str], list[Record]]:
+def _table(
+    text: str, shown: str, is_required: Callable[[str], bool], required: str
+) -> tuple[str, list[str], list[Record]]:
+    """Returns the delimiter, the headings and the rows."""
     for delimiter in _DELIMITERS:
         rows = _rows(text, delimiter, shown)
         for line, row in rows:
             columns = [heading(cell) for cell in row]
-            if any(column in required for column in columns):
+            if any(map(is_required, columns)):
                 if twice := [column for column in columns if column and columns.count(column) > 1]:
                     raise ConfigError("two columns have this name", value=twice[0], place=f"{shown}:{line}")
-                return [column for column in columns if column], list(_records(rows, columns, shown))
+                return delimiter, list(filter(None, columns)), list(_records(rows, columns, shown))
             if line > _MAX_LINES_BEFORE_HEADER:
                 break
-    raise ConfigError("has no header with a column time_us, or msprof's Task Duration(us)", place=shown)
+    raise ConfigError(f"has no header with {required}", place=shown)
 
 
 def _records(rows: Iterator[tuple[int, list[str]]], columns: list[str], shown: str) -> Iterator[Record]:
+    named = max(number for number, column in enumerate(columns, 1) if column)
     for line, row in rows:
-        if not any(row) or row[0].startswith("#") or [heading(cell) for cell in row] == columns:
+        if not any(row) or row[0].startswith("#"):
             continue
+        if heading(row[0]) == columns[0] and [heading(cell) for cell in row] == columns:
+            continue
+        counts = f"has {len(row)} cell{'s' * (len(row) > 1)} and the header {len(columns)}"
         if any(row[len(columns) :]):
-            problem = f"has {len(row)} cells and the header {len(columns)}; put a cell that holds a separator in quotes"
-            raise ConfigError(problem, place=f"{shown}:{line}")
+            raise ConfigError(f"{counts}; put a cell that holds a separator in quotes", place=f"{shown}:{line}")
         cells = zip(columns, row, strict=False)
         # A column with a dot is a config key. There a word such as `none` is a value, and not a missing one.
         given = {k: v for k, v in cells if k and v and ("." in k or v.lower() not in _MISSING_VALUES)}
-        yield Record(f"{shown}:{line}", given)
+        # `msprof op` ends each line with a delimiter. The empty cell after it is not a value of a named column.
+        filled = len(row) - (len(columns) == named + 1 and not row[-1])
+        yield Record(f"{shown}:{line}", given, counts if filled < named else "")

@@ -28,7 +28,9 @@ class Journal:
         self._folder, self._file = folder, file
         self._digests: set[str] = set()
         file.seek(0)
-        if not (content := file.read()):
+        content = file.read()
+        if json.dumps({_HEADER_KEY: FORMAT}).encode().startswith(content):  # a full disk may leave part of the header
+            file.truncate(0)
             self._append({_HEADER_KEY: FORMAT})
             return
         header, *lines = content.splitlines()

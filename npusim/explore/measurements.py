@@ -1,87 +1,80 @@
-"""A user's own timings: a CSV of configs and times, or an op_summary that msprof wrote."""
+"""A user's own timings, for `calibrate`: the launches of a profile or a CSV of times, each with its config."""
 
 import os
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
-from npusim.errors import ConfigError, choices
-from npusim.explore.csv_reader import Record, Sheet
+from npusim.errors import ConfigError
+from npusim.explore.csv_reader import Record, is_config_key
 from npusim.explore.points import Point
+from npusim.explore.profiles import Launch, Profile
 from npusim.run import bundled, chips
 from npusim.run.config import Config, load_config
 from npusim.targets import FAMILIES
-from npusim.targets.ascend_a2.target import RATIOS
 from npusim.targets.target import Hardware
-
-_TIMES = ("time_us", "task_duration_us")
-_RATIOS = [name for name, (_, pipe, _) in RATIOS.items() if pipe != "S"]  # scalar work is barely modelled
-_SECTIONS = ("hardware.", "kernel.", "inputs.", "simulation.")
 
 
 class Measurements(NamedTuple):
     chip: Hardware
     points: list[Point]
-    ignored_columns: list[str]
+    notes: list[str]  # sentences on what was ignored or assumed
 
 
-def read_measurements(path: Path, configs: Sequence[str] = ()) -> Measurements:
-    """`configs` serve rows that name none: one CONFIG for all, or OP=CONFIG for those with that Op Name.
+def read_measurements(path: Path, configs: Sequence[str] = (), shapes: Sequence[str] = ()) -> Measurements:
+    """`configs` serve rows that name none: one CONFIG for all, or OP=CONFIG for those of that operator.
 
-    Rows with the same config are repeats, and count once, with their median.
+    With `shapes`, only the rows with one of those input shapes count. Rows with the same config are repeats, and
+    count once, with their median.
     """
-    sheet = Sheet(path, _TIMES, lambda column: column in (*_TIMES, *_RATIOS))
-    time = next(column for column in _TIMES if column in sheet.columns)
-    keys = [column for column in sheet.columns if column.startswith(_SECTIONS)]
+    profile = Profile(path)
+    sources = _sources(profile, configs)
     repeats = defaultdict(list)
-    for record, source in _with_configs(sheet, path, configs):
-        repeats[source, tuple(f"{key}={record.cells[key]}" for key in keys if key in record.cells)].append(record)
-    if not repeats:
-        raise ConfigError("has no rows below its header", place=str(path))
-    points = [_point(sheet, time, records, _config(records[0], *run)) for run, records in repeats.items()]
+    for launch in profile.of_shapes(profile.whole(list(sources)), shapes):
+        settings = sorted(launch.sheet.settings(launch.record).items())  # `hardware` comes before its constants
+        source = sources[launch] or _named_config(launch.record, path.parent)
+        repeats[source, tuple(f"{key}={value}" for key, value in settings)].append(launch)
+    if unused := set(sources.values()) - {"", *(source for source, _ in repeats)}:
+        problem = "none of its operator's rows is left; give a --shape for each operator"
+        raise ConfigError(problem, value=min(unused), place="--config")
+    points = [_point(profile, launches, _config(launches[0].record, *run)) for run, launches in repeats.items()]
     chip, *others = (point.runs[0][1].hardware for point in points)
     for point, other in zip(points[1:], others, strict=True):
         if _identity(other) != _identity(chip):
             problem = f"its chip differs from that of {points[0].id}; one fit takes one chip, whatever its cube_cores"
             raise ConfigError(problem, place=point.id)
-    known = {"config", "op_name", time, *keys, *_RATIOS}
-    profile = time != "time_us"  # whose other columns are no slip
-    return Measurements(chip, points, [] if profile else [name for name in sheet.columns if name not in known])
+    notes = list(dict.fromkeys(profile.warnings))
+    if ignored := [column for column in profile.unused_columns() if column != "config" and not is_config_key(column)]:
+        notes.append(f"Columns not used: {', '.join(ignored)}. A config key needs its section, as in kernel.length.")
+    return Measurements(chip, points, notes)
 
 
 def _identity(chip: Hardware) -> object:
     return chip.base, chips.changes(chip) | {"cube_cores": None}
 
 
-def _with_configs(sheet: Sheet, path: Path, configs: Sequence[str]) -> list[tuple[Record, str]]:
-    if "config" in sheet.columns:
+def _sources(profile: Profile, configs: Sequence[str]) -> dict[Launch, str]:
+    """The launches to use, each with the config that --config gives it. That is empty if the row names its own."""
+    if "config" in profile.columns:
         if configs:
-            raise ConfigError(f"is not needed: {path} has a column config", value=configs[0], place="--config")
-        return [(record, _named_config(record, path.parent)) for record in sheet.records]
+            raise ConfigError(f"is not needed: {profile.path} has a column config", value=configs[0], place="--config")
+        return dict.fromkeys(profile.launches, "")
     if not configs:
         problem = "has no column config; add one, or say what was timed with --config FILE or --config OP=FILE"
-        raise ConfigError(problem, place=str(path))
-    operators = list(dict.fromkeys(record.cells.get("op_name", "") for record in sheet.records))
-    by_operator = {}
+        raise ConfigError(problem, place=str(profile.path))
+    sources: dict[Launch, str] = {}
     for given in configs:
         operator, _, source = ("", "", given) if os.path.isfile(given) else given.rpartition("=")
-        if not operator and (len(operators) > 1 or len(configs) > 1):
-            problem = f"must have the form OP=FILE, with an Op Name of {path}: {', '.join(operators[:30])}"
+        if not source or (not operator and (len(profile.operators()) > 1 or len(configs) > 1)):
+            problem = f"must have the form OP=FILE, with an Op Name of {profile.path}: {profile.listed_operators()}"
             raise ConfigError(problem, value=given, place="--config")
-        if operator and operator not in operators:
-            problem = f"{path} has no such Op Name; {choices(operator, operators[:30])}"
-            raise ConfigError(problem, value=operator, place="--config")
-        by_operator[operator] = source
-    sources = (by_operator.get(record.cells.get("op_name", ""), by_operator.get("")) for record in sheet.records)
-    chosen = [(record, source) for record, source in zip(sheet.records, sources, strict=True) if source]
-    shapes: dict[str, Record] = {}
-    for record, source in chosen:
-        first = shapes.setdefault(source, record)
-        if record.cells.get("input_shapes") != first.cells.get("input_shapes"):
-            raise record.error("input_shapes", f"differs from {first.place}; add a column config, with one for each")
-    return chosen
+        launches = profile.of_operator(operator, "--config") if operator else profile.launches
+        if any(launch in sources for launch in launches):
+            problem = "these rows already have a config; to fit several shapes of one operator, add a column config"
+            raise ConfigError(problem, value=given, place="--config")
+        sources |= dict.fromkeys(launches, source)
+    return sources
 
 
 def _named_config(record: Record, folder: Path) -> str:
@@ -100,17 +93,16 @@ def _config(record: Record, source: str, settings: Sequence[str]) -> Config:
         raise
 
 
-def _point(sheet: Sheet, time: str, records: Sequence[Record], config: Config) -> Point:
-    values = defaultdict(list)
-    for record in records:
-        if time not in record.cells or record.cells[time].endswith("%") or sheet.number(record, time) <= 0:
-            raise record.error(time, "must be a time in microseconds, above 0")
-        for column in (time, *_RATIOS):
-            if column in record.cells:
-                if column != time and column not in FAMILIES[config.hardware.family].ratios:
-                    raise record.error(column, "is a ratio of Ascend's profiler, which this row's chip does not have")
-                values[column].append(value := sheet.number(record, column))
-                if column != time and not 0 <= value <= 1:
-                    raise record.error(column, "must be 0 to 1, or have a percent sign")
-    medians = {column: median(each) for column, each in values.items()}
-    return Point(records[0].place, medians.pop(time), medians, [(1.0, config)])
+def _point(profile: Profile, launches: Sequence[Launch], config: Config) -> Point:
+    time_us, ratios, _ = profile.timing(launches)
+    place, known = launches[0].record.place, FAMILIES[config.hardware.family].ratios
+    if time_us is None:
+        problem = "has pipe ratios but no time; give the folder that `msprof op` wrote, with its OpBasicInfo.csv"
+        raise ConfigError(problem, place=str(profile.path))
+    if foreign := [name for name in ratios if name not in known]:
+        problem = "is a ratio of Ascend's profiler, which this row's chip does not have"
+        raise ConfigError(problem, key=(foreign[0],), place=place)
+    # Scalar work is barely modelled, so its ratios would mislead the fit.
+    return Point(
+        place, time_us, {name: ratio for name, ratio in ratios.items() if known[name].pipe != "S"}, [(1.0, config)]
+    )

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
@@ -17,6 +16,7 @@ from npusim.explore.sweep_rows import Row, as_csv
 from npusim.explore.workers import Outcome, Plain, Pool
 from npusim.run.config import Source, load_config, read_source
 from npusim.run.document import Document
+from npusim.targets import FAMILIES, family_of
 from npusim.version import __version__
 
 
@@ -61,9 +61,13 @@ class Sweep:
                     self._outcomes[name] = outcome
                     progress(done, len(to_run))
             finally:
-                saved.write(journal.PLOT, None)
-                saved.write(journal.TABLE, as_csv(self.rows))
+                saved.write(journal.TABLE, as_csv(self.rows, self._ratios()))
+                saved.write(journal.PLOT, None)  # it shows the old table
             saved.write(journal.PLOT, self._picture())
+
+    def _ratios(self) -> list[str]:
+        used = {family_of(config["hardware"]) for config in self._configs.values()}
+        return list(dict.fromkeys(name for family in FAMILIES.values() if family in used for name in family.ratios))
 
     def _picture(self) -> bytes | None:
         from npusim.explore.sweep_plot import plot
@@ -73,9 +77,7 @@ class Sweep:
         kernels = dict.fromkeys(os.path.basename(config["kernel"]["type"]) for config in self._configs.values())
         chips = dict.fromkeys(config["hardware"]["name"] for config in self._configs.values())
         picture = io.BytesIO()
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box; the table has the text
-            plot(self.rows, f"{', '.join(kernels)} on {', '.join(chips)}").savefig(picture, format="png")
+        plot(self.rows, f"{', '.join(kernels)} on {', '.join(chips)}").savefig(picture, format="png")
         return picture.getvalue()
 
 

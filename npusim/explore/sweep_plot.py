@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from npusim.explore.sweep_rows import Row, shown, varied_keys
+from npusim.report.fonts import with_fonts
 from npusim.report.text import one_line
 
 _MAX_LINES, _MAX_TICKS, _MAX_LABELLED_CELLS, _MAX_LABEL_CHARACTERS = 10, 24, 200, 40
@@ -41,7 +42,7 @@ def plot(rows: Sequence[Row], title: str) -> Figure:
     }
     remarks = "".join(f"; {count} of {len(rows)} points {what}" for what, count in notes.items() if count)
     axes.set_title(_label(title, 70) + remarks, loc="left", fontsize=11)
-    return figure
+    return with_fonts(figure)
 
 
 def _levels(rows: Sequence[Row], key: str) -> dict[str, Any]:

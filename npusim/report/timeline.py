@@ -12,10 +12,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
+from rich.cells import cell_len
 
 from npusim.errors import ConfigError
 from npusim.observe.trace import Trace
 from npusim.report.activity import MAIN_PIPES, STUCK, WAIT, Activity, Window
+from npusim.report.fonts import with_fonts
 from npusim.report.path_plot import MARK_COLOUR, busiest_group, draw_marks, draw_strip
 from npusim.report.text import printable, title
 from npusim.targets import FAMILIES
@@ -72,7 +74,7 @@ def plot_timeline(
     time = "did not finish" if summary["time_us"] is None else f"{summary['time_us']:,.2f} µs"
     figure.suptitle(f"{title(summary)}: {time}", fontweight="bold", parse_math=False)
     painter.legend(figure)
-    return figure
+    return with_fonts(figure)
 
 
 def plot_together(traces: Mapping[str, Trace]) -> Figure:
@@ -101,7 +103,7 @@ def plot_together(traces: Mapping[str, Trace]) -> Figure:
         painter.pipes(pipes, lanes[run], window)
     panels[-1].set_xlabel("time (µs)")
     painter.legend(figure)
-    return figure
+    return with_fonts(figure)
 
 
 def _groups(trace: Trace, cores: Sequence[int] | None) -> list[int]:
@@ -230,7 +232,7 @@ class _Painter:
             start_us, end_us = max(start_us, window.start_us), min(end_us, window.end_us)
             name, digits = printable(self.activity.stages[stage]), str(number) if number >= 0 else ""
             for text in (f"{name} {digits}".strip(), digits):
-                if text and (len(text) + 0.8) * character_us < end_us - start_us:
+                if text and (cell_len(text) + 0.8) * character_us < end_us - start_us:
                     box = {"boxstyle": "square,pad=0.08", "facecolor": "white", "alpha": 0.85, "linewidth": 0}
                     middle = (start_us + end_us) / 2
                     axes.text(

@@ -211,6 +211,6 @@ def _apply(document: Document, setting: str) -> None:
         section[part] = dict(inner) if isinstance(inner, Mapping) else {}
         section = section[part]
         document.places.setdefault(key[: depth + 1], "--set")
-    section[key[-1]] = parse(text, f"--set {name}", numbered=False).data
+    section[key[-1]] = parse(text, "--set", numbered=False, key=key).data
     document.places = {known: place for known, place in document.places.items() if known[: len(key)] != key}
     document.places[key] = "--set"

@@ -1,5 +1,6 @@
 """Reads a YAML or JSON file, limits its size and depth, and records the line of each key."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +19,11 @@ MAX_VALUES = 100_000  # with aliases expanded
 
 _CORE_TAG = "tag:yaml.org,2002:"
 _NON_TEXT_TAGS = {_CORE_TAG + name for name in ("null", "bool", "int", "float")}
+
+_QUOTED_OR_COMMENT = re.compile(r""""[^"]*"|'[^']*'|#.*""")
+_GROUPED_NUMBER = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_GROUP_WITH_LEADING_ZERO = re.compile(r"(?<![\w.])\d{1,3},0\d\d(?!\w)")
+_GROUPED_POWER_OF_TWO = re.compile("8,192|16,384|32,768|65,536|262,144|524,288")  # the others have a leading zero
 
 
 @dataclass
@@ -41,18 +47,41 @@ def read_document(path: Path, shown: str) -> Document:
     return parse(text, shown)
 
 
-def parse(text: str, shown: str, numbered: bool = True) -> Document:
-    """Errors name the text as `shown`, followed by a line number if `numbered`."""
+def thousands_problem(items: str, are_sizes: bool = False) -> str | None:
+    """Says what is wrong if the text between a list's brackets seems to have thousands separators.
+
+    128,256 is two numbers. The signs of a separator are a leading zero (1,024), spaces after only some of the commas
+    (1,500, 2,500) and, in sizes that a person typed, nothing but powers of two (8,192).
+    """
+    items = _QUOTED_OR_COMMENT.sub("", items).strip().rstrip(",")
+    words = [word.strip() for word in re.split(r",\s", items)]
+    with_commas = [word for word in words if "," in word]
+    doubtful = _GROUP_WITH_LEADING_ZERO.findall(items)
+    if len(words) > 1 and all(map(_GROUPED_NUMBER.fullmatch, with_commas)):
+        doubtful = with_commas + doubtful
+    if are_sizes and not _GROUPED_POWER_OF_TWO.sub("", items).strip(","):
+        doubtful += _GROUPED_POWER_OF_TWO.findall(items)
+    if not doubtful:
+        return None
+    parts = doubtful[0].split(",")
+    return (
+        f"{doubtful[0]} seems to have a thousands separator, but a comma separates values here; "
+        f"write {''.join(parts)} for one number, or put a space after each comma for several"
+    )
+
+
+def parse(text: str, shown: str, numbered: bool = True, key: Key = ()) -> Document:
+    """Errors name the text as `shown`, and its line if `numbered`. `key` is where in a config the text belongs."""
     builder = _Builder(text, shown, numbered)
     try:
-        return builder.document()
+        return builder.document(key)
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         written = text.splitlines()[line : line + 1]
         quoted = f", in {written[0][:80]!r}" if written else ""
-        raise ConfigError(f"not valid YAML: {problem}{quoted}", place=builder.place(line)) from None
+        raise ConfigError(f"not valid YAML: {problem}{quoted}", key=key, place=builder.place(line)) from None
 
 
 class _Builder:
@@ -61,7 +90,7 @@ class _Builder:
     def __init__(self, text: str, shown: str, numbered: bool) -> None:
         self._yaml = YAML(typ="safe", pure=True)
         self._events: Iterator[Any] = self._yaml.parse(text)
-        self._shown, self._numbered = shown, numbered
+        self._text, self._shown, self._numbered = text, shown, numbered
         self._places: dict[Key, str] = {(): self.place(0)}
         self._anchors: dict[str, Any] = {}
         self._values = 0
@@ -72,11 +101,11 @@ class _Builder:
     def _error(self, event: Any, key: Key, problem: str, **value: Any) -> ConfigError:
         return ConfigError(problem, key=key, place=self.place(event.start_mark.line), **value)
 
-    def document(self) -> Document:
+    def document(self, key: Key) -> Document:
         data = None
         for event in self._events:
             if isinstance(event, events.DocumentStartEvent):
-                more = self._value(next(self._events), ())
+                more = self._value(next(self._events), key)
                 if data is not None and more is not None:
                     raise self._error(event, (), "a second YAML document starts here; a file holds one")
                 data = more if data is None else data
@@ -101,12 +130,9 @@ class _Builder:
         if isinstance(event, events.MappingStartEvent):
             value = self._mapping(key)
         elif isinstance(event, events.SequenceStartEvent):
-            value = []
-            while not isinstance(item := next(self._events), events.SequenceEndEvent):
-                self._places[*key, len(value)] = self.place(item.start_mark.line)
-                value.append(self._value(item, (*key, len(value))))
+            value = self._sequence(event, key)
         else:
-            value = self._scalar(event)
+            value = self._scalar(event, key)
         if event.anchor:
             self._anchors[event.anchor] = value
         return value
@@ -119,7 +145,24 @@ class _Builder:
             return [self._copy(event, item, (*key, i)) for i, item in enumerate(value)]
         return value
 
-    def _scalar(self, event: Any) -> Any:
+    def _sequence(self, start: Any, key: Key) -> list[Any]:
+        values: list[Any] = []
+        while not isinstance(event := next(self._events), events.SequenceEndEvent):
+            self._places[*key, len(values)] = self.place(event.start_mark.line)
+            values.append(self._value(event, (*key, len(values))))
+        if start.flow_style and not any(isinstance(value, list | dict) for value in values):
+            # Programs write JSON without spaces, and 32,768 is a likely shape of a tensor.
+            are_sizes = key[:1] == ("kernel",) and "shape" not in key and not self._text.lstrip().startswith("{")
+            if problem := thousands_problem(self._text[start.end_mark.index : event.start_mark.index], are_sizes):
+                raise self._error(start, key, problem)
+        return values
+
+    def _scalar(self, event: Any, key: Key) -> Any:
+        # A size would accept 128.000 as 128. Any other three decimals are refused there as not a whole number.
+        is_size = key[:1] == ("kernel",) and not str(key[-1]).endswith("scale")
+        if is_size and (match := re.fullmatch(r"([1-9]\d{0,2})\.000", event.value)) and not event.style:
+            problem = f"could have decimals or thousands; write it as {match[1]} or {match[1]}000"
+            raise self._error(event, key, problem, value=event.value)
         tag = str(event.tag or self._yaml.resolver.resolve(ScalarNode, event.value, event.implicit))
         if tag not in _NON_TEXT_TAGS:
             return event.value
@@ -134,7 +177,12 @@ class _Builder:
         while not isinstance(event := next(self._events), events.MappingEndEvent):
             if not isinstance(event, events.ScalarEvent):
                 raise self._error(event, key, "a key must be a plain name")
-            name = str(event.value)
+            name, start = str(event.value), event.start_mark.index
+            if mapping and not event.style and re.fullmatch(r"\d,\d+", self._text[start - 2 : start] + name):
+                problem = (
+                    f"a comma ends this value, before {name}; write it with no thousands separator or decimal comma"
+                )
+                raise self._error(event, (*key, next(reversed(mapping))), problem)
             first_place = self._places.get((*key, name))
             self._places[*key, name] = self.place(event.start_mark.line)
             value = self._value(next(self._events), (*key, name))

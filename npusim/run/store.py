@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,13 +17,15 @@ from npusim.isa.dtypes import Array
 from npusim.observe.trace import Label, Lane, Trace
 from npusim.run.execution import Run
 from npusim.run.summary import FORMAT
+from npusim.run.summary_check import check_summary
 from npusim.run.tensor_files import read_npz
 
 SUMMARY = "summary.json"
 MANIFEST = ".npusim-files.json"  # lists the files that the run wrote, so that no other file is ever replaced
+# An old run's files are removed in this order. So if the process is killed on the way, what is left does not load as a
+# run, and the manifest still lists it.
 RUN_FILES = (
     SUMMARY,
-    MANIFEST,
     "outputs.npz",
     "tables.npz",
     "trace.npz",
@@ -31,9 +33,11 @@ RUN_FILES = (
     "timeline.png",
     "op_summary.csv",
     "PipeUtilization.csv",
+    MANIFEST,
 )
 
 Writer = Callable[[Path], object]
+Json = TypeVar("Json", list[Any], dict[str, Any])
 
 
 def check_destination(folder: Path) -> list[str]:
@@ -43,6 +47,9 @@ def check_destination(folder: Path) -> list[str]:
         raise ConfigError(f"cannot hold a run: {existing} is not a folder that can be written", place=str(folder))
     ours = _manifest(folder)
     foreign = [name for name in RUN_FILES if os.path.lexists(folder / name) and name not in ours]
+    if foreign and not ours and (MANIFEST in foreign or "npusim_version" in _json_in(folder / SUMMARY, dict)):
+        problem = f"holds a damaged run: {MANIFEST}, which lists its files, is missing or unreadable"
+        raise ConfigError(f"{problem}; choose another folder, or delete {', '.join(foreign)}", place=str(folder))
     if foreign:
         problem = f"has {', '.join(foreign)}, which no run of npusim wrote; choose another folder, or move that away"
         raise ConfigError(problem, place=str(folder))
@@ -50,14 +57,21 @@ def check_destination(folder: Path) -> list[str]:
 
 
 def _manifest(folder: Path) -> list[str]:
-    """The files that the earlier run wrote. A summary.json that another program wrote since is left out."""
+    """The files that the earlier run wrote. A damaged summary.json counts, but not one that another program wrote."""
+    summary = _json_in(folder / SUMMARY, dict)
+    is_foreign = bool(summary) and not {"npusim_version", "tile_instructions"} & set(summary)
+    listed = _json_in(folder / MANIFEST, list)
+    names = (name for name in RUN_FILES if name in listed and not (folder / name).is_dir())
+    return [name for name in names if not (name == SUMMARY and is_foreign)]
+
+
+def _json_in(path: Path, kind: type[Json]) -> Json:
+    """Returns an empty list or dict if the file does not hold one."""
     try:
-        names = json.loads((folder / MANIFEST).read_bytes())
-        if (folder / SUMMARY).exists() and "npusim_version" not in json.loads((folder / SUMMARY).read_bytes()):
-            names.remove(SUMMARY)
-    except (OSError, ValueError, TypeError, AttributeError):
-        return []
-    return [name for name in names if not (folder / name).is_dir()] if isinstance(names, list) else []
+        data = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return kind()
+    return data if isinstance(data, kind) else kind()
 
 
 def save(run: Run, folder: Path, drawings: Mapping[str, Writer]) -> None:
@@ -110,8 +124,7 @@ def load(folder: Path) -> Run:
         if summary["format"] != FORMAT:
             problem = f"this npusim reads format {FORMAT}"
             raise ConfigError(problem, key=("format",), value=summary["format"], place=str(folder / SUMMARY))
-        if missing := {"npusim_version", "status", "time_us", "cycles", "findings", "config"} - set(summary):
-            raise KeyError(min(missing))
+        check_summary(summary)
         listed, arrays = _manifest(folder), {}
         for name in ("outputs.npz", "tables.npz", "trace.npz"):
             if name in listed or (not listed and (folder / name).exists()):
@@ -119,7 +132,16 @@ def load(folder: Path) -> Run:
         trace = _read_trace(arrays[name]) if name in arrays else None
     except ConfigError:
         raise
-    except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        problem = f"is missing or damaged ({type(error).__name__}: {error})"
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        EOFError,
+        RuntimeError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        problem = f"is missing or damaged ({type(error).__name__}: {error}); run the config again to replace it"
         raise ConfigError(problem, place=str(folder / name)) from None
     return Run(summary, arrays.get("outputs.npz", {}), arrays.get("tables.npz", {}), trace)
