@@ -43,7 +43,7 @@ def test_an_installed_font_is_used_and_other_characters_become_boxes(tmp_path, m
     figure = plot([Row({"label": label}, Outcome("ok", "", {"time_us": 1})) for label in ("昇腾", "芯 2")], "昇腾")
     figure.savefig(io.BytesIO())
     first, second = figure.axes[0].get_xticklabels()
-    assert (first.get_text(), first.get_fontfamily()[-1], second.get_text()) == ("昇腾", "Triangles", "□ 2")
+    assert (first.get_text(), first.get_fontfamily()[-1], second.get_text()) == ("昇腾", "Triangles for npusim", "□ 2")
     assert [message[:39] for message in caplog.messages] == ["No installed font has the characters 芯,"]
 
 

@@ -61,11 +61,11 @@ def test_each_tools_column_names(header):
 
 
 def test_what_is_assumed_or_ignored_is_said():
-    write("a.csv", "Name,Duration(ms),mac_ratio,mte2_ratio,aic_mac_ration\nsum,0.5,0,0.75,1\nsum,2.5,0,0.75,1\n")
-    time_us, ratios, (spread, core, ignored) = read("a.csv")
+    write("a.csv", "Name,Duration(ms),mac_ratio,mte2_ratio,aic_mac_ration\nsum,0.5,0,0.75,1\nsum,2.5,0,0.75,1\n,3,,,\n")
+    time_us, ratios, (total, spread, core, ignored) = read("a.csv")
     assert (time_us, ratios) == (1500, {"aic_mac_ratio": 0, "aiv_mte2_ratio": 0.75})
     assert "from 500.00 to 2,500.00 us" in spread and "which kind of core has its mte2_ratio" in core
-    assert "not used: aic_mac_ration" in ignored
+    assert "not used: aic_mac_ration" in ignored and "name no operator, and are left out: a.csv:4" in total
     write("b.csv", "config,length,Task Duration(us)\nadd,128,10.1\n")
     assert read_measurements(Path("b.csv")).notes[0].startswith("Columns not used: length.")
 

@@ -92,7 +92,7 @@ def test_a_cluster_that_loses_its_workers_or_its_scheduler(dask, monkeypatch):
         background.submit(kill_during_the_slow_point, dask.scheduler)
         lost = sweep("fine,slow")
     Path("go").touch()
-    assert lost.status == 2 and "the same command resumes" in lost.err
+    assert lost.status == 2 and "the connection to the scheduler was lost" in lost.err
     assert [row["status"] for row in table()] == ["ok"]
 
 

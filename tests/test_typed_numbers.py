@@ -93,3 +93,5 @@ def test_points_from_a_csv():
     assert warnings == ["Columns not used: heads. A config key needs its section, as in kernel.kv_len."]
     with pytest.raises(ConfigError, match="has no header with a config key"):
         points("p.csv", "kv_len\n5")
+    with pytest.raises(ConfigError, match="is a spreadsheet's error"):
+        points("p.csv", "kernel.kv_len\n5\n#DIV/0!")

@@ -1,9 +1,10 @@
 """Simulates configs on a Dask cluster that is already running."""
 
+import logging
 import time
 from collections.abc import Mapping
 from concurrent.futures import CancelledError
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -12,6 +13,7 @@ from npusim.explore.workers import Outcome, Outcomes, Plain, run_alone
 from npusim.version import __version__
 
 CONNECT_SECONDS = 10
+ANSWER_SECONDS = 60  # a scheduler that is silent for this long counts as lost
 NO_WORKERS_SECONDS = 120  # long enough for a cluster that starts workers on demand
 
 
@@ -26,15 +28,31 @@ class Cluster(AbstractContextManager["Cluster"]):
             from distributed import Client
         except ImportError:
             raise self._error("needs Dask; install it with: pip install 'dask[distributed]'") from None
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs a traceback for each failed connection
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         try:
             self._client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise self._error(f"no Dask scheduler answers there: {error}") from None
 
     def __exit__(self, *error: object) -> None:
-        self._client.close()
+        with suppress(OSError, CancelledError):  # the scheduler may be lost
+            self._client.close(timeout=CONNECT_SECONDS)
 
     def run(self, configs: Mapping[str, Plain]) -> Outcomes:
+        try:
+            yield from self._outcomes(configs)
+        except ConfigError:
+            raise
+        except (Exception, CancelledError) as error:
+            if isinstance(error, OSError | CancelledError) or self._client.status != "running":
+                problem = "the connection to the scheduler was lost"
+            else:
+                detail = f"{type(error).__name__}: {' '.join(str(error).split())}"
+                problem = f"the cluster failed ({detail}). Its scheduler and workers need npusim {__version__}"
+            raise self._error(f"{problem}. Finished points are kept, and the same command resumes") from None
+
+    def _outcomes(self, configs: Mapping[str, Plain]) -> Outcomes:
         from distributed import KilledWorker
 
         done: SimpleQueue[Any] = SimpleQueue()
@@ -43,18 +61,11 @@ class Cluster(AbstractContextManager["Cluster"]):
         for future in futures:
             future.add_done_callback(done.put)
         for _ in futures:
+            future = self._next_finished(done)
             try:
-                future = self._next_finished(done)
-                outcome = future.result()
+                outcome = future.result(timeout=ANSWER_SECONDS)
             except KilledWorker:
                 outcome = Outcome("crashed", "its Dask worker died on every attempt", {})
-            except ConfigError:
-                raise
-            except (Exception, CancelledError) as error:
-                raise self._error(
-                    f"the cluster failed ({type(error).__name__}: {error}). Its scheduler and workers need "
-                    f"npusim {__version__}. Finished points are kept, and the same command resumes"
-                ) from None
             yield names[future], outcome
 
     def _next_finished(self, done: SimpleQueue[Any]) -> Any:
@@ -63,7 +74,7 @@ class Cluster(AbstractContextManager["Cluster"]):
             try:
                 return done.get(timeout=1)
             except Empty:
-                if self._client.nthreads():
+                if self._client.nthreads(callback_timeout=ANSWER_SECONDS):
                     last_seen_worker = time.monotonic()
                 elif time.monotonic() - last_seen_worker > NO_WORKERS_SECONDS:
                     problem = f"has had no workers for {NO_WORKERS_SECONDS} s; start some, and the same command resumes"

@@ -19,6 +19,8 @@ _MISSING_VALUES = {"", "n/a", "na", "#n/a", "-", "nan", "null", "none"}
 _AMBIGUOUS_NUMBER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234 means 1234 or 1.234, depending on the country
 _NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
 _CONFIG_KEY = re.compile(r"hardware|(hardware|kernel|inputs|simulation)\.[\w.]+")
+_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
+_PERCENT_SIGNS = ("%", "\uff05")
 _QUANTITY_ENDINGS = ("_us", "_ms", "_ns", "_ratio")
 
 
@@ -55,7 +57,8 @@ class Sheet:
         text = read_text(path, MAX_MIB, self.place)
         self._delimiter, self.columns, self.records = _table(text, self.place, is_required, required)
         numeric = [column for column in self.columns if column.endswith(_QUANTITY_ENDINGS) or is_config_key(column)]
-        cells = {record.cells.get(column, "") for record in self.records for column in numeric}
+        # A timestamp has too many digits for a spreadsheet, which keeps it as text, with the profiler's decimal mark.
+        cells = {each.cells.get(column, "") for each in self.records for column in numeric if "start" not in column}
         self._decimal_marks = set(map(_decimal_mark, filter(_NUMBER.fullmatch, map(_without_spacing, cells)))) - {""}
 
     def number(self, record: Record, column: str) -> float:
@@ -66,12 +69,15 @@ class Sheet:
             value = math.nan
         if not math.isfinite(value):
             raise record.error(column, "must be a number")
-        return value / 100 if record.cells[column].endswith("%") else value
+        return value / 100 if record.cells[column].endswith(_PERCENT_SIGNS) else value
 
     def settings(self, record: Record) -> dict[str, str]:
         """The row's value for each column that is a config key, as YAML text."""
         cells = {column: text for column, text in record.cells.items() if is_config_key(column)}
-        numeric = [key for key, text in cells.items() if _NUMBER.fullmatch(_without_spacing(text)) and "%" not in text]
+        if broken := next((key for key, text in cells.items() if _SPREADSHEET_ERROR.fullmatch(text)), None):
+            raise record.error(broken, "is a spreadsheet's error; give a value, or leave the cell empty")
+        numeric = [key for key, text in cells.items() if _NUMBER.fullmatch(_without_spacing(text))]
+        numeric = [key for key in numeric if not cells[key].endswith(_PERCENT_SIGNS)]
         return cells | {column: self._plain_number(record, column) for column in numeric}
 
     def _plain_number(self, record: Record, column: str) -> str:
@@ -97,7 +103,7 @@ class Sheet:
 
 def _without_spacing(text: str) -> str:
     """Removes a percent sign, and the spaces or apostrophes that separate thousands."""
-    return re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})", "", text.removesuffix("%").strip())
+    return re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})", "", unicodedata.normalize("NFKC", text).removesuffix("%").strip())
 
 
 def _decimal_mark(text: str) -> str:
@@ -131,13 +137,14 @@ def _table(
                 return delimiter, list(filter(None, columns)), list(_records(rows, columns, shown))
             if line > _MAX_LINES_BEFORE_HEADER:
                 break
-    raise ConfigError(f"has no header with {required}", place=shown)
+    found = f"starts with {text.strip()[:60]!r}" if text.strip() else "is empty"
+    raise ConfigError(f"has no header with {required}; the file {found}", place=shown)
 
 
 def _records(rows: Iterator[tuple[int, list[str]]], columns: list[str], shown: str) -> Iterator[Record]:
     named = max(number for number, column in enumerate(columns, 1) if column)
     for line, row in rows:
-        if not any(row) or row[0].startswith("#"):
+        if not any(row) or (row[0].startswith(("#", "```")) and not _SPREADSHEET_ERROR.fullmatch(row[0])):
             continue
         if heading(row[0]) == columns[0] and [heading(cell) for cell in row] == columns:
             continue

@@ -96,6 +96,10 @@ class Profile:
             raise ConfigError(f"holds {len(files)} profiles; give one of them: {_listed(files)}", place=str(path))
         self.launches = [launch for file in files for launch in self._read(file)]
         self.columns = self.launches[0].sheet.columns
+        nameless = [launch.record.place for launch in self.launches if not (launch.name or launch.type)]
+        if "config" not in self.columns and 0 < len(nameless) < len(self.launches):
+            self.warnings.append(f"These rows name no operator, and are left out: {_listed(nameless)}.")
+            self.launches = [launch for launch in self.launches if launch.name or launch.type]
 
     def _read(self, file: Path) -> list[Launch]:
         sheet, cores = _sheet(file), None

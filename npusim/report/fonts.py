@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from matplotlib import font_manager
 from matplotlib.figure import Figure
@@ -24,20 +25,18 @@ def with_fonts(figure: Figure) -> Figure:
     if not missing:
         return figure
     affected = [text for text in texts if missing.intersection(text.get_text())]
-    for path, font in _installed_fonts():
+    for font in _installed_fonts():
         if found := {each for each in missing if font.get_char_index(ord(each))}:
-            font_manager.fontManager.addfont(path)
-            entry = font_manager.ttfFontProperty(font)
+            family = _register(font)
             for text in affected:
-                # The font may have only this weight, and matplotlib complains if it is asked for another.
-                text.set(fontfamily=[*text.get_fontfamily(), entry.name], fontweight=entry.weight)
+                text.set_fontfamily([*text.get_fontfamily(), family])
             if not (missing := missing - found):
                 return figure
     _draw_as_boxes(figure, affected, missing)
     return figure
 
 
-def _installed_fonts() -> Iterator[tuple[str, FT2Font]]:
+def _installed_fonts() -> Iterator[FT2Font]:
     """Searches the system, because matplotlib's own list lacks the fonts that were installed after its first use."""
 
     def rank(path: str) -> tuple[bool, int, str]:
@@ -47,7 +46,16 @@ def _installed_fonts() -> Iterator[tuple[str, FT2Font]]:
         with suppress(OSError, RuntimeError):  # the file is damaged, or holds bitmaps only
             # The Last Resort font has a placeholder for every character.
             if (font := FT2Font(path)).scalable and "lastresort" not in font.family_name.lower().replace(" ", ""):
-                yield path, font
+                yield font
+
+
+def _register(font: FT2Font) -> str:
+    """Returns a family name for exactly this file, in both weights, because matplotlib warns of a missing weight."""
+    entry, known = font_manager.ttfFontProperty(font), font_manager.fontManager.ttflist
+    family = f"{entry.name} for npusim"
+    if all(each.name != family for each in known):
+        known += [replace(entry, name=family, weight=weight) for weight in (400, 700)]
+    return family
 
 
 def _draw_as_boxes(figure: Figure, texts: list[Text], characters: set[str]) -> None:
