@@ -8,7 +8,7 @@ from pathlib import Path
 
 from distributed import LocalCluster
 
-SMALL = "add", "--set", "kernel.length=4096"
+SMALL = "add", "--set", "kernel.length=4096", "--set", "kernel.schedule.cores=1"
 
 
 def npusim(*arguments: str, status: int = 0) -> str:
@@ -28,7 +28,9 @@ if __name__ == "__main__":
     write_fp8_safetensors(Path("x.safetensors"), "x", 4096)
     assert "passed" in npusim("run", *SMALL, "--set", "inputs.files=x.safetensors", "--out", "small")
     assert "Wrote" in npusim("report", "small", "-o", "small.html")
-    Path("times.csv").write_text("config,kernel.length,time_us,备注\nadd,4096,10.1,加法\n", encoding="gbk")
+    Path("times.csv").write_text(
+        "config,kernel.length,kernel.schedule.cores,time_us,备注\nadd,4096,1,2.5,加法\n", encoding="gbk"
+    )
     assert "备注" in npusim("calibrate", "times.csv", "-o", "chip.yaml")
     assert "1 ok" in npusim("sweep", "add", "--points", "times.csv", "--out", "local")
     with LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:

@@ -124,6 +124,7 @@ def test_a_run_without_its_list_of_files_is_called_damaged(bare, tmp_path):
         bare.save(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_summary_without_any_one_value_is_called_damaged_or_still_explained(result):
     def places(data):
         for key in data if isinstance(data, dict) else range(len(data))[:1]:
