@@ -1,6 +1,6 @@
 """Writes npusim/run/evidence.json, and prints the table of docs/accuracy.md. Run it after any change to a time.
 
-It takes about half an hour. With --keep-slopes it takes a third of that, and reuses what leaving each group out changes.
+Most of its time goes to the slopes of the fit. After a small change, --keep-slopes reuses the earlier ones.
 """
 
 import json

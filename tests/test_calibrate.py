@@ -6,8 +6,10 @@ import pytest
 from support import command
 
 import npusim
-from npusim.explore.calibration import constant
+from npusim.explore.calibration import held_out_shifts
 from npusim.explore.measurements import read_measurements
+from npusim.explore.points import Point
+from npusim.explore.prediction import Predictor, constant
 from npusim.run import bundled
 from npusim.run.chips import changes, preset, resolve_chip
 from npusim.run.document import read_document
@@ -36,10 +38,29 @@ def test_the_fitted_constants_are_few_marked_and_within_their_ranges():
 
     paths = [path for name, path in bundled.chips().items() if name.startswith("ascend")]
     fitted = [key for path in paths for key in graded_fitted(read_document(path, "").data)]
-    assert len(fitted) <= 15
-    assert sorted(key for key in fitted if not key.startswith("links.")) == sorted(AscendA2.fitted_ranges)
+    assert len(fitted) <= 22
+    assert set(fitted) == {*AscendA2.fitted_ranges, "links.round_trip_us", "l2_partitions"}
     for key, (low, high) in AscendA2.fitted_ranges.items():
         assert low <= constant(preset("ascend-910b2"), key) <= high, key
+
+
+def test_a_group_that_is_left_out_gets_the_constant_of_the_others():
+    def point(name, launch_us):
+        run = {"kernel": ADD | {"length": 64}, "simulation": {"numerics": False}}
+        time_us = npusim.simulate(run | {"hardware": {"base": "ascend-910b2", "launch_us": launch_us}}).time_us
+        return Point(name, time_us, {}, [(1, npusim.Config(**run, hardware=chip))])
+
+    chip = resolve_chip({"base": "ascend-910b2", "launch_us": 10})
+    low, high = point("low", 9.7), point("high", 10.3)
+    shifts = held_out_shifts(chip, {"low": [low], "high": [high]}, {"launch_us": (0, 20)})
+    middle_us = (low.time_us + high.time_us) / 2
+    assert shifts == pytest.approx({"low": high.time_us / middle_us, "high": low.time_us / middle_us}, abs=0.002)
+
+
+def test_a_chip_with_a_value_of_its_own_keeps_it_in_a_fit():
+    runs = [(1, npusim.Config(hardware="ascend-910b4", kernel=ADD))]
+    trial = Predictor({"hbm_gb_per_s": 100}, preset("ascend-910b2"))
+    assert trial(runs).time_us == Predictor()(runs).time_us < Predictor({"hbm_gb_per_s": 100})(runs).time_us
 
 
 def test_a_slower_hbm_is_found_from_times(folder):

@@ -132,10 +132,9 @@ def random_kernel(seed):
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0.5, 4, 30]), st.sampled_from([8, 1024]))
-def test_random_programs(seed, issue_cycles, look_ahead_ops):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(recorder, "LOOK_AHEAD_OPS", look_ahead_ops)
-        assert_equal_to_oracle(config(random_kernel(seed), {"issue_cycles": issue_cycles}))
+def test_random_programs(seed, issue_cycles, queue_depth_ops):
+    chip = {"issue_cycles": issue_cycles, "queue_depth_ops": queue_depth_ops}
+    assert_equal_to_oracle(config(random_kernel(seed), chip))
 
 
 @pytest.mark.parametrize("stages_too", [False, True], ids=["recorded afresh", "no stages at all"])

@@ -8,11 +8,11 @@ from support import config, fault_of, sketch
 
 import npusim
 from npusim.kernels import graph
-from npusim.kernels.graph import BufferScope, Costs, Task, call
+from npusim.kernels.graph import BufferScope, Task, call
 from npusim.kernels.graph.tasks import successors
 from npusim.lang import Input, Launch, Output
 
-FREE = Costs(0, 0, 0)
+FREE = (0, 0, 0)
 SHAPE = (4, 6, 8)
 
 
@@ -88,9 +88,10 @@ def test_cube_bundles(family, kib, tasks):
 
 def cycles(make_tasks, costs, groups=1):
     def start(launch):
-        graph.start(launch, make_tasks(launch.workspace("w", (8,), "fp32")), costs)
+        graph.start(launch, make_tasks(launch.workspace("w", (8,), "fp32")))
 
     chip = {"cube_cores": groups, "launch_us": 0, "dispatch_us": 0, "mixed_launch_us": 0, "flag_issue_cycles": 0}
+    chip["ai_cpu"] = dict(zip(("dispatch_cycles", "poll_cycles", "release_cycles"), costs, strict=True))
     return npusim.simulate(config(sketch(start), chip, numerics=False)).cycles
 
 
@@ -103,18 +104,18 @@ def test_a_chain_pays_each_cost_in_turn():
         return [Task("", "cube", busy, writes=(w,))] * 3
 
     assert cycles(chain, FREE) == 30_000
-    assert cycles(chain, Costs()) == 30_000 + 3 * 200 + 3 * 240 + 2 * 390
+    assert cycles(chain, (200, 240, 390)) == 30_000 + 3 * 200 + 3 * 240 + 2 * 390
 
 
 def test_a_waiting_task_starts_without_the_scheduler():
-    assert cycles(lambda w: [Task("", "cube", busy)] * 2, Costs(200, 0, 0)) == 200 + 20_000
+    assert cycles(lambda w: [Task("", "cube", busy)] * 2, (200, 0, 0)) == 200 + 20_000
 
 
 def test_a_successor_waits_for_its_own_edge_alone():
     def fan(w):
         return [Task("", "cube", idle, writes=(w,)), Task("", "vector", busy, (w,)), *[reader(w)] * 9]
 
-    assert cycles(fan, Costs(0, 0, 390), groups=3) == 390 + 10_000
+    assert cycles(fan, (0, 0, 390), groups=3) == 390 + 10_000
 
 
 def test_idle_cores_are_served_first():
@@ -122,7 +123,7 @@ def test_idle_cores_are_served_first():
 
 
 def test_the_threads_share_what_is_ready():
-    assert cycles(lambda w: [Task("", "cube", busy)] * 3, Costs(200, 0, 0), groups=24) == 200 + 10_000
+    assert cycles(lambda w: [Task("", "cube", busy)] * 3, (200, 0, 0), groups=24) == 200 + 10_000
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 5)] * 3), min_size=1, max_size=25), st.sampled_from([1, 4]), st.booleans())

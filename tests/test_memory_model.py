@@ -4,7 +4,8 @@ import pytest
 from support import config, sketch
 
 import npusim
-from npusim.engine.memory import FairServer
+from npusim.engine.bandwidth import FairServer, Hbm
+from npusim.engine.requests import splits_of
 from npusim.lang import Input, Output
 
 FAST = 1e9
@@ -25,6 +26,8 @@ CHIP = {
     "hbm_latency_cycles": 400,
     "l2_read_bytes_per_cycle": FAST,
     "l2_write_bytes_per_cycle": FAST,
+    "l2_split_cycles": 0,
+    "port_split_cycles": 0,
     "issue_cycles": 0,
     "flag_issue_cycles": 0,
 }
@@ -79,9 +82,52 @@ def test_a_burst_that_straddles_lines_fetches_its_neighbours_line_again():
 
 
 @pytest.mark.parametrize("past_l2", [{"bypass": True}, {"l2_mib": 0.001}])
-def test_hbm_takes_longer_over_a_write(past_l2):
+def test_hbm_writes_alone_at_the_rate_of_reads(past_l2):
     written = cycles(columns((0, 128)), write=True, hbm_gb_per_s=16, hbm_write_cost=1.5, **past_l2)
-    assert written == about(1.5 * 32768 / 16 + 200)
+    assert written == about(32768 / 16 + 200)
+
+
+def test_a_write_costs_hbm_more_only_while_a_read_is_under_way():
+    hbm = Hbm(ticks_per_byte=1, cause="hbm", write_cost=2)  # and a tick for rounding
+    assert [hbm.write(0, 99, None), hbm.read(0, 99, None), hbm.write(150, 100, None)] == [100, 200, 401]
+    assert hbm.write(200, 99, None) == 501
+
+
+@pytest.mark.parametrize(
+    ("offset", "run_bytes", "splits"),
+    [(0, 4096, 0), (256, 256, 0), (32, 64, 0), (0, 480, 2), (0, 384, 1), (256, 512, 1), (128, 512, 2), (2, 512, 3)],
+)
+def test_a_burst_is_cut_into_aligned_pieces(offset, run_bytes, splits):
+    assert splits_of(512, offset, run_bytes, ((3, 8192),)) == 3 * splits
+
+
+def test_each_split_costs_the_port_and_all_of_l2():
+    partial_lines = columns((0, 120))  # 64 bursts of 480 bytes, each in three pieces
+    assert cycles(partial_lines, l2="warm", port_split_cycles=3) == 32768 / 128 + 128 * 3 + 200
+    assert cycles(partial_lines, l2="warm", groups=3, l2_split_cycles=2, l2_partitions=1, l2_load_slowdown=0) == about(
+        3 * 128 * 2 + 200
+    )
+
+
+SLOW_L2 = {"l2": "warm", "l2_read_bytes_per_cycle": 64, "l2_load_slowdown": 0, "cube_cores": 4}
+
+
+def test_consecutive_groups_share_a_partition_of_l2():
+    times = [cycles(columns((0, 128)), groups=groups, l2_partitions=2, **SLOW_L2) for groups in (1, 2, 3, 4)]
+    assert times == [about(turns * 32768 / 32 + 200) for turns in (1, 2, 2, 2)]
+
+
+@pytest.mark.parametrize(("shared", "limit", "rate"), [(True, FAST, 64), (True, 16, 16), (False, FAST, 128)])
+def test_writes_meet_the_shared_rate_and_their_own_limit(shared, limit, rate):
+    chip = SLOW_L2 | {"l2_partitions": 1, "l2_shared_by_writes": shared, "l2_write_bytes_per_cycle": limit}
+    assert cycles(columns((0, 128)), write=True, **chip) == about(32768 / rate + 200)
+
+
+def test_the_load_on_l2_slows_a_port_before_the_limit_is_reached():
+    chip = {"l2_read_bytes_per_cycle": 1024, "l2_partitions": 1, "l2_load_window_cycles": 128, "l2_load_slowdown": 0.5}
+    load = 32768 / 1024 / 128  # what the first core's transfer leaves for the second
+    assert cycles(columns((0, 128)), l2="warm", **chip) == 256 + 200
+    assert cycles(columns((0, 128)), l2="warm", groups=2, **chip) == about((256 + 200) * (1 + 0.5 * load))
 
 
 def test_cores_that_read_one_address_past_l2_take_turns():
@@ -91,8 +137,12 @@ def test_cores_that_read_one_address_past_l2_take_turns():
     assert cycles(columns((0, 32)), **chip) == about(alone + 2 * crowded + 600)
 
 
-def test_each_further_core_group_lengthens_the_launch():
-    assert [cycles(lambda group: [], groups=n, launch_us=2, dispatch_us=0.25) for n in (1, 5)] == [2000, 3000]
+def test_core_groups_start_one_after_another():
+    chip = {"groups": 5, "l2": "warm", "launch_us": 2, "dispatch_us": 0.5, "unmixed_dispatch_ratio": 0.5}
+    assert cycles(lambda group: [], **chip) == 3000
+    # The first group has finished by the time that the last one starts.
+    assert cycles(lambda group: [slice(0, 8)] * (group == 0), **chip) == 3000
+    assert cycles(lambda group: [slice(0, 8)] * (group == 4), **chip) == about(3000 + 256 + 200)
 
 
 def test_a_short_transfer_overtakes_long_ones_at_l2():
@@ -103,9 +153,11 @@ def test_a_short_transfer_overtakes_long_ones_at_l2():
     assert server.reserve(5000, 9) == 5010
 
 
-def test_a_kernel_with_both_kinds_of_core_takes_longer_to_launch():
+def test_the_launch_depends_on_the_kind_of_kernel():
     def launch_cycles(*kinds):
-        kernel = sketch(lambda launch: launch.start(**dict.fromkeys(kinds, lambda core: None)))
-        return npusim.simulate(config(kernel, CHIP | {"launch_us": 1, "mixed_launch_us": 3})).cycles
+        kernel = sketch(lambda launch: launch.start(**dict.fromkeys(kinds, lambda core: None), groups=3))
+        first = {"launch_us": 1, "cube_launch_ratio": 2, "mixed_launch_us": 3}
+        later = {"dispatch_us": 0.4, "unmixed_dispatch_ratio": 0.25}
+        return npusim.simulate(config(kernel, CHIP | first | later)).cycles
 
-    assert [launch_cycles("cube"), launch_cycles("vector"), launch_cycles("cube", "vector")] == [1000, 1000, 4000]
+    assert [launch_cycles("cube"), launch_cycles("vector"), launch_cycles("cube", "vector")] == [2200, 1200, 4800]

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import config, refusal
+from support import ROOT, config, refusal
 
 import npusim
 
@@ -28,6 +28,30 @@ def test_every_byte_is_read_once_a_pass(keys, passes):
 def test_writing_cores_fill_the_matrix_with_their_tile():
     y = npusim.simulate(copy("ub_to_gm", wait=True), {"x": X[:3, :32]}).outputs["y"]
     assert np.array_equal(y, X[[0, 1, 2, 0, 0, 1, 2, 0, 0, 1]][:, np.arange(100) % 32])
+
+
+@pytest.mark.parametrize("path", ["gm_to_ub", "ub_to_gm", "gm_to_gm"])
+def test_the_gap_after_each_row_is_left_alone(path):
+    source = copy(path, wait=True)
+    source["kernel"]["pitch"] = 128
+    summary = npusim.simulate(source).summary
+    assert summary["numerics"]["passed"] and not summary["findings"]
+    assert summary["memory"]["gm_read_bytes" if path == "gm_to_ub" else "gm_write_bytes"] == X.nbytes
+
+
+def test_a_copy_within_gm_gives_its_input():
+    assert np.array_equal(npusim.simulate(copy("gm_to_gm"), {"x": X}).outputs["y"], X)
+
+
+@pytest.mark.parametrize("direction", ["cube_to_vector", "vector_to_cube"])
+def test_a_hand_off_round_takes_two_flags(direction):
+    def cycles(cross_core_cycles):
+        kernel = {"type": f"{ROOT}/examples/handoff.py:Handoff", "direction": direction, "rounds": 5, "groups": 1}
+        result = npusim.simulate(config(kernel, {"cross_core_cycles": cross_core_cycles}))
+        assert result.summary["numerics"]["passed"] and not result.findings
+        return result.cycles
+
+    assert cycles(2100) - cycles(2000) == pytest.approx(5 * 2 * 100, abs=5)
 
 
 def test_waiting_exposes_each_latency():

@@ -7,10 +7,7 @@ from test_sweep import table
 
 import npusim
 from npusim.cli.tune import _weighed
-from npusim.explore.margin import margin
-from npusim.explore.points import published
 from npusim.explore.tune import Tuning
-from npusim.explore.validation import validate
 from npusim.explore.workers import Pool, outcome_of
 
 # A user's kernel. Its time is least at the far corner from the default, and that corner has a race.
@@ -90,14 +87,11 @@ def test_a_users_kernel_is_tuned_and_the_config_runs(copy):
     assert f"{best.time_us:.2f}" in done.out and best.summary["numerics"]["passed"]
 
 
-@pytest.mark.slow
-def test_a_gain_is_weighed_against_the_validated_error():
+def test_a_gain_is_weighed_against_the_error_of_the_nearest_published_rows():
     tuning = searched("matmul", ["kernel.m=128", "kernel.n=256", "kernel.k=256"], budget=2)
-    report = validate(published(["catlass_tuning"]))
-    known = margin(tuning.config, tuning.default.time_us)
-    assert 100 * known.mean_error == pytest.approx(report["sets"][0]["mean_error_percent"])
-    assert "smaller than the model's validated error" in _weighed(0.9 * known.mean_error, tuning)
-    assert "larger than the model's validated error" in _weighed(1.1 * known.mean_error, tuning)
+    evidence = tuning.default.outcome.figures["evidence"]
+    assert "smaller than the model's validated error" in _weighed(0.009 * evidence["mean_error_percent"], evidence)
+    assert "larger than the model's validated error" in _weighed(0.011 * evidence["mean_error_percent"], evidence)
 
 
 def test_a_winner_with_a_race_gives_way(copy):

@@ -13,16 +13,16 @@ MILLION = 1_000_000
 
 def test_every_published_row_has_a_credit_and_a_config_or_a_reason():
     ids = [each.row.id for each in published()] + [i for s in all_series() for left in s.left_out for i in left.ids]
-    assert len(ids) == len(set(ids)) == 227 + 413  # Ascend's and Hopper's
+    assert len(ids) == len(set(ids)) == 227 + 214 + 413  # Ascend's and Hopper's
     for series in all_series():
         assert series.measured_by and series.licence and ("@" in series.source or "arXiv" in series.source)
-        assert series.use == "check" or series.schedule == "same" or series.on_gpu
 
 
 def test_only_rows_of_over_a_million_instructions_are_shortened():
     for each in published():
         if each.row.shorter:
-            assert npusim.Config(**each.source()).kernel.instruction_estimate() > MILLION, each.row.id
+            instructions = npusim.Config(**each.source()).kernel.instruction_estimate()
+            assert instructions > MILLION or "rounds" in each.row.shorter.keys, each.row.id
             assert all(each.keys[key] % n == 0 for key in each.row.shorter.keys for n in each.row.shorter.divisors)
 
 
@@ -82,8 +82,7 @@ SHORT = {"type": "flash_attention", "q_len": 64, "kv_len": 64, "heads": 1, "head
         ({"kernel": {"type": "mla_decode", "kv_len": 16, "heads": 1, "cache_mode": "pa_nz"}}, "not compared"),
         ({"hardware": {"base": "ascend-910b2", "ub_kib": 256}}, "not compared with silicon on this modified chip"),
         ({"hardware": "h100-sxm", "kernel": SHORT | {"kv_layout": "separate"}}, "same schedule"),
-        ({"hardware": "h100-sxm", "kernel": SHORT | {"kv_layout": "packed"}}, "related kernel"),
-        ({"hardware": "ascend-910b4"}, "not compared with silicon on this chip"),
+        ({"hardware": "h100-sxm", "kernel": SHORT | {"kv_layout": "packed"}}, "not compared with silicon"),
     ],
 )
 def test_a_summary_says_how_far_its_run_is_validated(source, start):

@@ -28,12 +28,12 @@ hbm_latency_cycles: {value: 333, grade: fitted, source: "PYCACHE has 150, a plac
 hbm_write_cost: {value: 1.683, grade: fitted, source: ADD}
 same_address_cycles: {value: 0.428, grade: fitted, source: COPY}
 l2_mib: {value: 192, grade: spec, source: INI}
-l2_bytes_per_cycle: {value: 3400, grade: fitted, source: "PTODSL; COPY reads 5 to 6 TB/s, and ROOF's ceiling is 7.8"}
+l2_read_bytes_per_cycle: {value: 3400, grade: fitted, source: "PTODSL; COPY reads 5 to 6 TB/s, and ROOF's ceiling is 7.8"}
+l2_shared_by_writes: {value: true, grade: measured, source: "LAB: 48 cores write about as fast as they read"}
 l2_partitions: {value: 2, grade: fitted, source: "PTOFA: 16 cores are as slow as 24, and 8 are not"}
 l2_load_slowdown: {value: 0.3, grade: fitted, source: "LAB: a copy takes a quarter longer when 48 cores copy"}
 l2_load_window_cycles: {value: 1000, grade: guess, source: about the time of one large transfer}
-l2_read_bytes_per_cycle: {value: 4320, grade: spec, source: "ROOF's ceiling, which the limit on both keeps out of reach"}
-l2_write_bytes_per_cycle: {value: 4320, grade: guess, source: as for reads}
+l2_write_bytes_per_cycle: {value: 4320, grade: guess, source: "ROOF's ceiling: no timing shows a limit of its own"}
 l2_split_cycles: {value: 0.42, grade: fitted, source: "LAB, COPY, LONGK"}
 port_split_cycles: {value: 3, grade: fitted, source: LAB}
 

@@ -132,18 +132,16 @@ def _verdict(tuning: "Tuning", winner: "Trial") -> Iterator[str]:
         yield "Nothing that was tried and passed is faster than the default."
     else:
         yield f"It takes {gain:.1%} less time than the default."
-        yield _weighed(gain, tuning)
+        yield _weighed(gain, tuning.default.outcome.figures["evidence"])
     yield f"Accuracy: {winner.outcome.figures['validation']}."
 
 
-def _weighed(gain: float, tuning: "Tuning") -> str:
-    from npusim import Config
-    from npusim.explore.margin import margin
-
-    if not (known := margin(Config(**tuning.default.config), tuning.default.time_us)):
-        return "The model has no validated error for this kernel, so the gain may not show on silicon."
-    kernels = "this kernel" if known.schedule == "same" else "related kernels"
-    error = f"the model's validated error: {known.mean_error:.1%}, the mean over {known.rows} timings of {kernels}"
-    if gain < known.mean_error:
+def _weighed(gain: float, evidence: dict[str, Any]) -> str:
+    if not evidence["rows"]:
+        return "The model has no validated error for this kernel and chip, so the gain may not show on silicon."
+    kernels = "this kernel" if evidence["level"] == "same_schedule" else "related kernels"
+    percent, rows = evidence["mean_error_percent"], evidence["rows"]
+    error = f"the model's validated error: {percent:.1f}%, the mean over {rows} timings of {kernels}"
+    if 100 * gain < percent:
         return f"That is smaller than {error}. It may not show on silicon."
     return f"That is larger than {error}."

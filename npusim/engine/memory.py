@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from math import inf, prod
+from math import prod
 from typing import Any, NamedTuple
 
 from npusim.engine.bandwidth import FairServer, Hbm, LoadedServer
@@ -29,7 +29,7 @@ class MemorySpec(NamedTuple):
     l2_write_bytes_per_cycle: float
     hbm_gb_per_s: float
     hbm_latency_cycles: float
-    l2_bytes_per_cycle: float | None = None
+    l2_shared_by_writes: bool = False
     l2_partitions: int = 1
     l2_load_slowdown: float = 0
     l2_load_window_cycles: float = 1
@@ -99,19 +99,14 @@ class MemorySystem:
         self.spec = spec
         self.hbm = Hbm(TICKS_PER_CYCLE / hbm_bytes_per_cycle, "hbm", write_cost=spec.hbm_write_cost)
         self.l2 = L2(int(spec.l2_mib * 2**20), spec.line_bytes, self.hbm)
-        both = spec.l2_bytes_per_cycle or inf
-        share = TICKS_PER_CYCLE * spec.l2_partitions / both
+        l2_rate, window_ticks = spec.l2_read_bytes_per_cycle, spec.l2_load_window_cycles * TICKS_PER_CYCLE
         self._partitions = [
-            LoadedServer(share, "l2", window_ticks=spec.l2_load_window_cycles * TICKS_PER_CYCLE)
+            LoadedServer(TICKS_PER_CYCLE * spec.l2_partitions / l2_rate, "l2_read", window_ticks=window_ticks)
             for _ in range(spec.l2_partitions)
         ]
-        # For reads and for writes. A limit that is no lower than that on both together is never reached.
-        self._one_way = [
-            FairServer(TICKS_PER_CYCLE / rate, cause) if rate < both else None
-            for rate, cause in ((spec.l2_read_bytes_per_cycle, "l2_read"), (spec.l2_write_bytes_per_cycle, "l2_write"))
-        ]
-        self._load_slowdown = spec.l2_load_slowdown
-        self._split_bytes = spec.l2_split_cycles * (spec.l2_bytes_per_cycle or spec.l2_read_bytes_per_cycle)
+        self._writes = FairServer(TICKS_PER_CYCLE / spec.l2_write_bytes_per_cycle, "l2_write")
+        self._writes_share, self._load_slowdown = spec.l2_shared_by_writes, spec.l2_load_slowdown
+        self._writes_limited = not self._writes_share or spec.l2_write_bytes_per_cycle < l2_rate
         self._hbm_latency_ticks = ticks(spec.hbm_latency_cycles)
         self._same_address_bytes = spec.same_address_cycles * hbm_bytes_per_cycle
         self._grids: dict[str, tuple[Grid, int]] = {}  # by allocation: its grid, and the number of its first cell
@@ -124,7 +119,7 @@ class MemorySystem:
         self.l2.fetched_lines = self.l2.written_back_lines = 0
 
     def reset_clock(self) -> None:
-        for server in (self.hbm, *self._partitions, *filter(None, self._one_way)):
+        for server in (self.hbm, *self._partitions, self._writes):
             server.reset_clock()
         self.l2.reset_clock()
 
@@ -170,16 +165,17 @@ class MemorySystem:
             free += plan.miss_penalty_ticks * missed // plan.lines
         if link:
             free = link(free, now, transfer.cause)
-        # A port has a limited number of requests in flight, so its rate falls as the load raises their latency.
-        slowdown = l2.load_before(now, plan.l2_bytes) * self._load_slowdown
-        loaded = free + int(plan.hit_ticks * slowdown)
-        latency += int(transfer.latency_ticks * slowdown)
-        free = link(loaded, free, "l2") if link else loaded
-        served = l2.reserve(now, plan.l2_bytes, link)  # a miss passes through L2 as well
-        if served > free:
-            free = served
-        if limit := self._one_way[transfer.write]:
-            free = max(free, limit.reserve(now, plan.l2_bytes, link))
+        if self._writes_share or not transfer.write:  # a miss passes through L2 as well
+            # A port has a limited number of requests in flight, so its rate falls as the load raises their latency.
+            slowdown = l2.load_before(now, plan.l2_bytes) * self._load_slowdown
+            loaded = free + int(plan.hit_ticks * slowdown)
+            latency += int(transfer.latency_ticks * slowdown)
+            free = link(loaded, free, l2.cause) if link else loaded
+            served = l2.reserve(now, plan.l2_bytes, link)
+            if served > free:
+                free = served
+        if self._writes_limited and transfer.write:
+            free = max(free, self._writes.reserve(now, plan.l2_bytes, link))
         if ready > free:
             free = ready
         return free, link(free + latency, free, "gm_latency") if link else free + latency, None
@@ -226,7 +222,7 @@ class MemorySystem:
         hit_cycles, miss_cycles = port_cycles(1), max(port_cycles(slower), bus_bytes / port.miss_bytes_per_cycle)
         lines = sum(mask.bit_count() for _, mask in cells)
         times = ticks(hit_cycles), ticks(miss_cycles - hit_cycles)
-        l2_bytes = bus_bytes + splits * self._split_bytes
+        l2_bytes = bus_bytes + splits * self.spec.l2_split_cycles * self.spec.l2_read_bytes_per_cycle
         return transfer.plans.keep(phase, _Plan(cells, lines, straddled, requests, bus_bytes, l2_bytes, *times))
 
     def traffic(self) -> dict[str, Any]:

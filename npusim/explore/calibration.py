@@ -52,7 +52,6 @@ def widened(chip: Hardware) -> dict[str, tuple[float, float]]:
     return {
         key: (min(low, constant(chip, key)) / 2, max(high, constant(chip, key)) * 2)
         for key, (low, high) in FAMILIES[chip.family].fitted_ranges.items()
-        if getattr(chip, key, 0) is not None  # a limit that the chip lacks stays out
     }
 
 

@@ -37,7 +37,7 @@ class Row(Section):
     l2: Literal["cold", "warm"] = Field("cold", description="Cold unless the source repeats a launch that fits in L2")
     per_repeat: bool = Field(False, description="The time is that of one of the kernel's `repeats`")
     pair: str | None = Field(None, description="Shared with the row that times the same problem after tuning")
-    shorter: Shorter | None = Field(None, description="Only for a row of more than a million instructions")
+    shorter: Shorter | None = Field(None, description="Only for a row that takes long to simulate")
     rounds: tuple[str, Count] | None = Field(
         None, description="A key, and how much of it gives each core one task. The whole follows from two rounds"
     )

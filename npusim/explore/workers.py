@@ -46,7 +46,7 @@ def outcome_of(config: Plain) -> Outcome:
     if result.time_us is not None:
         figures |= {name: summary["memory"][name] for name in _TRAFFIC}
     figures["numerics_passed"] = (summary["numerics"] or {}).get("passed")
-    figures["warnings"] = summary["warnings"]
+    figures |= {name: summary[name] for name in ("warnings", "evidence")}
     errors = (f"{finding.kind}: {finding.message}" for finding in result.findings if finding.severity == "error")
     return Outcome(summary["status"], next(errors, summary["sampling"] or ""), figures)
 

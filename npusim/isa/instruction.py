@@ -60,41 +60,43 @@ class Definition(NamedTuple):
     types: Collection[tuple[str, ...]] = ()  # each legal combination of the tiles' types; empty: any
     check: Callable[..., None] | None = None  # gets the name and the operands, and faults if their shapes do not fit
     saturates: bool = False  # whether the effect takes the keyword `saturate`
+    call: str = ""  # in messages about operands, if the kernel calls it by another name
 
     def bind(self, operands: Sequence[Any], saturate: bool = False) -> Instruction:
         """Faults unless the operands are legal. `saturate` is the chip's clamping mode."""
+        call = self.call or self.name
         tiles, aligned, destinations, sources, options = (list[Any]() for _ in range(5))
         for role, operand in zip(self.roles, operands, strict=True):
             if role.spaces:
-                tiles.append(checked_tile(self.name, operand, role.spaces))
+                tiles.append(checked_tile(call, operand, role.spaces))
                 if role.aligned and operand.region.layout.block_bytes > 1:
                     aligned.append(operand)
             if role is NUMBER:
-                sources.append(_number(self.name, operand))
+                sources.append(_number(call, operand))
             else:
                 (options if role is OPTION else sources if role.use == "read" else destinations).append(operand)
-        self._check_types(tiles)
+        if self.types and tuple(tile.dtype for tile in tiles) not in self.types:
+            _refuse_types(call, self.types, tiles)
         if self.check:
-            self.check(self.name, *operands)
+            self.check(call, *operands)
         for tile in aligned:
-            _require_aligned(self.name, tile)
+            _require_aligned(call, tile)
         effect = partial(self.effect, saturate=True) if saturate and self.saturates else self.effect
         if options:
             effect = partial(_with_options, effect, options)
-        return Instruction(self.name, effect, tuple(destinations), tuple(sources), self.roles[0].use == "update")
+        updates = any(role.use == "update" for role in self.roles)
+        return Instruction(self.name, effect, tuple(destinations), tuple(sources), updates)
 
-    def _check_types(self, tiles: Sequence[Tile]) -> None:
-        """Starts from the last source, so that the message says what the destination can be for these sources."""
-        legal = self.types
-        if not legal or tuple(tile.dtype for tile in tiles) in legal:
-            return
-        for place, tile in reversed(list(enumerate(tiles))):
-            allowed = dict.fromkeys(types[place] for types in legal)
-            if len(allowed) == 1 and len(self.types) > 1 and all(len(set(types)) == 1 for types in self.types):
-                problem = "the types must match (only cast and fixpipe convert)"
-                require(tile.dtype in allowed, self.name, problem, *tiles)
-            require(tile.dtype in allowed, self.name, f"the type must be {' or '.join(allowed)}", tile)
-            legal = [types for types in legal if types[place] == tile.dtype]
+
+def _refuse_types(call: str, legal: Collection[tuple[str, ...]], tiles: Sequence[Tile]) -> None:
+    """Starts from the last source, so that the message says what the destination can be for these sources."""
+    if len(legal) > 1 and all(len(set(types)) == 1 for types in legal):
+        matching = len({tile.dtype for tile in tiles}) == 1
+        require(matching, call, "the types must match (only cast and fixpipe convert)", *tiles)
+    for place, tile in reversed(list(enumerate(tiles))):
+        allowed = dict.fromkeys(types[place] for types in legal)
+        require(tile.dtype in allowed, call, f"the type must be {' or '.join(allowed)}", tile)
+        legal = [types for types in legal if types[place] == tile.dtype]
 
 
 def same_types(dtypes: Collection[str], tiles: int) -> list[tuple[str, ...]]:

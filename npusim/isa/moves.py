@@ -17,8 +17,8 @@ def _copy(
     check: Callable[..., None] = same_shapes,
     suffix: str = "",
 ) -> Definition:
-    roles = writes(dst), reads(src)
-    return Definition(f"{src}>{dst}{suffix}", cost_class, roles, effect, same_types(ITEM_BYTES, 2), check)
+    roles, types, call = (writes(dst), reads(src)), same_types(ITEM_BYTES, 2), "copy_nz" if suffix else "copy"
+    return Definition(f"{src}>{dst}{suffix}", cost_class, roles, effect, types, check, call=call)
 
 
 def _join_strips(dst: Array, src: Array) -> None:
@@ -50,7 +50,9 @@ def _check_transposed(name: str, dst: Tile, src: Tile) -> None:
 def _fixpipe(dst: str, cost_class: str) -> Definition:
     """Moves part of L0C out, and rounds fp32 to the destination's type."""
     roles = writes(dst), reads("L0C")
-    return Definition(f"L0C>{dst}", cost_class, roles, narrow_into, _FIXPIPE_TYPES, same_shapes, saturates=True)
+    return Definition(
+        f"L0C>{dst}", cost_class, roles, narrow_into, _FIXPIPE_TYPES, same_shapes, saturates=True, call="fixpipe"
+    )
 
 
 TABLE = {

@@ -148,7 +148,7 @@ _DEFINITIONS = (
     _arithmetic("mins", np.minimum, _WITH_NUMBER, cost_class="maxs"),
     _arithmetic("axpy", _axpy, (updates("UB"), _SRC, NUMBER)),
     _arithmetic("abs", np.abs, _UNARY),
-    _arithmetic("relu", lambda x, out: np.maximum(x, 0, out=out), _UNARY),
+    _arithmetic("relu", lambda x, out: np.maximum(x, 0, out=out), _UNARY, cost_class="abs"),
     _arithmetic("exp", np.exp, _UNARY),
     _arithmetic("ln", np.log, _UNARY),
     _arithmetic("sqrt", np.sqrt, _UNARY),
@@ -161,7 +161,7 @@ _DEFINITIONS = (
     _reduction("block_max", BLOCK_BYTES, largest=True),
     _reduction("block_sum", BLOCK_BYTES, largest=False),
     Definition("brcb", "brcb", _UNARY, _brcb, same_types(["fp16", "bf16", "fp32"], 2), _check_brcb),
-    Definition("UB>UB", "copy_ub", _UNARY, assign, same_types(ITEM_BYTES, 2), _check_lanewise),
+    Definition("UB>UB", "copy_ub", _UNARY, assign, same_types(ITEM_BYTES, 2), _check_lanewise, call="copy"),
     Definition("duplicate", "copy_ub", (_DST, NUMBER), assign, check=_check_lanewise),
     Definition(
         "gather", "gather", (_DST, reads("UB", aligned=False)), assign, same_types(ITEM_BYTES, 2), _check_gather

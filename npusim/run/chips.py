@@ -110,7 +110,8 @@ def _derive(data: Mapping[str, Any], reading: tuple[str, ...], is_preset: bool =
     except ConfigError as error:
         error.key = error.key if error.place else ("base", *error.key)
         raise
-    return validated(type(inherited), _merged(inherited.model_dump(), own, ()))
+    merged = _merged(inherited.model_dump(), own, ())
+    return validated(family_of(merged).hardware, merged)
 
 
 def _merged(base: Mapping[str, Any], own: Mapping[str, Any], key: Key) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     BeforeValidator,
     Field,
+    GetJsonSchemaHandler,
+    GetPydanticSchema,
     SerializeAsAny,
     Tag,
     ValidationError,
@@ -71,11 +73,15 @@ class Simulation(Section):
     estimate: bool = Field(False, description="Sample a long timing-only run, where that is safe")
 
 
+def _any_family(schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+    return {"anyOf": [handler(family.hardware.__pydantic_core_schema__) for family in FAMILIES.values()]}
+
+
 class Config(Section):
     """A validated config. It takes the keys of a config file; paths count from the current folder."""
 
     format: int = Field(FORMAT, description="The version of this file's layout")
-    hardware: SerializeAsAny[Hardware]
+    hardware: Annotated[SerializeAsAny[Hardware], GetPydanticSchema(get_pydantic_json_schema=_any_family)]
     kernel: SerializeAsAny[Kernel]
     inputs: Inputs = Field(default_factory=Inputs)
     simulation: Simulation = Field(default_factory=Simulation)

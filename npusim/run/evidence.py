@@ -73,7 +73,7 @@ def _name(kernel: Any) -> str:
 
 
 def nearest(case: Case) -> list[Timing]:
-    """The rows of the same kernel and style: those of the same regime if there are any, and then of the same schedule."""
+    """Of the rows of this kernel and style, those of the same regime are preferred, and then of the same schedule."""
     rows = [row for row in timings() if row.case[:3] == case[:3] and case.extension in ("", row.case.extension)]
     for matches in (
         lambda row: row.case.whole_chip == case.whole_chip,
@@ -115,4 +115,5 @@ def _sentence(case: Case, rows: Sequence[Timing]) -> str:
     regime = f"{'the whole chip' if timed.whole_chip else 'few cores'}, {length}"
     unlike = "" if (timed.whole_chip, timed.long) == (case.whole_chip, case.long) else ", unlike this run"
     count = f"{len(rows)} published timing{'s' * (len(rows) > 1)}"
-    return f"{level}: {mean_error_percent(rows):.0f}% off on average and {worst:.0f}% at worst, in {count} ({regime}{unlike})"
+    errors = f"{mean_error_percent(rows):.0f}% off on average and {worst:.0f}% at worst"
+    return f"{level}: {errors}, in {count} ({regime}{unlike})"

@@ -36,7 +36,7 @@ def kernel_class(name: Any, family: str = "") -> tuple[str, type[Kernel]]:
             module, _, class_name = target.partition(":")
             return known, getattr(importlib.import_module(module), class_name)
     if family in BY_FAMILY:
-        problem = f"must be {', '.join(BY_FAMILY[family])} on a {family} chip; other kernels are written for Ascend"
+        problem = f"must be {', '.join(BY_FAMILY[family])}: the {family} family runs no other kernel"
         raise ConfigError(problem, value=name)
     file, _, class_name = str(anchored(name, None)).rpartition(":")
     if not file.endswith(".py"):

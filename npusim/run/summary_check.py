@@ -55,6 +55,7 @@ def check_summary(summary: dict[str, Any]) -> None:
             if errors["relative_rms_error"] is not None:  # both are null for an output that is not finite
                 _check(errors, {"max_abs_error": _NUMBER}, ("numerics", key, name))
     _check(summary.get("warnings", []), [str], ("warnings",))
+    _check((summary["critical_path"] or {}).get("started_cycles", 0), _NUMBER, ("critical_path", "started_cycles"))
     family = family_of_run(summary)
     _check(summary, {"config": {"hardware": {family.groups_key: int}}})
     for finding in summary["findings"]:

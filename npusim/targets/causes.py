@@ -20,9 +20,14 @@ COMMON_CAUSES = {
         "GM latency",
         "#8C564B",
         "Keep more transfers in flight: load earlier, into more buffers.",
-        ("gm_to_*.latency_cycles", "*_to_gm.latency_cycles", "hbm_latency_cycles", "tma_*", "load_*"),
+        ("gm_to_*.latency_cycles", "*_to_gm.latency_cycles", "hbm_latency_cycles"),
     ),
-    "l2_read": Cause("L2 read bandwidth", "#C98BB0", "Reuse more of what is in L1 or UB already.", ("l2_read_*",)),
+    "l2_read": Cause(  # also the time of writes, where they share this bandwidth
+        "L2 bandwidth",
+        "#C98BB0",
+        "Reuse more of what the core has loaded, pass narrower results through GM, and align rows to 512 bytes.",
+        ("l2_read_*", "l2_load_slowdown", "l2_split_cycles"),
+    ),
     "l2_write": Cause(
         "L2 write bandwidth", "#882255", "Write fewer or narrower intermediate results to GM.", ("l2_write_*",)
     ),

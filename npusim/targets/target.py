@@ -1,9 +1,9 @@
 """What the simulator needs to know about a family of chips."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatch
-from typing import Annotated, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from pydantic import Field
 
@@ -11,11 +11,14 @@ from npusim.engine.events import PipeId
 from npusim.engine.machine import Machine
 from npusim.engine.memory import MemorySpec
 from npusim.fields import Cycles, Number, Rate, Section
+from npusim.isa.instruction import Definition, Instruction
 from npusim.isa.tile import Layout
+from npusim.program.cost import TICKS_PER_CYCLE, Cost
 from npusim.targets.causes import Cause
 
 Kib = Annotated[int, Field(ge=1, le=2**20), Number]
 CoreCount = Annotated[int, Field(ge=1, le=1024), Number]
+Rule = Callable[..., Cost]  # of the chip and an instruction's operands
 Utilisation = tuple[dict[str, float], dict[str, dict[str, list[int]]]]
 
 
@@ -32,7 +35,7 @@ class Hardware(Section):
     hbm_gb_per_s: Rate = Field(description="Sustained read rate; write-backs share it")
     hbm_latency_cycles: Cycles = Field(description="Extra latency of a read that misses L2")
     l2_mib: Rate
-    l2_read_bytes_per_cycle: Rate = Field(description="Limit on reads alone, for the whole chip")
+    l2_read_bytes_per_cycle: Rate = Field(description="For the whole chip; on Ascend presets, writes share it")
     l2_write_bytes_per_cycle: Rate = Field(description="Limit on writes alone, for the whole chip")
 
     @property
@@ -73,6 +76,8 @@ class Target(ABC, Generic[H]):
     groups_key: ClassVar[str]  # the hardware key that counts core groups
     reference_preset: ClassVar[str]
     inherited_keys: ClassVar[tuple[str, ...]] = ()  # a chip file that lacks them gets those of the reference preset
+    instructions: ClassVar[Mapping[str, Definition]]
+    cost_rules: ClassVar[Mapping[str, Rule]]  # by cost class
     layouts: ClassVar[Mapping[str, Layout]]  # of a core's buffers
     line_bytes: ClassVar[int]  # of L2
     fitted_ranges: ClassVar[Mapping[str, tuple[float, float]]]  # the constants that `calibrate` fits
@@ -96,6 +101,15 @@ class Target(ABC, Generic[H]):
     def cause_of(cls, key: str) -> str | None:
         """The cause of the critical path that a hardware key belongs to."""
         return next((name for name, cause in cls.causes.items() if any(fnmatch(key, p) for p in cause.constants)), None)
+
+    def instruction(self, key: str, operands: Sequence[Any]) -> tuple[Instruction, Cost]:
+        definition = self.instructions[key]
+        bound = definition.bind(operands, getattr(self.chip, "saturate", False))
+        return bound, self.cost_rules[definition.cost_class](self.chip, *operands)
+
+    def launch_ticks(self, time_us: float) -> int:
+        """A core starts on a whole cycle."""
+        return round(time_us * self.chip.clock_mhz) * TICKS_PER_CYCLE
 
     @property
     def memory(self) -> MemorySpec:

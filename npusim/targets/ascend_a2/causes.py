@@ -23,12 +23,6 @@ CAUSES = COMMON_CAUSES | {
     "l0c_to_l1": Cause("L0C to L1 (FIX)", "#8C8C3A", "", ("l0c_to_l1.*",)),
     "l1_to_l0a": Cause("L1 to L0A (MTE1)", "#B8C4EE", _LARGER_L0, ("l1_to_l0a.*",)),
     "l1_to_l0b": Cause("L1 to L0B (MTE1)", "#7788CC", _LARGER_L0, ("l1_to_l0b.*",)),
-    "l2": Cause(
-        "L2 bandwidth",
-        "#AA4477",
-        "Reuse more of what is in L1 or UB, pass narrower results through GM, and align rows to 512 bytes.",
-        ("l2_bytes_per_cycle", "l2_load_slowdown", "l2_split_cycles"),
-    ),
     "direct": Cause("direct cube-vector path", "#999933", "Pass narrower types.", ("cube_vector_*",), "the"),
     "scalar": Cause("scalar issue", "#555555", "Use fewer, larger instructions.", ("*issue_cycles", "scalar_access_*")),
     "ai_cpu": Cause("AI CPU", "#B8A100", "Fewer, larger tasks need less scheduling.", ("ai_cpu.*",), "the"),

@@ -26,12 +26,13 @@ class VectorCost(Section):
     latency_cycles: Cycles
 
 
-# There is a key for each cost class of the vector table. One that no preset has a figure for costs as a plain copy.
-_PLAIN: Any = VectorCost, Field(default_factory=lambda: VectorCost(fp32_cycles=1, fp16_cycles=1, latency_cycles=24))
+# There is a key for each cost class of the vector table.
 if TYPE_CHECKING:
     VectorCosts = Any
 else:
-    VectorCosts = create_model("VectorCosts", __base__=Section, **{d.cost_class: _PLAIN for d in vector.TABLE.values()})
+    VectorCosts = create_model(
+        "VectorCosts", __base__=Section, **{d.cost_class: VectorCost for d in vector.TABLE.values()}
+    )
 
 
 class AiCpu(Section):
@@ -72,8 +73,8 @@ class Chip(Hardware):
     l0c_kib: Kib
     ub_kib: Kib
 
-    l2_bytes_per_cycle: Rate | None = Field(None, description="Limit on reads and writes together, for the whole chip")
-    l2_partitions: CoreCount = Field(1, description="Consecutive core groups share that limit in this many equal parts")
+    l2_shared_by_writes: bool = Field(False, description="Writes take their part of l2_read_bytes_per_cycle too")
+    l2_partitions: CoreCount = Field(1, description="Consecutive core groups share that rate in this many equal parts")
     l2_load_slowdown: Cycles = Field(0, description="How much longer a port takes when its partition is fully loaded")
     l2_load_window_cycles: Rate = Field(1000, description="Time constant of the moving average of that load")
     l2_split_cycles: Cycles = Field(0, description="Time of all of L2 per extra piece of a burst that is not aligned")

@@ -1,19 +1,17 @@
-"""The pipe and the time of each cost class. A class that has no rule here is one of the vector unit's."""
+"""The pipe and the time of each cost class."""
 
-from collections.abc import Callable
 from math import prod
-from typing import Any
 
+from npusim.isa import vector
 from npusim.isa.instruction import require
 from npusim.isa.tile import BLOCK_BYTES, FRACTAL_ROWS, Tile, ceil_div
 from npusim.program.cost import Cost, GmAccess, ticks
 from npusim.program.signals import SCALAR
 from npusim.targets.ascend_a2.chip import Chip, LocalPath
 from npusim.targets.ascend_a2.vector_costs import vector_cost
+from npusim.targets.target import Rule
 
 _FRACTAL_MACS = 16**3
-
-Rule = Callable[..., Cost]  # of the chip and the instruction's operands
 
 
 def _gm(pipe: str, cause: str, port: str, by_row: bool = False) -> Rule:
@@ -53,7 +51,12 @@ def _mmad(chip: Chip, c: Tile, a: Tile, b: Tile) -> Cost:
     return Cost("M", "cube", ticks(cycles + chip.mmad_gap_cycles), ticks(chip.mmad_latency_cycles))
 
 
-_RULES: dict[str, Rule] = {
+def _vector(cost_class: str) -> Rule:
+    return lambda chip, *operands: vector_cost(chip, cost_class, *operands)
+
+
+RULES: dict[str, Rule] = {
+    **{each.cost_class: _vector(each.cost_class) for each in vector.TABLE.values()},
     "gm_to_ub": _gm("MTE2", "gm_to_ub", "gm_to_ub"),
     "ub_to_gm": _gm("MTE3", "ub_to_gm", "ub_to_gm"),
     "gm_to_l1": _gm("MTE2", "gm_to_l1", "gm_to_l1"),
@@ -69,7 +72,3 @@ _RULES: dict[str, Rule] = {
     "mmad": _mmad,
     "scalar": lambda chip, *operands: Cost(SCALAR, "scalar", ticks(chip.scalar_access_cycles)),
 }
-
-
-def cost_of(chip: Chip, cost_class: str, *operands: Any) -> Cost:
-    return _RULES[cost_class](chip, *operands) if cost_class in _RULES else vector_cost(chip, cost_class, *operands)

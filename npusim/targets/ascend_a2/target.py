@@ -1,23 +1,19 @@
 """The family's cores, how they are connected and launched, and how its profiler describes them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
-from typing import Any
 
 from npusim.engine.events import PipeId
 from npusim.engine.machine import Machine
 from npusim.isa import cube, moves, scalar, vector
-from npusim.isa.instruction import Instruction
 from npusim.isa.tile import BLOCK_BYTES, FRACTAL_ROWS, Layout
 from npusim.program.cores import CoreKind, CoreSpec, Route
-from npusim.program.cost import TICKS_PER_CYCLE, Cost, ticks
+from npusim.program.cost import ticks
 from npusim.program.signals import SCALAR
 from npusim.targets.ascend_a2.causes import CAUSES
 from npusim.targets.ascend_a2.chip import Chip
-from npusim.targets.ascend_a2.costs import cost_of
+from npusim.targets.ascend_a2.costs import RULES
 from npusim.targets.target import Compute, Ratio, Target, Utilisation
-
-INSTRUCTIONS = cube.TABLE | moves.TABLE | scalar.TABLE | vector.TABLE
 
 _CUBE_PIPES, _VECTOR_PIPES = ("MTE2", "MTE1", "M", "FIX"), ("MTE2", "V", "MTE3")
 _LAYOUTS = {
@@ -48,7 +44,7 @@ _FITTED_RANGES = {
     "hbm_latency_cycles": (100, 500),
     "hbm_write_cost": (1, 3),
     "same_address_cycles": (0, 1),
-    "l2_bytes_per_cycle": (2700, 4320),
+    "l2_read_bytes_per_cycle": (2700, 4320),
     "l2_load_slowdown": (0, 1),
     "l2_split_cycles": (0, 1),
     "port_split_cycles": (0, 8),
@@ -67,6 +63,8 @@ class AscendA2(Target[Chip]):
     groups_key = "cube_cores"
     reference_preset = "ascend-910b2"
     inherited_keys = ("vector_costs",)
+    instructions = cube.TABLE | moves.TABLE | scalar.TABLE | vector.TABLE
+    cost_rules = RULES
     layouts = _LAYOUTS
     line_bytes = 512
     fitted_ranges = _FITTED_RANGES
@@ -82,13 +80,13 @@ class AscendA2(Target[Chip]):
     def __init__(self, chip: Chip) -> None:
         super().__init__(chip)
         self.control = CoreKind(
-            "control",
-            (),
-            self._instruction,
-            "ai_cpu",
-            ticks(chip.issue_cycles),
-            ticks(chip.flag_issue_cycles),
-            chip.scalar_access_cycles,
+            name="control",
+            pipes=(),
+            instruction=self.instruction,
+            issue_cause="ai_cpu",
+            issue_ticks=ticks(chip.issue_cycles),
+            flag_issue_ticks=ticks(chip.flag_issue_cycles),
+            scalar_access_cycles=chip.scalar_access_cycles,
             flag_ids=8,
             cross_ids=16,
             cross_limit=15,
@@ -106,10 +104,6 @@ class AscendA2(Target[Chip]):
             overlapping_pipes=("V",),
         )
 
-    def _instruction(self, key: str, operands: Sequence[Any]) -> tuple[Instruction, Cost]:
-        definition = INSTRUCTIONS[key]
-        return definition.bind(operands, self.chip.saturate), cost_of(self.chip, definition.cost_class, *operands)
-
     def cores(
         self, kinds: Collection[str], groups: int, controls: int = 0, rank: int = 0, prefix: str = ""
     ) -> Iterator[CoreSpec]:
@@ -123,9 +117,9 @@ class AscendA2(Target[Chip]):
 
         def core(name: str, kind: CoreKind, index: int, sub_index: int, routes: dict[int, Route]) -> CoreSpec:
             group, partners = rank * self.groups + index, routes[2].receivers if routes else ()
-            start_us = first_us + (0 if kind is self.control else index * dispatch_us)
-            launch_ticks = round(start_us * chip.clock_mhz) * TICKS_PER_CYCLE
-            return CoreSpec(name, kind, launch_ticks, group, group, index, sub_index, rank, routes, partners)
+            start = self.launch_ticks(first_us + (0 if kind is self.control else index * dispatch_us))
+            numbers = {"group": group, "cluster": group, "index": index, "sub_index": sub_index, "rank": rank}
+            return CoreSpec(name, kind, start, **numbers, routes=routes, partners=partners)
 
         latency = max(1, ticks(chip.cross_core_cycles))
         cubes = tuple(f"{prefix}cube{index}" for index in range(groups))

@@ -1,12 +1,11 @@
 """The time of each of the GPU's cost classes. The agent that issues an instruction decides its pipe."""
 
-from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 from npusim.isa.tile import Tile, ceil_div
 from npusim.program.cost import Cost, GmAccess, GmPort, ticks
 from npusim.targets.hopper.gpu import Gpu
+from npusim.targets.target import Rule
 
 # Instructions per element, as counted in the main loop of fmha_v2. A maximum issues at half rate.
 _MAX_AND_FMA, _MASK, _CONVERT = 3, 2.25, 1
@@ -54,7 +53,7 @@ def _gm(gpu: Gpu, cause: str, tile: Tile, latency_cycles: float) -> Cost:
     return Cost("", cause, gm=GmAccess(tile, cause == "reg_to_gm", port))
 
 
-_RULES: dict[str, Callable[..., Cost]] = {
+RULES: dict[str, Rule] = {
     "tma": lambda gpu, dst, src: _gm(gpu, "gm_to_smem", src, gpu.tma_latency_cycles),
     "ldgsts": lambda gpu, dst, src: _gm(gpu, "gm_to_smem", src, gpu.load_latency_cycles),
     "store": lambda gpu, dst, *_: _gm(gpu, "reg_to_gm", dst, 0),  # nothing waits for a store to arrive
@@ -80,7 +79,3 @@ _RULES: dict[str, Callable[..., Cost]] = {
     "unpack_fp4": lambda gpu, dst, *_: _fp32(gpu, _fragment(dst) * _UNPACK),
     "block_scales": lambda gpu, scales, values: _fp32(gpu, _fragment(values) * (2 + _UNPACK)),  # packing included
 }
-
-
-def cost_of(gpu: Gpu, cost_class: str, *operands: Any) -> Cost:
-    return _RULES[cost_class](gpu, *operands)

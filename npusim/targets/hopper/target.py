@@ -1,16 +1,14 @@
 """A resident thread block (CTA) is a core, its agents are pipes, and an SM is a core group."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 from npusim.engine.events import PipeId
 from npusim.engine.machine import Machine
-from npusim.isa.instruction import Instruction
 from npusim.isa.tile import Layout
 from npusim.program.cores import CoreKind, CoreSpec, Route
-from npusim.program.cost import TICKS_PER_CYCLE, Cost, ticks
+from npusim.program.cost import ticks
 from npusim.targets.causes import COMMON_CAUSES, Cause
-from npusim.targets.hopper.costs import cost_of
+from npusim.targets.hopper.costs import RULES
 from npusim.targets.hopper.gpu import Gpu
 from npusim.targets.hopper.instructions import TABLE
 from npusim.targets.target import Compute, Ratio, Target, Utilisation
@@ -21,6 +19,7 @@ _RATIOS = {f"{unit}_ratio": Ratio("SM", unit, f"{unit:<6}") for unit in _UNITS}
 _OVERLAP = "Overlap the softmax with matmuls, as style fa3 does."
 _LESS_WORK = "Only less work shortens it: look for padding and masked tiles."
 _CAUSES = COMMON_CAUSES | {
+    "gm_latency": COMMON_CAUSES["gm_latency"]._replace(constants=("tma_*", "load_*", "hbm_latency_cycles")),
     "tensor": Cause("tensor cores", "#332288", _LESS_WORK, ("tensor_flops_per_cycle", "wgmma_*"), "the"),
     "fp32": Cause("FP32 work", "#DDCC77", _OVERLAP, ("fp32_per_cycle", "*_fixed_cycles")),
     "mufu": Cause("exponentials (MUFU)", "#999933", _OVERLAP, ("mufu_per_cycle",)),
@@ -50,6 +49,8 @@ class Hopper(Target[Gpu]):
     hardware = Gpu
     groups_key = "sms"
     reference_preset = "h100-sxm"
+    instructions = TABLE
+    cost_rules = RULES
     layouts = _LAYOUTS
     line_bytes = 512  # the model's unit of residency; the GPU's own lines have 128 bytes
     fitted_ranges = _FITTED_RANGES
@@ -61,19 +62,26 @@ class Hopper(Target[Gpu]):
     main_pipes_text = "the warpgroups of each SM, and their matmuls"
     matmul_text = "the tensor rate"
 
-    def _instruction(self, key: str, operands: Sequence[Any]) -> tuple[Instruction, Cost]:
-        return TABLE[key].bind(operands), cost_of(self.chip, TABLE[key].cost_class, *operands)
-
     def ctas(self, pipes: tuple[str, ...], clusters: int, cluster_size: int) -> Iterator[CoreSpec]:
         """They fill the SMs round-robin. Issue is free, because on a GPU each agent has its own program."""
-        kind, sms = CoreKind("cta", pipes, self._instruction, "cta_start"), self.groups
-        launch_ticks = round(self.chip.launch_us * self.chip.clock_mhz) * TICKS_PER_CYCLE
+        kind, sms = CoreKind("cta", pipes, self.instruction, "cta_start"), self.groups
+        launch_ticks = self.launch_ticks(self.chip.launch_us)
         for cluster in range(clusters):
             slots = range(cluster * cluster_size, (cluster + 1) * cluster_size)
             names = tuple(f"sm{slot % sms}.cta{slot // sms}" for slot in slots)
             routes = {0: Route(names, names, max(1, ticks(self.chip.cluster_latency_cycles)))}
             for place, (slot, name) in enumerate(zip(slots, names, strict=True)):
-                yield CoreSpec(name, kind, launch_ticks, slot % sms, cluster, cluster, place, 0, routes, names)
+                yield CoreSpec(
+                    name,
+                    kind,
+                    launch_ticks,
+                    group=slot % sms,
+                    cluster=cluster,
+                    index=cluster,
+                    sub_index=place,
+                    routes=routes,
+                    partners=names,
+                )
 
     def utilisation(self, machine: Machine) -> Utilisation:
         """A ratio is the share of the time after the launch for which a unit was held, over the SMs that had work."""
