@@ -140,11 +140,12 @@ def test_a_graph_gives_what_its_tasks_give_in_order(steps, groups, free):
             core.copy(rows[out], ub[0])
 
         tasks = [Task("", "vector", call(subtract, out, a, b), (rows[a], rows[b]), (rows[out],)) for out, a, b in steps]
-        graph.start(launch, tasks, FREE if free else None)
+        graph.start(launch, tasks)
 
     rows = np.random.default_rng(0).random((6, 8), np.float32)
     kernel = sketch(start, {"rows": Input((6, 8), "fp32")}, {"rows": Output((6, 8), "fp32")})
-    result = npusim.simulate(config(kernel, {"cube_cores": groups}), {"rows": rows})
+    costs = dict.fromkeys(("dispatch_cycles", "poll_cycles", "release_cycles"), 0) if free else {}
+    result = npusim.simulate(config(kernel, {"cube_cores": groups, "ai_cpu": costs}), {"rows": rows})
     for out, a, b in steps:
         rows[out] = rows[a] - rows[b]
     assert np.array_equal(result.outputs["rows"], rows)

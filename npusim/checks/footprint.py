@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from npusim.engine.l2 import burst_starts
+from npusim.engine.requests import burst_starts
 from npusim.errors import Location
 from npusim.isa.tile import Tile
 from npusim.program.ops import Op

@@ -102,7 +102,7 @@ def held_out_shifts(
         )
         return np.asarray(found.x)
 
-    with_all, shifts = fitted_without(()), {}
+    with_all, shifts = fitted_without(()), dict[str, float]()
     for members in groups.values():
         change = np.exp(slopes @ (fitted_without(members) - with_all))
         shifts |= {point.id: float(change[owners.index(point)]) for point in members}
