@@ -13,6 +13,6 @@ class WrongAnswer(Doubling):
             core.sync("MTE2_V", 0)
             core.muls(row, row, 2.0 if self.fixed else 2.01)
             core.sync("V_MTE3", 0)
-            core.copy(y, row)
+            core.copy(y, row)  # <- mismatch
 
         launch.start(vector=program, groups=1)

@@ -1,4 +1,4 @@
-"""Finds the parts of outputs that no instruction writes. It needs no values."""
+"""Finds the parts of outputs that no instruction writes, and what wrote a given byte. It needs no values."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -53,3 +53,28 @@ class Coverage(Observer):
                 ]
                 findings[name] = Finding("uninitialized", problem, (gap, *writers[:_WRITERS_SHOWN]))
         return findings
+
+
+class LastWriters(Observer):
+    """For some bytes of GM, each given as (tensor's name, offset): the last instruction that wrote it, and its core."""
+
+    def __init__(self, wanted: Iterable[tuple[str, int]]) -> None:
+        self._wanted = list(wanted)
+        self._found: dict[tuple[str, int], tuple[Op, str]] = {}
+
+    def executed(self, event: Executed) -> None:
+        if not ((transfer := event.step.transfer) and transfer.write):
+            return
+        tile = transfer.access.tile
+        for name, byte in self._wanted:
+            if name == tile.region.name and 0 <= (offset := byte - tile.address(event.registers)) < tile.span_bytes:
+                cell, bit = divmod(offset, CELL_BYTES)
+                if dict(cell_masks(Pattern.of(tile), 0)).get(cell, 0) >> bit & 1:
+                    self._found[name, byte] = event.step.runs[0], event.pipe.core.name
+
+    def location(self, name: str, byte: int, nbytes: int) -> Location:
+        buffer, span = f"GM {name}", (byte, byte + nbytes)
+        if (name, byte) not in self._found:
+            return Location(buffer=buffer, byte_range=span, note="no instruction writes that element")
+        op, core = self._found[name, byte]
+        return op.location(core, buffer=buffer, byte_range=span, note="writes that element")

@@ -46,7 +46,11 @@ class Kernel(Section):
         """Raises ConfigError, with the table's name and the entry's index as its key, for a bad entry."""
 
     def reference(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
-        """The outputs in float64, by the plainest method. They only check the simulated ones."""
+        """The outputs in float64, by the plainest method. They only check the simulated ones.
+
+        Errors are relative to the RMS of their row. Where that is the wrong scale, as when large terms cancel, add
+        the entry "NAME.scale": the size of the terms of each element, in any shape that broadcasts to the output's.
+        """
         return {}
 
     def flops(self) -> tuple[int, str]:

@@ -37,9 +37,10 @@ class Table(Input):
 
 @dataclass(frozen=True)
 class Output:
-    """A tensor that the kernel writes. It passes if its RMS error is within `tolerance` of the reference's RMS.
+    """A tensor that the kernel writes. `tolerance` bounds its RMS error, relative to the reference's RMS.
 
-    The default tolerance follows the type: 0.2% for fp16, 1% for bf16, 0.01% for fp32, none for integers.
+    Each row and each element has a limit too, which follows from it: see docs/debugging.md. The default tolerance
+    follows the type: 0.2% for fp16, 1% for bf16, 0.01% for fp32. For the other types it is 0, which means exact.
     """
 
     shape: Shape

@@ -171,9 +171,12 @@ def _numerics(numerics: dict[str, Any] | None) -> Text:
         for name, errors in numerics[key].items():
             figures = "not finite"
             if errors["relative_rms_error"] is not None:
+                limit = errors.get("relative_rms_limit") or errors["tolerance"]  # older runs lack the newer keys
                 figures = (
-                    f"RMS error {errors['relative_rms_error']:.3%} (limit {errors['tolerance'] * 100:g}%), "
+                    f"RMS error {errors['relative_rms_error']:.3%} (limit {limit * 100:.3g}%), "
                     f"largest {errors['max_abs_error']:.2g}"
                 )
+                if share := errors.get("worst_row_share_of_limit"):
+                    figures += f"; worst row at {share:.0%} of its limit"
             text.append(printable(f"\n{name} against {against}: {figures}"))
     return text

@@ -13,10 +13,10 @@ from npusim.lang import Input, Output, Table
 from npusim.run.config import Config
 from npusim.targets import target_of
 
-# Measured peaks: a trace as it is recorded and then packed; an output with its float64 reference;
+# Measured peaks: a trace as it is recorded and then packed; an output with its reference and scale;
 # a table as it is drawn and as the Python numbers that programs read.
 _TRACE_BYTES_PER_INSTRUCTION = 80
-_CHECK_BYTES_PER_ELEMENT = 24
+_CHECK_BYTES_PER_ELEMENT = 32
 _TABLE_BYTES_PER_ELEMENT = 64
 
 

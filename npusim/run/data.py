@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from npusim.checks.numerics import TOLERANCE, compare, not_finite
+from npusim.checks.coverage import LastWriters
+from npusim.checks.numerics import Expected, Mismatch, compare, not_finite, tolerance_of
 from npusim.checks.provenance import Provenance
 from npusim.engine.device import Device
+from npusim.engine.events import Observer
 from npusim.errors import Finding, fault
 from npusim.isa.dtypes import Array, numpy_dtype, pack_fp4, unpack_fp4, widen
 from npusim.lang.contracts import checked_call
@@ -19,6 +21,8 @@ from npusim.observe.values import Memory, Values, unwritten
 from npusim.program.plan import LaunchPlan
 from npusim.run.binding import Binding
 from npusim.targets import target_of
+
+_SCALE = ".scale"  # in the result of `Kernel.reference`, it follows the name of an output
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
@@ -63,7 +67,7 @@ class Data:
         progress("making inputs", None)
         inputs = {name: binding.value(name) for name in binding.inputs}
         self._before = {name: inputs[name].copy() for name in binding.outputs if name in inputs}
-        self._reference: Mapping[str, Array] = {}
+        self._reference: Mapping[str, Expected] = {}
         if binding.config.simulation.check:  # now, since the kernel may update an input in place
             progress("computing the reference", None)
             with kernel_code():
@@ -72,15 +76,18 @@ class Data:
         self._gm = {name: device.gm[tile.region.allocation] for name, tile in plan.tensors.items()}
         self.values = Values(Memory(device.gm, plan.buffers.peaks()))
 
-    def _checked(self, reference: Mapping[str, Array]) -> dict[str, Array]:
+    def _checked(self, reference: Mapping[str, Array]) -> dict[str, Expected]:
         shapes = {name: output.shape for name, output in self._binding.outputs.items()}
+        scales = {name: reference[name + _SCALE] for name in shapes if name in reference and name + _SCALE in reference}
+        checked = {}
         for name, array in reference.items():
+            if name not in shapes and str(name).removesuffix(_SCALE) in scales:
+                continue
             if np.shape(array) != shapes.get(name):
-                raise fault(
-                    "illegal",
-                    f"the reference has {name} of shape {np.shape(array)}; the outputs are {shapes}",
-                )
-        return {name: np.array(array) for name, array in reference.items()}  # copied, in case one is an input
+                raise fault("illegal", f"the reference has {name} of shape {np.shape(array)}; the outputs are {shapes}")
+            scale = _broadcast_scale(name, scales[name], shapes[name]) if name in scales else None
+            checked[name] = Expected("the float64 reference", np.array(array), scale)  # copied, in case it is an input
+        return checked
 
     def outputs(self) -> dict[str, Array]:
         """bf16, fp8 and fp4, which numpy lacks, come back exactly as float32."""
@@ -95,34 +102,38 @@ class Data:
         return outputs
 
     def verdict(
-        self, outputs: Mapping[str, Array], gaps: Mapping[str, Finding], trace_back: Callable[[], Provenance]
+        self,
+        outputs: Mapping[str, Array],
+        gaps: Mapping[str, Finding],
+        trace_back: Callable[[], Provenance],
+        run_again: Callable[[Observer], None],
     ) -> tuple[dict[str, Any], list[Finding]]:
         """The summary's `numerics`, whose `passed` is null if there was nothing to compare with.
 
         An output that is not finite, or has `gaps` that were never written, is not also called a mismatch.
+        `trace_back` and `run_again` repeat the launch, so they are called only to explain a finding.
         """
         numerics: dict[str, Any] = {"passed": None, "outputs": {}, "expected": {}}
         findings: list[Finding] = []
         warnings: list[Finding] = []
+        mismatched: list[tuple[str, Mismatch]] = []
         check = self._binding.config.simulation.check
         for name, output in self._binding.outputs.items():
             values, before = outputs[name], self._before.get(name)
-            tolerance = TOLERANCE.get(output.dtype, 0.0) if output.tolerance is None else output.tolerance
+            tolerance = tolerance_of(output.dtype, output.tolerance)
             mismatches, wanted = [], None
-            for key, against, golden in (
-                ("expected", "inputs.expected", self._binding.expected),
-                ("outputs", "the float64 reference", self._reference),
-            ):
-                if name in golden:
-                    wanted = golden[name]
-                    numerics[key][name], more = compare(name, values, wanted, before, tolerance, against)
-                    mismatches += more
+            for key, expected in self._expected(name).items():
+                wanted = expected.values
+                numerics[key][name], more = compare(name, values, expected, output.dtype, tolerance, before)
+                mismatches += more
             moved = before is not None and not tolerance and wanted is not None and not mismatches
             wrong = None if moved else not_finite(values, before, wanted)
             # Unwritten bytes read as -1 in an integer type, but a cast makes them 0.
             doubtful = values.dtype.kind in "ib" and (mismatches or wanted is None) and (check or (values == -1).any())
             causes = trace_back().findings(self._plan.tensors[name], wrong) if wrong is not None or doubtful else []
-            findings += [gaps[name], *causes] if name in gaps else causes or mismatches
+            findings += [gaps[name], *causes] if name in gaps else causes
+            if name not in gaps and not causes:
+                mismatched += [(name, each) for each in mismatches]
             if (
                 check
                 and wanted is None
@@ -132,9 +143,41 @@ class Data:
                 # Only a reference could say whether minus infinity is meant.
                 found = trace_back().findings(self._plan.tensors[name], odd)
                 warnings += [replace(each, severity="warning") for each in found]
+        if mismatched:
+            findings += self._with_writers(mismatched, run_again)
         if findings or numerics["outputs"] or numerics["expected"]:
             numerics["passed"] = not findings
         return numerics, findings + warnings
+
+    def _expected(self, name: str) -> dict[str, Expected]:
+        """What an output is compared with, by its key in the summary. The user's values get the reference's scale."""
+        found = {"outputs": self._reference[name]} if name in self._reference else {}
+        if name not in self._binding.expected:
+            return found
+        scale = found["outputs"].scale if found else None
+        return {"expected": Expected("inputs.expected", self._binding.expected[name], scale, rounded=True), **found}
+
+    def _with_writers(
+        self, mismatched: list[tuple[str, Mismatch]], run_again: Callable[[Observer], None]
+    ) -> list[Finding]:
+        places = []
+        for name, mismatch in mismatched:
+            tile = self._plan.tensors[name]
+            element = mismatch.element // 2 if self._binding.outputs[name].dtype == "fp4" else mismatch.element
+            places.append((name, element * tile.item_bytes, tile.item_bytes))
+        run_again(writers := LastWriters(place[:2] for place in places))
+        return [
+            Finding("mismatch", mismatch.message, (writers.location(*place),))
+            for (_, mismatch), place in zip(mismatched, places, strict=True)
+        ]
+
+
+def _broadcast_scale(name: str, scale: Array, shape: tuple[int, ...]) -> Array:
+    try:
+        return np.broadcast_to(np.array(scale, np.float32), shape)
+    except (TypeError, ValueError):
+        problem = f"the reference's {name}{_SCALE} must be numbers that broadcast to the shape of {name}, {shape}"
+        raise fault("illegal", f"{problem}; got {getattr(scale, 'shape', scale)!r}") from None
 
 
 def _read_only(arrays: Mapping[str, Array]) -> dict[str, Array]:

@@ -4,7 +4,7 @@ import gc
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -123,7 +123,7 @@ class Execution:
             gaps = self._simulate(binding, plan, device, [data.values])
             self.outputs = data.outputs()
             self.facts["numerics"], findings = data.verdict(
-                self.outputs, gaps, cache(lambda: self._trace_back(binding, gaps))
+                self.outputs, gaps, cache(lambda: self._trace_back(binding, gaps)), partial(self._run_again, binding)
             )
         self.findings += findings
 
@@ -175,6 +175,11 @@ class Execution:
         values.finish()
         gaps.update(coverage.findings())
         return provenance
+
+    def _run_again(self, binding: Binding, observer: Observer) -> None:
+        """Repeats the launch without values."""
+        plan = prepare(binding, self.tables)
+        self._device(binding, plan).launch(plan.programs, [observer], progress=self._reporter("tracing bad values"))
 
     def _reporter(self, doing: str) -> Callable[[int], None]:
         total = self.instructions

@@ -6,6 +6,7 @@ import numpy as np
 
 from npusim.lang import Array
 
+from ..error_scale import output_scale, score_errors, score_scale
 from ..paging import cached_rows
 from .keys import SINK_LEAD, AttentionKeys
 
@@ -16,29 +17,39 @@ def attention(problem: AttentionKeys, inputs: Mapping[str, Array]) -> dict[str, 
     group, q = problem.group_heads, inputs["qkv" if problem.kv_layout == "packed" else "q"][..., : problem.head_dim]
     shape = (len(q), problem.heads)
     out, top, total = np.zeros((*shape, problem.value_dim)), np.zeros(shape), np.zeros(shape)
+    out_scale, score_error = np.zeros(out.shape, np.float32), np.zeros(shape)
     sinks = inputs["sinks"].astype(np.float64) if problem.sinks else np.full(problem.heads, -np.inf)
     for sequence, (q_len, kv_len) in enumerate(zip(problem.q_lens, problem.kv_lens, strict=True)):
         step, first = max(16, _SCORES_AT_ONCE // max(1, kv_len * group)), problem.first_tokens[sequence]
         for kv_head in range(problem.num_kv_heads):
             k = _cache(problem, inputs, "k", sequence, kv_head)[:, : problem.head_dim]
             v = _cache(problem, inputs, "v", sequence, kv_head)[:, : problem.value_dim]
+            key_squares, value_squares = np.einsum("kd,kd->k", k, k), v * v
             heads = slice(kv_head * group, (kv_head + 1) * group)
             for start in range(0, q_len, step):
                 queries = np.arange(start, min(start + step, q_len))
                 rows, visible = (first + queries, heads), _visible(problem, inputs, sequence, queries)
                 seen = np.flatnonzero(visible.any(axis=0))
                 keys = slice(seen[0], seen[-1] + 1) if seen.size else slice(0)
-                scores = np.tensordot(q[rows].astype(np.float64) * problem.score_gain, k[keys].T, 1)
+                scaled_q = q[rows].astype(np.float64) * problem.score_gain
+                scores = np.tensordot(scaled_q, k[keys].T, 1)
                 if problem.softcap:
                     scores = problem.softcap * np.tanh(scores / problem.softcap)
                 np.copyto(scores, -np.inf, where=~visible[:, None, keys])
                 weights, top[rows], total[rows] = _softmax(scores, sinks[heads])
                 out[rows] = np.tensordot(weights, v[keys], 1)
+                score_error[rows] = error = score_errors(scaled_q, key_squares[keys])
+                out_scale[rows] = output_scale(weights, total[rows], value_squares[keys], error, problem.dtype)
     outputs = {"o": out * problem.out_gain / np.where(total == 0, 1, total)[..., None]}
+    outputs["o.scale"] = out_scale * problem.out_gain
     if problem.return_lse:
         outputs["lse"] = (top + np.log(np.where(total == 0, 1, total))) / (np.log(2) if problem.lse_base == 2 else 1)
+        outputs["lse.scale"] = score_scale(score_error)
     if problem.return_softmax_stats:
         outputs["softmax_stats"] = np.stack([top, total], axis=-1)
+        outputs["softmax_stats.scale"] = (
+            np.stack([np.ones(shape), total], axis=-1) * score_scale(score_error)[..., None]
+        )
     return outputs
 
 

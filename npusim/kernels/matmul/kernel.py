@@ -40,7 +40,10 @@ class Matmul(Problem):
         return space | {"tile_order": ("m_outer", "n_outer")}
 
     def reference(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
-        return {"c": np.asarray(inputs["a"], np.float64) @ np.asarray(inputs["b"], np.float64)}
+        a, b = np.asarray(inputs["a"], np.float64), np.asarray(inputs["b"], np.float64)
+        # No partial sum exceeds the product of the norms. They are fp32, so a small part of that covers their errors.
+        rows, columns = (np.sqrt(np.einsum("ik,ik->i", each, each)).astype(np.float32) for each in (a, b.T))
+        return {"c": a @ b, "c.scale": np.outer(rows * 2**-8, columns)}
 
     def instruction_estimate(self) -> int:
         schedule = self.schedule

@@ -50,7 +50,8 @@ class Add(Kernel):
         return {"z": Output((self.length,), self.dtype)}
 
     def reference(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
-        return {"z": np.add(inputs["x"], inputs["y"], dtype=np.float64)}
+        """Each sum is rounded only once, so it needs no scale besides its own size."""
+        return {"z": np.add(inputs["x"], inputs["y"], dtype=np.float64), "z.scale": np.zeros(())}
 
     def instruction_estimate(self) -> int:
         return 4 * ceil_div(self.length, self.schedule.tile)

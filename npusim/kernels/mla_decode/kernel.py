@@ -37,7 +37,7 @@ class MlaDecode(Problem):
         return {"kv_splits": ("auto", *range(1, 9), 10, 12, 16, 20, 24, 32, 48)}
 
     def reference(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
-        return {"o": attention(self, inputs)}
+        return attention(self, inputs)
 
     def instruction_estimate(self) -> int:
         if self.heads == TASK_ROWS:

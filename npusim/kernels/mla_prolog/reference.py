@@ -23,12 +23,16 @@ def prolog(problem: Problem, inputs: Mapping[str, Array]) -> dict[str, Array]:
     kv = _project(x, inputs, "w_dkv_kr")
     latents = _rms_norm(kv[:, :KV_RANK], inputs["gamma_ckv"], problem.eps_ckv)
     heads, rows = (problem.batch, problem.q_len, problem.heads), problem.cache_rows(inputs["cache_index"])
-    return {
+    outputs = {
         "q": np.stack(absorbed, axis=1).reshape(*heads, KV_RANK),
         "q_rope": _rope(q[..., NOPE_DIM:], cos[:, None], sin[:, None]).reshape(*heads, ROPE_DIM),
-        "kv_cache": _scatter(problem, inputs["kv_cache"], rows, latents),
-        "rope_cache": _scatter(problem, inputs["rope_cache"], rows, _rope(kv[:, KV_RANK:], cos, sin)),
     }
+    for name, values in (("kv_cache", latents), ("rope_cache", _rope(kv[:, KV_RANK:], cos, sin))):
+        outputs[name] = _scatter(problem, inputs[name].astype(np.float64), rows, values)
+        if problem.cache_mode == "pa_nz":  # the last axis then mixes tokens, and each has a scale of its own
+            rms = np.broadcast_to(np.sqrt((values**2).mean(axis=1, keepdims=True)), values.shape)
+            outputs[f"{name}.scale"] = _scatter(problem, np.zeros(inputs[name].shape, np.float32), rows, rms)
+    return outputs
 
 
 def _project(rows: Array, inputs: Mapping[str, Array], name: str) -> Array:
@@ -61,8 +65,8 @@ def _rope(rows: Array, cos: Array, sin: Array) -> Array:
     return rotated
 
 
-def _scatter(problem: Problem, before: Array, rows: Array, values: Array) -> Array:
-    cache, width = before.astype(np.float64), values.shape[1]
+def _scatter(problem: Problem, cache: Array, rows: Array, values: Array) -> Array:
+    width = values.shape[1]
     rows, values = rows[rows >= 0], values[rows >= 0]
     if problem.cache_mode == "pa_nz":
         page, slot = np.divmod(rows, problem.page_size)

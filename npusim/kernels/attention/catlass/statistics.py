@@ -47,7 +47,8 @@ class Statistics:
     def of_part(self, maxima: Tile, sums: Tile, part_max: Tile, part_lse: Tile) -> None:
         """Stores what the merge needs to weigh one part of a split. The sink is left to the merge."""
         self.begin(maxima, sums)
-        self.find_lse()
+        self.core.ln(self.lse, self.total)
+        self.core.barrier("V")
         self.store(part_max, self.top)
         self.store(part_lse, self.lse)
 

@@ -27,7 +27,8 @@ _STYLES: dict[str, type[Short | WarpSpecialized | Xqa]] = {
     "xqa": Xqa,
 }
 _WIDEST_HEAD = 256
-_FP8_TOLERANCE = 0.04  # rounding to fp8's three bits costs 2.7% RMS
+_FP8_TOLERANCE = 0.04  # rounding P to fp8's three bits costs 2.7% RMS
+_FP4_TO_FP8_TOLERANCE = 0.069  # K and V are rounded to fp8 as well
 
 
 class HopperAttention(Problem):
@@ -69,18 +70,20 @@ class HopperAttention(Problem):
 
     def outputs(self, inputs: Mapping[str, Input]) -> dict[str, Output]:
         outputs = super().outputs(inputs)
-        # Count the roundings to fp8: one of P, one each of K and V if they come from fp4, and one of O.
-        if roundings := (self.dtype == "fp8") * (3 if self.quantized else 1) + (self.out_dtype == "fp8"):
-            outputs["o"] = replace(outputs["o"], tolerance=round(_FP8_TOLERANCE * roundings**0.5, 3))
-        if self.dtype == "fp8" and self.quantized:  # the rounding of K also changes the statistics
-            outputs |= {name: replace(each, tolerance=outputs["o"].tolerance) for name, each in outputs.items()}
+        # A user's expected values may leave out the rounding of K and V. Beside a rounding to fp4, it is small.
+        if self.dtype == "fp8" and self.quantized and self.out_dtype != "fp4":
+            outputs = {name: replace(each, tolerance=_FP4_TO_FP8_TOLERANCE) for name, each in outputs.items()}
+        elif self.dtype == "fp8":
+            outputs["o"] = replace(outputs["o"], tolerance=_FP8_TOLERANCE)
         return outputs | fp4.outputs(outputs["o"]) if self.out_dtype == "fp4" else outputs
 
     def reference(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         if self.kv_dtype == "fp4":
-            inputs = {**inputs, **{pool: fp4.decoded(inputs, pool) for pool in POOLS}}
+            inputs = {**inputs, **{pool: fp4.decoded(inputs, pool, self.dtype) for pool in POOLS}}
         outputs = super().reference(inputs)
-        return outputs | fp4.encoded(outputs["o"]) if self.out_dtype == "fp4" else outputs
+        if self.out_dtype == "fp4":
+            outputs |= fp4.encoded(outputs["o"], outputs["o.scale"], self.outputs({})["o"].tolerance or 0)
+        return outputs
 
     def launch(self, launch: GpuLaunch) -> None:  # type: ignore[override]
         plan = Plan(self, self.schedule, launch.gpu, launch.tables)
