@@ -18,6 +18,7 @@ BUGS = {
     "flag_id_range": ("flag", "ids are 0 to 7"),
     "flag_left_set": ("flag", "MTE3_MTE2 0 is left set"),
     "flag_set_twice": ("flag", "MTE2_V 0 is set twice"),
+    "generator_not_run": ("illegal", "double is a generator, so it does nothing unless it is used with `yield from`"),
     "late_clear": ("race", "(WAW) on UB row"),
     "look_ahead_too_deep": ("race", '(WAR) on GM handoff: nothing orders these two. Use cross_set(id, "MTE2", mode=2)'),
     "misaligned": ("misaligned", "vector0.0, UB row bytes 400 to 1024"),
@@ -32,6 +33,7 @@ BUGS = {
     "padded_head": ("overflow", "padded to [2, 488, 112]"),
     "signal_too_early": ("race", '(RAW) on GM handoff: nothing orders these two. Use cross_set(id, "FIX", mode=2)'),
     "slot_never_freed": ("race", '(WAR) on UB slots: nothing orders these two. Use set_flag("V_MTE2", id)'),
+    "stale_stage": ("stale", "muls(UB row fp32[256] at byte 0, UB row fp32[256] at byte 0, 4) would be issued now"),
     "unwritten_sum": ("uninitialized", "axpy reads memory that nothing has written"),
     "wrong_answer": ("mismatch", "the RMS error is 0.500%"),
     "wrong_flag_id": ("deadlock", "sets MTE2_V 0, which no wait has taken"),
@@ -60,7 +62,7 @@ def test_a_bug_is_reported_at_its_lines_and_its_twin_is_clean(name):
         status, findings = run(name, *options)
         assert status == (0 if name in WARNINGS else 1)
         assert words in str(npusim.errors.Finding.from_dict(findings[0]))
-        if kind == "race" and not options:  # what a race does to the values depends on timing
+        if kind in ("race", "stale") and not options:  # they spoil the values too
             findings = [each for each in findings if each["kind"] not in ("mismatch", "uninitialized")]
         assert {each["kind"] for each in findings} == {kind}
         places = [at for each in findings for at in each["locations"] if at["file"]]

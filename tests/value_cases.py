@@ -53,7 +53,7 @@ def mutated(output, how, rng):
 
 
 def _kernels():
-    """Each built-in kernel in each of its types. Attention has a prefill beside a decode, whose rows are far smaller."""
+    """Each built-in kernel in each of its types. Attention has rows of few keys beside far smaller ones of many."""
     ragged = {"type": "flash_attention", "q_len": [6, 2], "kv_len": [6, 1500], "heads": 4, "kv_heads": 1}
     ragged |= {"mask": "causal"}
     statistics = {"return_lse": True, "return_softmax_stats": True}
@@ -84,12 +84,12 @@ def _kernels():
     yield "matmul fp32", NPU, {"type": "matmul", "out_dtype": "fp32", "m": 70, "n": 1, "k": 96}
     for dtype in ("fp16", "fp32"):
         yield f"add {dtype}", NPU, {"type": "add", "dtype": dtype, "length": 4096}
-    yield "copy", NPU, {"type": "copy", "rows": 8, "cols": 64, "direction": "write"}
+    yield "copy", NPU, {"type": "copy", "rows": 8, "cols": 64, "path": "ub_to_gm"}
     transfer = {"sender": 0, "receiver": 1, "source": [0, 1], "destination": [2, 3]}
     yield (
         "kv_shuffle",
         NPU | {"cube_cores": 8},
-        {"type": "kv_shuffle", "pages": 4, "kv_heads": 1, "page_size": 16, "transfers": [transfer]},
+        {"type": "kv_shuffle", "ranks": 2, "pages": 4, "kv_heads": 1, "page_size": 16, "transfers": [transfer]},
     )
 
 

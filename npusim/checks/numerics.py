@@ -83,7 +83,9 @@ def compare(
         counted = ((changed | written) & ~strayed).reshape(-1)
     errors = _Errors(actual, expected, dtype, tolerance, counted)
     rms_error, rms, scale, rounding = np.sqrt(errors.squares / max(errors.count, 1)).tolist()
-    limit, worst = max(tolerance * rms, tolerance * scale, rounding), errors.worst_row
+    limit, worst = max(tolerance * rms, rounding), errors.worst_row
+    if expected.scale is not None:  # errors of this scale average out only over many rows; one row may have twice it
+        limit = max(limit, max(tolerance * scale, rounding) * (1 + max(errors.rows, 1) ** -0.5))
     relative, relative_limit = (rms_error / rms, limit / rms) if rms else (rms_error, tolerance)
     if not rms_error <= limit or errors.wrong_rows:
         where = [int(i) for i in np.unravel_index(worst.element, actual.shape)]

@@ -3,13 +3,12 @@
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from inspect import GEN_CREATED, getgeneratorstate
 from math import copysign
 from typing import Any, NoReturn
 
 import numpy as np
 
-from npusim.errors import Location, fault
+from npusim.errors import fault
 from npusim.isa.register import Scalar
 from npusim.lang.flags import Flag
 from npusim.lang.sources import SKIPPED_FILES
@@ -40,7 +39,8 @@ def negative_zeros(values: Iterable[Any]) -> tuple[Any, ...]:
 
 
 def uses_zero(ops: Sequence[Op]) -> bool:
-    return any(op.instruction and 0 in op.instruction.sources for op in ops)
+    sources = (each for op in ops if op.instruction for each in op.instruction.sources)
+    return any(isinstance(each, float) and each == 0 for each in sources)
 
 
 class Core:
@@ -49,7 +49,10 @@ class Core:
     def __init__(self, spec: CoreSpec, memos: Memos) -> None:
         self._spec = spec
         self._builder = Builder(spec.kind, memos)
-        self._generator: tuple[Any, Site] | None = None  # the latest one that a method returned to the program
+        self._generators: list[
+            Any
+        ] = []  # those that were called with this core and have not started: see generators.py
+        self._stale_stages: Any = None  # the launch's StaleStages, if that check is on
 
     @property
     def index(self) -> int:
@@ -153,10 +156,3 @@ class Core:
     def _outside_stages(self, what: str) -> None:
         if self._builder.in_stage:
             raise fault("illegal", f"{what} is used in a stage, which other cores replay; pass it as an argument")
-
-    def _require_generator_used(self) -> None:
-        if self._generator and getgeneratorstate(self._generator[0]) == GEN_CREATED:
-            generator, (file, line) = self._generator
-            problem = f"{generator.__qualname__} does nothing unless it is used with `yield from`"
-            raise fault("illegal", problem, Location(file=file, line=line))
-        self._generator = None

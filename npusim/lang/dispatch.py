@@ -1,34 +1,20 @@
 """Assignment of work while the kernel runs. Use each method with `yield from`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterable
-from functools import wraps
-from typing import Any, Generic, TypeVar, cast
+from collections.abc import Generator, Iterable
+from typing import Any, Generic, TypeVar
 
 from npusim.lang.core import Core
+from npusim.lang.generators import tracked
 from npusim.lang.sources import caller
 from npusim.program.ops import Request
 from npusim.program.signals import SCALAR
 
 T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Generator[Any, Any, Any]])
 
 
 def request(core: Core, kind: Any, channel: Any = None, item: Any = None) -> Request:
     return Request(kind, core._builder.op(caller(), "wait", SCALAR, 0), channel, item)
-
-
-def needs_yield_from(method: F) -> F:
-    """For a generator method of (self, core, ...): a call without `yield from` is reported as a fault."""
-
-    @wraps(method)
-    def call(self: Any, core: Core, *arguments: Any, **keywords: Any) -> Any:
-        core._require_generator_used()
-        steps = method(self, core, *arguments, **keywords)
-        core._generator = steps, caller()
-        return steps
-
-    return cast(F, call)
 
 
 class TaskQueue(Generic[T]):
@@ -39,7 +25,7 @@ class TaskQueue(Generic[T]):
         self._given: dict[tuple[int, int], list[T | None]] = defaultdict(list)
         self._asked: Counter[Core] = Counter()
 
-    @needs_yield_from
+    @tracked
     def next(self, core: Core) -> Generator[Any, Any, T | None]:
         """The core's next task, or None. It asks once its scalar unit has issued all earlier work."""
         yield request(core, "catch_up")
@@ -56,12 +42,12 @@ class Channel(Generic[T]):
     def __init__(self, name: str) -> None:
         self.name = name
 
-    @needs_yield_from
+    @tracked
     def put(self, core: Core, item: T) -> Generator[Any, Any, None]:
         """Adds an item when the scalar unit gets here. To report finished work, use `barrier("ALL")` first."""
         yield request(core, "put", self, item)
 
-    @needs_yield_from
+    @tracked
     def get(self, core: Core) -> Generator[Any, Any, T]:
         """Stops issue until there is an item."""
         item: T = yield request(core, "get", self)

@@ -1,30 +1,27 @@
 """Runs a kernel's Python for the engine, and reports what goes wrong at the kernel's own lines."""
 
-import os
-import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from types import GeneratorType
 from typing import Any
 
 from npusim.errors import ConfigError, Finding, KernelFault, Location, fault
 from npusim.lang.core import Core
+from npusim.lang.generators import require_started
+from npusim.lang.sources import is_kernel_module
 from npusim.program.ops import Call, Program, Request
 
 _FRAMES_SHOWN = 6
-_BUILT_IN_KERNELS = f"{Path(__file__).parent.parent / 'kernels'}{os.sep}"
-_LIBRARIES = {"npusim", "numpy", "pydantic", "pydantic_core", *sys.stdlib_module_names}
 
 
 def drive(core: Core, program: Callable[[Any], Any]) -> Program:
     """Each time the program yields, passes on the calls that it has issued, and then its request."""
 
-    def take() -> list[Call]:
-        if core._generator:
-            core._require_generator_used()
+    def take(last: bool = False) -> list[Call]:
+        if core._generators:
+            require_started(core, last)
         return core._builder.take()
 
     try:
@@ -40,7 +37,7 @@ def drive(core: Core, program: Callable[[Any], Any]) -> Program:
                 steps.throw(fault("illegal", problem))  # thrown into the program, so that the fault has its line
             yield take()
             reply = (yield request) if isinstance(request, Request) else None
-        yield take()
+        yield take(last=True)
     except (ConfigError, MemoryError):
         raise
     except (Exception, SystemExit) as error:
@@ -63,8 +60,7 @@ def user_frames(error: BaseException) -> traceback.StackSummary:
     return traceback.StackSummary.extract(
         (frame, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_code.co_filename.startswith(_BUILT_IN_KERNELS)
-        or str(frame.f_globals.get("__name__")).partition(".")[0] not in _LIBRARIES
+        if is_kernel_module(frame.f_globals.get("__name__"))
     )
 
 

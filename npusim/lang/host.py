@@ -1,12 +1,17 @@
 """Runs a kernel's host code, which gives the plan of its launch."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 from npusim.errors import fault
 from npusim.isa.dtypes import Array
 from npusim.lang.driver import kernel_code
+from npusim.lang.generators import tracking
 from npusim.lang.kernel import Kernel
+from npusim.lang.launch import BaseLaunch
+from npusim.lang.stale_stages import Report, StaleStages
 from npusim.lang.tensors import Input, Output
 from npusim.program.plan import LaunchPlan
 from npusim.targets.target import Hardware, Target
@@ -30,4 +35,12 @@ def plan_launch(
     plan: LaunchPlan = launch._plan
     if not plan.programs:
         raise fault("illegal", "the kernel's launch method never calls launch.start")
+    plan.checked = partial(_checked, launch)
     return plan
+
+
+def _checked(launch: BaseLaunch[Any], report: Report) -> AbstractContextManager[None]:
+    stale_stages = StaleStages(report)
+    for core in launch._cores:
+        core._stale_stages = stale_stages
+    return tracking(launch._programs)

@@ -41,6 +41,7 @@ class BaseLaunch(Generic[T]):
         self._target, self._allocation_of = cast(T, target_of(chip)), allocation_of
         self._plan = LaunchPlan(Buffers(chip.buffer_bytes, self._target.layouts))
         self._cores: list[Core] = []
+        self._programs: list[Callable[[Any], Any]] = []
         self.tables, self.tensors = tables, self._plan.tensors
         for name, tensor in declared.items():
             dtype = "int8" if tensor.dtype == "fp4" else tensor.dtype
@@ -92,6 +93,7 @@ class BaseLaunch(Generic[T]):
 
     def _run(self, core: Core, program: Callable[[Any], Any]) -> None:
         self._cores.append(core)
+        self._programs.append(program)
         self._plan.programs[core._spec] = drive(core, program)
 
     def _before_start(self, what: str) -> None:

@@ -8,7 +8,8 @@ from npusim.errors import ConfigError, choices, fault
 from npusim.isa.instruction import checked_tile, require
 from npusim.isa.tile import Tile
 from npusim.lang.core import Core
-from npusim.lang.dispatch import Channel, needs_yield_from, request
+from npusim.lang.dispatch import Channel, request
+from npusim.lang.generators import tracked
 from npusim.lang.launch import Launch
 from npusim.lang.vector import VectorCore
 from npusim.program.cost import ticks
@@ -68,7 +69,7 @@ class SymmetricHeap:
 
     get = put  # the same instructions, with the source on another rank
 
-    @needs_yield_from
+    @tracked
     def relaunch(self, core: Core) -> Waiting:
         """Ends this launch of the core's rank and starts the next. Each of its cores must `yield from` it."""
         core.barrier("ALL")
@@ -94,7 +95,7 @@ class Signals:
         heap._signal_names.add(name)
         self._heap, self._name, self._count = heap, name, count
 
-    @needs_yield_from
+    @tracked
     def set(self, core: Core, rank: int, slot: int, value: int) -> Waiting:
         """The scalar unit overwrites a slot on `rank`. It does not wait for earlier copies."""
         word = self._word(rank, slot, value)
@@ -102,7 +103,7 @@ class Signals:
         core.scalar_work(accesses=1)
         yield request(core, "write_word", word, WordWrite(value, latency))
 
-    @needs_yield_from
+    @tracked
     def wait(self, core: Core, slot: int, value: int, *, at_least: bool = False) -> Waiting:
         """Stops issue until a slot of the core's own rank equals `value`, and leaves it so. Queued work goes on."""
         yield request(core, "wait_word", self._word(core.rank, slot, value), WordWait(value, at_least))

@@ -10,6 +10,7 @@ from typing import Any, ParamSpec
 from npusim.errors import KernelFault, fault
 from npusim.isa.register import Index, Register
 from npusim.lang.core import Core, negative_zeros, uses_zero
+from npusim.lang.stale_stages import MakeDraft, Watch
 from npusim.program.ops import Recording
 from npusim.program.recorder import Draft
 
@@ -21,6 +22,7 @@ class _Recorded:
     recording: Recording
     bounds: list[tuple[int, int, int]]  # (slot, lowest, highest) that keep every GM access in its tensor
     scalars: int
+    watch: Watch | None
 
 
 def stage(label: str | None = None, numbered_by: str = "") -> Callable[[Callable[P, None]], Callable[P, None]]:
@@ -67,8 +69,11 @@ def stage(label: str | None = None, numbered_by: str = "") -> Callable[[Callable
             stages = builder.memos.stages
             recorded = stages.get(key) or stages.get(signed_key := (key, negative_zeros(args[:at_indices])))
             if recorded is None:
-                recorded = _record(core, plain, shown, number_slot, args[:at_indices], groups, len(indices))
+                make_draft = functools.partial(_draft, plain, shown, number_slot, groups, len(indices))
+                recorded = _record(core, plain, make_draft, args[:at_indices], len(indices))
                 stages.keep(signed_key if uses_zero(recorded.recording.ops) else key, recorded)
+            elif recorded.watch:
+                recorded.watch.replayed(core, args[:at_indices])
             try:
                 registers: Any = tuple(map(operator.index, indices))  # numpy's integers would overflow
             except TypeError:
@@ -115,20 +120,21 @@ def _layout(function: Callable[..., None], signature: inspect.Signature) -> tupl
             f"stage {function.__name__} needs a parameter named core, its Index parameters last, "
             "none that is keyword-only, and *args only for Index"
         )
-    if inspect.isgeneratorfunction(function):
+    if inspect.isgeneratorfunction(inspect.unwrap(function)):
         raise TypeError(f"stage {function.__name__} cannot yield; only a core's program does")
     return names.index("core"), at_indices, groups[at_indices:]
 
 
-def _record(
-    core: Core,
+def _draft(
     function: Any,
     label: str,
     number_slot: int | None,
-    fixed: tuple[Any, ...],
     groups: list[Any],
     indices: int,
-) -> _Recorded:
+    core: Core,
+    fixed: tuple[Any, ...],
+) -> Draft:
+    """Runs the stage's function, and returns what it issued."""
     builder = core._builder
     outer, draft = builder.draft, Draft(indices)
     builder.draft, builder.in_stage, builder.number_slot = draft, True, number_slot
@@ -140,13 +146,19 @@ def _record(
     with core.labelled(label):
         function(*fixed, *arguments)
     builder.draft, builder.in_stage, builder.number_slot = outer, False, None
+    return draft
+
+
+def _record(core: Core, function: Any, make_draft: MakeDraft, fixed: tuple[Any, ...], indices: int) -> _Recorded:
+    draft = make_draft(core, fixed)
+    watch = core._stale_stages and Watch(core._stale_stages, function, draft.ops, make_draft)
     bounds: dict[int, tuple[int, int, int]] = {}
     for op in draft.ops:
         if op.cost.gm:
             for slot, _, lowest, highest in op.cost.gm.tile.terms:
                 _, low, high = bounds.get(slot, (slot, lowest, highest))
                 bounds[slot] = slot, max(low, lowest), min(high, highest)
-    return _Recorded(Recording(draft.ops), list(bounds.values()), len(draft.registers) - indices)
+    return _Recorded(Recording(draft.ops), list(bounds.values()), len(draft.registers) - indices, watch)
 
 
 def _out_of_bounds(recording: Recording, name: str, slot: int, value: int) -> KernelFault:

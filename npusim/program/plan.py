@@ -1,7 +1,9 @@
 """One launch, as a front end describes it and a device runs it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from typing import Any
 
 from npusim.isa.dtypes import Array
 from npusim.isa.tile import Tile
@@ -33,3 +35,5 @@ class LaunchPlan:
     tasks: int = 0
     flops: int | None = None
     rounds: Rounds | None = None
+    # Around a run, turns on the front end's own checks of the programs. Its argument collects their findings.
+    checked: Callable[[Any], AbstractContextManager[None]] = lambda report: nullcontext()

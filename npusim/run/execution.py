@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -153,7 +153,8 @@ class Execution:
         linked = self.tracer is not None and all(self.tracer.covers(core.group) for core in plan.programs)
         programs = {core: flags.watched(core, program) for core, program in plan.programs.items()}
         try:
-            machine = device.launch(programs, observers, linked, self._reporter("simulating"))
+            with plan.checked(self.tally.add) if simulation.hazards else nullcontext():
+                machine = device.launch(programs, observers, linked, self._reporter("simulating"))
         finally:
             self.machine = device.machine
         if not machine.finished:

@@ -4,6 +4,7 @@ They become modules of a private package. As a result, edits take effect in a ru
 have a `helpers.py`, and a user's file cannot hide a module of the same name from the rest of the program.
 """
 
+import ast
 import builtins
 import os
 import sys
@@ -15,6 +16,8 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
+
+from npusim.lang.generators import DECORATOR_NAME, tracked, with_tracking
 
 _PREFIX = "_npusim_kernel_"
 
@@ -63,10 +66,11 @@ _FINDER = _Finder()
 class _Loader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
         """Always compiles. Cached bytecode would miss an edit within the same second that keeps the file's size."""
-        return compile(Path(self.path).read_bytes(), self.path, "exec", dont_inherit=True)
+        tree = with_tracking(ast.parse(Path(self.path).read_bytes(), self.path))
+        return compile(tree, self.path, "exec", dont_inherit=True)
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
+        vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import, DECORATOR_NAME: tracked}
         super().exec_module(module)
 
     def _import(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:

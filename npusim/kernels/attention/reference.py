@@ -40,7 +40,7 @@ def attention(problem: AttentionKeys, inputs: Mapping[str, Array]) -> dict[str, 
                 out[rows] = np.tensordot(weights, v[keys], 1)
                 score_error[rows] = error = score_errors(scaled_q, key_squares[keys])
                 out_scale[rows] = output_scale(weights, total[rows], value_squares[keys], error, problem.dtype)
-    outputs = {"o": out * problem.out_gain / np.where(total == 0, 1, total)[..., None]}
+    outputs: dict[str, Array] = {"o": out * problem.out_gain / np.where(total == 0, 1, total)[..., None]}
     outputs["o.scale"] = out_scale * problem.out_gain
     if problem.return_lse:
         outputs["lse"] = (top + np.log(np.where(total == 0, 1, total))) / (np.log(2) if problem.lse_base == 2 else 1)

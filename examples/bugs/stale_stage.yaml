@@ -1,0 +1,3 @@
+hardware: ascend-910b2
+kernel:
+  type: stale_stage.py:StaleStage
