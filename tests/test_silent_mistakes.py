@@ -108,7 +108,7 @@ def test_a_change_that_cannot_be_watched_is_found_at_an_interval_and_changes_no_
             fill(core)
 
     fault = fault_of(source_of(program))
-    assert [(each.kind, "at call 42" in each.message) for each in fault.findings] == [("stale", True)]
+    assert [(each.kind, "at call 22" in each.message) for each in fault.findings] == [("stale", True)]
     assert len(runs) == 2  # once per core
     assert fault.result.summary["cycles"] == npusim.simulate(source_of(program, hazards=False)).cycles
 

@@ -80,14 +80,16 @@ def test_cache_rows_that_nothing_touches_may_hold_anything_and_hide_nothing(mode
         assert not cache.figures(actual=scaled)["passed"]
 
 
-@pytest.mark.parametrize("more", [{}, {"sinks": True, "return_lse": True}])
+@pytest.mark.parametrize("more", [{}, pytest.param({"sinks": True, "return_lse": True}, marks=SLOW)])
 def test_a_split_is_as_exact_as_the_whole_when_the_scores_are_huge(more):
     q, k = np.zeros((8, 2, 128)), np.random.default_rng(0).standard_normal((600, 1, 128))
     q[..., 0], k[..., 0] = 448, -1880
     inputs = {"q": q, "k": k} | ({"sinks": np.float32([-74440, -1e5])} if more else {})
     kernel = {"q_len": 8, "kv_len": 600, "heads": 2, "kv_heads": 1, "mask": "causal", "kv_layout": "separate"} | more
     whole, split = (
-        npusim.simulate(attention(out_dtype="fp32", schedule={"kv_splits": splits}, **kernel), inputs).outputs["o"]
+        npusim.simulate(
+            attention({"cube_cores": 2}, out_dtype="fp32", schedule={"kv_splits": splits}, **kernel), inputs
+        ).outputs["o"]
         for splits in (1, 2)
     )
     assert relative_rms(split, whole) < 1e-5
@@ -151,7 +153,7 @@ def copying(reference):
 
     kernel = sketch(launch, {"x": Input((40, 17), "fp32")}, {"y": Output((40, 17), "fp32")})
     type(kernel).reference = lambda self, inputs: reference(inputs["x"].astype(np.float64))
-    return config(kernel)
+    return config(kernel, trace=False)
 
 
 @pytest.mark.parametrize(("column", "text"), [(16, "y[:, 16:]"), (15, "y[:, :16]")])

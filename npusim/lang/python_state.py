@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
+from io import IOBase
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -58,6 +59,13 @@ class PythonState:
         self._readers += [each.__len__ for each in self._containers if _is_short(each)]
         self._values = list(map(operator.call, self._readers))
 
+    @cached_property
+    def iterators(self) -> list[Variable]:
+        """The variables that hold a generator or a library's iterator, whose position cannot be saved."""
+        found = ((each, type(each.read())) for each in self.variables)
+        iterators = ((each, kind) for each, kind in found if hasattr(kind, "__next__"))
+        return [each for each, kind in iterators if not (is_kernel_module(kind.__module__) or issubclass(kind, IOBase))]
+
     def changed(self) -> bool:
         """Whether a variable holds another object than when it was found. It is quick enough for each call."""
         try:
@@ -73,7 +81,7 @@ class PythonState:
         def restore() -> None:
             for container, copy in copies:
                 _refill(container, copy)
-            for variable, value in zip(self.variables, self._values, strict=False):
+            for variable, value in zip(self.variables, self._values, strict=False) if self.changed() else ():
                 if variable.read() is not value:
                     variable.write(value)
             for namespace, names in attributes:

@@ -1,12 +1,11 @@
 """Finds stages whose replays are stale, because they depend on something besides their arguments.
 
 A stage is recorded again when a variable that it can reach has changed. Not every change can be seen, so it is also
-recorded again at its first few calls, and then at growing intervals. The new ops are only compared: the first
+recorded again at its second call, and then at growing intervals. The new ops are only compared: the first
 recording is always the one that runs, so the check cannot change a time.
 """
 
 import inspect
-import io
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +19,6 @@ from npusim.isa.tile import Tile
 from npusim.lang.core import Core
 from npusim.lang.driver import kernel_code
 from npusim.lang.python_state import PythonState
-from npusim.lang.sources import is_kernel_module
 from npusim.program.ops import Op
 from npusim.program.recorder import Draft, Memo
 
@@ -86,7 +84,7 @@ class Watch:
         self._calls += 1
         reach = self._reach = self._reach or self._check.reach(self._function, fixed)
         if due := self._calls == self._next_call:
-            self._next_call = 3 * self._calls - 3  # 2, 3, 6, 15, 42, ...: powers of 2 would keep in step with buffers
+            self._next_call = 3 * self._calls + 1  # 2, 7, 22, 67, ...: powers of 2 would keep in step with buffers
         if self._code in self._check.reported or not (due or reach.changes < _MAX_CHANGES):
             return
         reach.refresh()
@@ -102,9 +100,8 @@ class Watch:
         restore, builder = state.saved(), core._builder
         outside = builder.draft, builder.in_stage, builder.number_slot, builder.label
         try:
-            for variable in state.variables:
-                if _is_library_iterator(variable.read()):
-                    variable.write(_IteratorStandIn())
+            for variable in state.iterators:
+                variable.write(_IteratorStandIn())
             with kernel_code():
                 ops = self._record(core, fixed).ops
         except _IteratorUsed:
@@ -127,11 +124,6 @@ class Watch:
                 lines = [op.location(core._spec.name, note=f"{_text(op)} {verb}") for op, verb in sides if op]
                 return Finding("stale", problem, tuple(lines))
         return None
-
-
-def _is_library_iterator(value: Any) -> bool:
-    kind = type(value)
-    return hasattr(kind, "__next__") and not is_kernel_module(kind.__module__) and not isinstance(value, io.IOBase)
 
 
 def _objects(arguments: Sequence[Any]) -> Iterator[Any]:
