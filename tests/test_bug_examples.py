@@ -18,7 +18,7 @@ BUGS = {
     "flag_id_range": ("flag", "ids are 0 to 7"),
     "flag_left_set": ("flag", "MTE3_MTE2 0 is left set"),
     "flag_set_twice": ("flag", "MTE2_V 0 is set twice"),
-    "generator_not_run": ("illegal", "double is a generator, so it does nothing unless it is used with `yield from`"),
+    "generator_not_run": ("illegal", "double does nothing unless it is used with `yield from`"),
     "late_clear": ("race", "(WAW) on UB row"),
     "look_ahead_too_deep": ("race", '(WAR) on GM handoff: nothing orders these two. Use cross_set(id, "MTE2", mode=2)'),
     "misaligned": ("misaligned", "vector0.0, UB row bytes 400 to 1024"),

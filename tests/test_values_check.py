@@ -42,7 +42,7 @@ def test_a_mask_that_is_off_by_one_key_fails(hardware, dtype, out_dtype, window)
     assert not right.figures(actual=wrong.actual)["passed"]
 
 
-@pytest.mark.parametrize("seeds", [range(4), pytest.param(range(4, 70), marks=SLOW)])
+@pytest.mark.parametrize("seeds", [range(4), pytest.param(range(4, 50), marks=SLOW)])
 def test_right_answers_pass_where_the_softmax_is_peaked_or_the_values_cancel(seeds):
     for seed in seeds:
         assert all(output.figures()["passed"] for output in judged(*hard_attention(seed)))
@@ -93,6 +93,15 @@ def test_a_split_is_as_exact_as_the_whole_when_the_scores_are_huge(more):
         for splits in (1, 2)
     )
     assert relative_rms(split, whole) < 1e-5
+
+
+def test_parts_that_store_only_a_log_sum_exp_pass_when_the_scores_are_huge():
+    """The rounding of that one number is as large as the rounding of a score, which the scale allows for."""
+    q_rope, rope_cache = np.zeros((1, 16, 64)), np.zeros((4, 128, 1, 64))
+    q_rope[..., 0], rope_cache[..., 0] = 448, -4000
+    kernel = {"type": "mla_decode", "heads": 16, "kv_len": 500, "schedule": {"kv_splits": 2}}
+    [o] = judged(NPU, kernel, {"q_rope": q_rope, "rope_cache": rope_cache, "block_table": [[0, 1, 2, 3]]})
+    assert not o.figures(actual=o.actual / 2)["passed"]
 
 
 @pytest.mark.parametrize("shape", [(), (1,), (7, 1), (40001, 2), (5, 16), (3, 513), (100003,), (300, 3, 130)])

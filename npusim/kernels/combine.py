@@ -97,10 +97,11 @@ class Combine:
         core.barrier("V")
         self.spread(core, self.max, heads, parts)
         with core.chained():
-            core.sub(lse, lse, weights)  # the largest is never added back: that would round the total to its spacing
-            core.exp(weights, lse)
+            core.sub(weights, lse, weights)
+            core.exp(weights, weights)
             core.repeat_sum(total, weights)
             core.ln(total, total)
+            core.add(total, total, largest)
         self.spread(core, self.total, heads, parts)
         with core.chained():
             core.sub(weights, lse, weights)

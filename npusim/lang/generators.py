@@ -59,8 +59,8 @@ def require_started(core: Core, last: bool) -> None:
     ]
     for each in core._generators:
         if last or sys.getrefcount(each.generator) <= 2:  # `each` and the argument
-            name = each.generator.__name__
-            problem = f"{name} is a generator, so it does nothing unless it is used with `yield from`"
+            name = each.generator.__qualname__.rpartition("<locals>.")[2]
+            problem = f"{name} does nothing unless it is used with `yield from`"
             raise fault("illegal", problem, Location(file=each.site.file, line=each.site.line))
 
 

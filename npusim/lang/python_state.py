@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from io import IOBase
+from itertools import chain
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -44,6 +45,10 @@ class PythonState:
     def __init__(self, roots: Iterable[Any]) -> None:
         self.variables: list[Variable] = []
         self._containers: list[Any] = []
+        # What `changed` reads. Most variables are in a dict, and reading those needs no function of their own.
+        self._dicts: list[dict[Any, Any]] = []
+        self._keys: list[Any] = []
+        self._readers: list[Callable[[], Any]] = []
         self._seen: dict[int, Any] = {}  # by id; keeping the object keeps its id unique
         self._globals: set[tuple[int, str]] = set()
         self._names: set[str] = set(_IMPLICIT_NAMES)
@@ -55,9 +60,8 @@ class PythonState:
                     self._seen[id(value)] = value
                     self._visit(value)
             self._follow_attributes()
-        self._readers = [each.read for each in self.variables]
         self._readers += [each.__len__ for each in self._containers if _is_short(each)]
-        self._values = list(map(operator.call, self._readers))
+        self._values = list(self._watched_values())
 
     @cached_property
     def iterators(self) -> list[Variable]:
@@ -69,19 +73,20 @@ class PythonState:
     def changed(self) -> bool:
         """Whether a variable holds another object than when it was found. It is quick enough for each call."""
         try:
-            return not all(map(operator.is_, map(operator.call, self._readers), self._values))
+            return not all(map(operator.is_, self._watched_values(), self._values))
         except (AttributeError, IndexError, ValueError):  # a variable was deleted
             return True
 
     def saved(self) -> Callable[[], None]:
-        """Returns a function that undoes the changes from now on. Call it only while `changed` is false."""
+        """Returns a function that undoes the changes from now on."""
+        values = [each.read() for each in self.variables]
         copies = [(each, each.copy()) for each in self._containers]
         attributes = [(vars(each), set(vars(each))) for each, _ in self._owners if _has_own_dict(each)]
 
         def restore() -> None:
             for container, copy in copies:
                 _refill(container, copy)
-            for variable, value in zip(self.variables, self._values, strict=False) if self.changed() else ():
+            for variable, value in zip(self.variables, values, strict=True):
                 if variable.read() is not value:
                     variable.write(value)
             for namespace, names in attributes:
@@ -90,14 +95,24 @@ class PythonState:
 
         return restore
 
-    def _add(self, read: Callable[[], Any], write: Callable[[Any], None]) -> None:
+    def _watched_values(self) -> Iterator[Any]:
+        return chain(map(dict.get, self._dicts, self._keys), map(operator.call, self._readers))
+
+    def _add(self, read: Callable[[], Any], write: Callable[[Any], None], watched: bool = True) -> None:
         with suppress(ValueError):  # a closure's variable that has no value yet
             self._pending.append(read())
             self.variables.append(Variable(read, write))
+            self._readers += [read] * watched
 
-    def _add_item(self, container: Any, key: Any) -> None:
-        read = dict.get if isinstance(container, dict) else operator.getitem  # a defaultdict would add a missing key
-        self._add(partial(read, container, key), partial(operator.setitem, container, key))
+    def _add_item(self, container: Any, key: Any, watched: bool = True) -> None:
+        write = partial(operator.setitem, container, key)
+        if not isinstance(container, dict):
+            self._add(partial(operator.getitem, container, key), write)
+            return
+        self._add(partial(dict.get, container, key), write, watched=False)  # indexing a defaultdict could add the key
+        if watched:
+            self._dicts.append(container)
+            self._keys.append(key)
 
     def _add_attribute(self, owner: Any, name: str) -> None:
         self._add(partial(getattr, owner, name), partial(object.__setattr__, owner, name))
@@ -130,7 +145,7 @@ class PythonState:
         for name in names:
             if name in namespace and (id(namespace), name) not in self._globals:
                 self._globals.add((id(namespace), name))
-                self._add_item(namespace, name)
+                self._add_item(namespace, name, watched=not _is_definition(namespace[name]))
 
     def _visit_items(self, value: Any) -> None:
         if isinstance(value, np.ndarray) and (value.size > _MAX_ARRAY_ELEMENTS or not value.flags.writeable):
@@ -148,11 +163,17 @@ class PythonState:
             for name in unnamed & self._names:
                 unnamed.remove(name)
                 if isinstance(owner, type):
-                    self._add(partial(vars(owner).get, name), partial(setattr, owner, name))
+                    read = partial(vars(owner).get, name)
+                    self._add(read, partial(setattr, owner, name), watched=not _is_definition(read()))
                 elif name in getattr(owner, "__dict__", ()):
                     self._add_item(vars(owner), name)
                 elif hasattr(owner, name):
                     self._add_attribute(owner, name)
+
+
+def _is_definition(value: Any) -> bool:
+    """Whether a global or a class's attribute is a function, a class, a module or the like, which nothing rebinds."""
+    return isinstance(value, type | ModuleType) or hasattr(type(value), "__get__")
 
 
 def _is_short(container: Any) -> bool:
