@@ -65,7 +65,9 @@ class Scalar:
 
     def __eq__(self, other: object) -> bool:
         """It is known not to be a tile or None, so a list of operands can be searched."""
-        return self._unknown() if isinstance(other, Number | Scalar) else NotImplemented
+        if isinstance(other, Number | Scalar):
+            self._unknown()
+        return NotImplemented
 
     __hash__ = object.__hash__
     __bool__ = __lt__ = __le__ = __gt__ = __ge__ = _unknown
