@@ -9,7 +9,8 @@ from support import config, fault_of, sketch
 import npusim
 from npusim.isa.dtypes import narrow, widen
 from npusim.isa.tile import Region, Tile, dense_strides
-from npusim.lang import Channel, Index, Input, Output, stage
+from npusim.lang import Channel, Flag, Index, Input, Output, stage
+from npusim.targets import FAMILIES
 
 
 def test_fp16_conversions_equal_numpys_bit_for_bit():
@@ -254,3 +255,34 @@ def test_an_output_that_is_never_written(dtype, hazards):
     kernel = sketch(lambda launch: launch.start(vector=lambda core: None), outputs={"y": Output((8,), dtype)})
     [finding] = fault_of(config(kernel, hazards=hazards)).findings
     assert (finding.kind, finding.message[:38]) == ("uninitialized", "8 of 8 elements of y are never written")
+
+
+def test_every_cost_class_has_a_rule():
+    for family in FAMILIES.values():
+        assert {each.cost_class for each in family.instructions.values()} == set(family.cost_rules)
+
+
+READY = Flag("MTE2_V", 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda core, x, n: core.copy(x, x[:8]), "copy: "),
+        (lambda core, x, n: core.add(x, x, n), "add: the types must match"),
+        (lambda core, x, n: core.sync(READY, 5), "has its ids already"),
+        (lambda core, x, n: core.set("MTE2_V", 0), "set, wait and flags_free take a Flag; got 'MTE2_V'"),
+        (lambda core, x, n: core.set_flag(READY), "set_flag and wait_flag take a pair and ids"),
+    ],
+)
+def test_a_message_names_the_call_that_was_wrong(mistake, message):
+    def launch(launch):
+        tiles = [launch.buffer("UB", dtype, (64,), dtype) for dtype in ("fp32", "int32")]
+        launch.start(vector=lambda core: mistake(core, *tiles), groups=1)
+
+    with pytest.raises(npusim.KernelFault, match=message):
+        npusim.simulate(config(sketch(launch)))
+
+
+def test_a_flag_can_be_unpacked():
+    assert list(READY) == [READY[0], READY[1]]

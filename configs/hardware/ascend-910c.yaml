@@ -3,7 +3,7 @@ format: 1
 name: ascend-910c
 base: ascend-910b2
 
-hbm_gb_per_s: {value: 1265, grade: guess, source: "79% of the 1600 in CM, as the 910B1 reaches"}
+hbm_gb_per_s: {value: 1265, grade: guess, source: "79% of the 1600 in CM, about the share that the 910B1 reaches"}
 
 links:
   topology: {value: switch, grade: spec, source: LINK}

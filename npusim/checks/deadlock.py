@@ -152,7 +152,7 @@ def _finding(root: list[_Wait], is_cycle: bool, stuck: int) -> Finding:
     else:
         why = "no core sets it" if first.pipe.stuck else "no core puts one"
         if first.word_wait:
-            why = "no core of any rank is going to make it so"
+            why = "no core on any rank will write that value"
         if first.setter and first.sets:
             why = f"{_name(first.setter)} has run out of sets for it"
         elif first.setter:

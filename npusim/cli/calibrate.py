@@ -33,6 +33,7 @@ def calibrate(
     from npusim.explore import calibration
     from npusim.explore.measurements import read_measurements
     from npusim.explore.points import published
+    from npusim.explore.prediction import constant
 
     if out.suffix.lower() not in (".yaml", ".yml"):
         raise ConfigError("must end in .yaml or .yml", value=str(out), place="--out")
@@ -55,7 +56,7 @@ def calibrate(
     rows = [["Constant", "Before", "Fitted", ""]]
     for key, value in fit.constants.items():
         note = "at the end of its range" if key in fit.at_limit else ""
-        rows.append([key, f"{calibration.constant(chip, key):g}", f"{value:g}", note])
+        rows.append([key, f"{constant(chip, key):g}", f"{value:g}", note])
     print(columns("<>><", *rows))
     print(f"\nPoints: {len(points)}. Mean error in time: {fit.error.before:.1%} before, {fit.error.after:.1%} after.")
     if len(points) < len(fit.constants):

@@ -2,9 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
-from typing import Any
-
-from simpy import Event
 
 from npusim.engine.events import Observer, PipeId
 from npusim.engine.exchange import Exchange, Timestamps
@@ -58,15 +55,6 @@ class Machine:
 
     def run(self) -> None:
         """Runs until no pipe can go on. A deadlock ends in the same way: see `finished`."""
-        schedule = self.env.schedule
-
-        def schedule_unless_interrupted(event: Event, *arguments: Any, **keywords: Any) -> None:
-            """SimPy schedules a process that Ctrl-C has ended, and runs the others first. They may never yield."""
-            if event.triggered and isinstance(event.value, KeyboardInterrupt):
-                raise event.value
-            schedule(event, *arguments, **keywords)
-
-        self.env.schedule = schedule_unless_interrupted  # type: ignore[method-assign]
         for core in self.cores.values():
             for pipe in core.pipes.values():
                 self.env.process(pipe.run())

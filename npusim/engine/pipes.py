@@ -27,6 +27,12 @@ _INSTRUCTIONS_PER_REPORT = 5000
 
 
 class Clock(Environment):
+    def schedule(self, event: Event, *arguments: Any, **keywords: Any) -> None:
+        """SimPy would schedule a process that Ctrl-C has ended, and run the others first. They may never yield."""
+        if event.triggered and isinstance(event.value, KeyboardInterrupt):
+            raise event.value
+        super().schedule(event, *arguments, **keywords)
+
     def schedule_at(self, event: Event, priority: int, tick: int) -> None:
         """As `schedule`, with an absolute time."""
         heappush(self._queue, (tick, priority, next(self._eid), event))  # type: ignore[misc]

@@ -33,7 +33,7 @@ class Register:
         raise fault(
             "illegal",
             "an Index argument is not known while its stage is recorded. It can index a GM tensor, with a "
-            "constant added or a positive one multiplied in; work out anything else before the call, or "
+            "constant added, or multiplied by a positive constant; compute anything else before the call, or "
             "annotate the argument as int",
         )
 

@@ -24,8 +24,17 @@ Program = Generator[Any, Any, None]
 _FLOATS = float, np.floating
 
 
-def _no_id() -> NoReturn:
+def _refuse_without_ids(pair: object) -> NoReturn:
+    if isinstance(pair, Flag):
+        raise fault("flag", f"set_flag and wait_flag take a pair and ids; give {pair} to set or wait")
     raise fault("flag", "a flag needs an id, as in set_flag('MTE2_V', 0)")
+
+
+def _require_named(flag: object) -> Flag:
+    if not isinstance(flag, Flag):
+        problem = f"set, wait and flags_free take a Flag; got {flag!r}. For a pair and an id, use set_flag or wait_flag"
+        raise fault("flag", problem)
+    return flag
 
 
 def negative_zeros(values: Iterable[Any]) -> tuple[Any, ...]:
@@ -49,9 +58,7 @@ class Core:
     def __init__(self, spec: CoreSpec, memos: Memos) -> None:
         self._spec = spec
         self._builder = Builder(spec.kind, memos)
-        self._generators: list[
-            Any
-        ] = []  # those that were called with this core and have not started: see generators.py
+        self._generators: list[Any] = []  # called with this core, and not started yet: see generators.py
         self._stale_stages: Any = None  # the launch's StaleStages, if that check is on
 
     @property
@@ -68,26 +75,28 @@ class Core:
 
     def set_flag(self, pair: str, *ids: int) -> None:
         """Sets each flag, such as ("MTE2_MTE1", 0), once the first pipe's earlier work is done."""
-        for flag_id in ids or _no_id():
+        for flag_id in ids or _refuse_without_ids(pair):
             self._issue(Builder.flag, "set", pair, flag_id)
 
     def wait_flag(self, pair: str, *ids: int) -> None:
         """Holds the second pipe until each flag is set, and clears it."""
-        for flag_id in ids or _no_id():
+        for flag_id in ids or _refuse_without_ids(pair):
             self._issue(Builder.flag, "wait", pair, flag_id)
 
     def set(self, *flags: Flag) -> None:
         """`set_flag` for each named flag."""
-        for flag in flags:
+        for flag in map(_require_named, flags):
             self.set_flag(flag.pair, *flag.ids)
 
     def wait(self, *flags: Flag) -> None:
         """`wait_flag` for each named flag."""
-        for flag in flags:
+        for flag in map(_require_named, flags):
             self.wait_flag(flag.pair, *flag.ids)
 
     def sync(self, pair: str | Flag, flag_id: int | None = None) -> None:
         """A set followed at once by its wait. It takes a named flag, or a pair and an id."""
+        if isinstance(pair, Flag) and flag_id is not None:
+            raise fault("flag", f"{pair} has its ids already; write sync(FLAG), or sync(FLAG[i]) for one of them")
         pair, ids = (pair.pair, pair.ids) if isinstance(pair, Flag) else (pair, () if flag_id is None else (flag_id,))
         self.set_flag(pair, *ids)
         self.wait_flag(pair, *ids)

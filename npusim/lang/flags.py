@@ -1,5 +1,7 @@
 """Flags with names, so that a kernel says what each one guards."""
 
+from collections.abc import Iterator
+
 from npusim.errors import fault
 
 
@@ -17,6 +19,9 @@ class Flag:
         if place not in self._single:
             raise fault("flag", f"{self} has no position {place!r}; the positions are 0 to {len(self.ids) - 1}")
         return self._single[place]
+
+    def __iter__(self) -> Iterator["Flag"]:
+        return iter(self._single.values())
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Flag) and (self.pair, self.ids) == (other.pair, other.ids)

@@ -66,9 +66,9 @@ class Kernel(Section):
         return {}
 
     def warnings(self) -> Sequence[str]:
-        """Sentences on input that was accepted with doubt. They go to the summary."""
+        """Warnings about input that was accepted, but may be a mistake. They go to the summary."""
         return ()
 
     def validation(self, chip: Chip) -> str:
-        """How far this kernel and schedule have been compared with silicon."""
+        """A sentence for the summary. A built-in kernel has one where it goes beyond the schedule that was timed."""
         return "not compared with silicon"

@@ -134,8 +134,8 @@ class Launch(BaseLaunch[AscendA2]):
     ) -> None:
         """Runs `cube` on the cube core and `vector` on both vector cores of the first `groups` groups.
 
-        A program is a function of its core. A long one should yield now and then, say after each task: the
-        engine holds all that is issued between two yields. `control` programs run on AI CPUs, which have a
+        A program is a function of its core. A long one should yield regularly, for example after each task, because
+        the engine stores all ops that are issued between two yields. `control` programs run on AI CPUs, which have a
         scalar unit alone. `tasks` is only reported.
         """
         self._before_start("start")

@@ -44,7 +44,7 @@ def drained(pipe: str) -> Signal:
 
 @cache
 def caught_up(pipe: str) -> Signal:
-    """It starts set, so the scalar unit always waits for the mark before the one that it has just issued."""
+    """It starts set, so the scalar unit waits for the previous look-ahead mark, and not for the newest."""
     return Signal(f"look-ahead of {pipe}", "look_ahead", pipe, SCALAR, initial=1)
 
 

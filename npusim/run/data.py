@@ -20,7 +20,6 @@ from npusim.lang.gm_layout import laid_out
 from npusim.observe.values import Memory, Values, unwritten
 from npusim.program.plan import LaunchPlan
 from npusim.run.binding import Binding
-from npusim.targets import target_of
 
 _SCALE = ".scale"  # in the result of `Kernel.reference`, it follows the name of an output
 
@@ -56,7 +55,7 @@ def scratch_bytes(binding: Binding, plan: LaunchPlan) -> int:
     """What the values take besides the inputs and outputs."""
     declared = {*binding.inputs, *binding.outputs}
     workspace = sum(tile.region.nbytes for name, tile in plan.tensors.items() if name not in declared)
-    return workspace + 2 * target_of(binding.config.hardware).groups * plan.ranks * sum(plan.buffers.peaks().values())
+    return workspace + len(plan.programs) * sum(plan.buffers.peaks().values())
 
 
 class Data:

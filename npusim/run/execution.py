@@ -100,7 +100,10 @@ class Execution:
         config, kernel = self.config, self.config.kernel
         binding = bind(config, arrays)
         with kernel_code():
-            self.facts = {"flops": checked_call(kernel.flops), "validation": str(kernel.validation(config.hardware))}
+            self.facts = {
+                "flops": checked_call(kernel.flops),
+                "validation": str(kernel.validation(target_of(config.hardware).chip)),
+            }
             self.instructions = checked_call(kernel.instruction_estimate)
             self.facts["warnings"] = list(map(str, kernel.warnings()))
         self.facts["generated_inputs"] = binding.generated

@@ -26,7 +26,7 @@ def _wgmma(
 
 
 class Mbarrier:
-    """A phase ends when each of `arrivers` has arrived, and each of `waiters` waits once a phase.
+    """A phase ends when each of `arrivers` has arrived, and each of `waiters` waits once per phase.
 
     An agent is named by its pipe. With `open`, as for an empty buffer, the first wait passes at once.
     """

@@ -37,7 +37,7 @@ RATIOS = {
 # docs/accuracy.md gives the source of each range.
 _FITTED_RANGES = {
     "mixed_launch_us": (0, 5.6),
-    "dispatch_us": (0.1, 0.5),
+    "dispatch_us": (0.1, 0.4),
     "unmixed_dispatch_ratio": (0.1, 1),
     "cross_core_cycles": (200, 900),
     "hbm_gb_per_s": (1370, 1550),
