@@ -6,9 +6,9 @@ format: 1
 name: h100-sxm
 
 sms: {value: 132, grade: spec, source: FA3}
-clock_mhz: {value: 1460, grade: fitted, source: "MLA: about 1600 at the power limit; the data sheet's peak is at 1830"}
+clock_mhz: {value: 1450, grade: fitted, source: "MLA: about 1600 at the power limit; the data sheet's peak is at 1830"}
 launch_us: {value: 1.3, grade: fitted, source: "RRZE: 1.3 to 2.5 back to back; the timed rows include their events"}
-cta_start_cycles: {value: 4220, grade: fitted, source: "no figure is published"}
+cta_start_cycles: {value: 3890, grade: fitted, source: "no figure is published"}
 
 smem_kib: {value: 228, grade: spec, source: FGS}
 register_kib: {value: 256, grade: spec, source: FGS}
@@ -26,9 +26,9 @@ cluster_bytes_per_cycle: {value: 16.5, grade: measured, source: "LUO: 3.3 TB/s i
 cluster_latency_cycles: {value: 180, grade: measured, source: LUO}
 
 tensor_flops_per_cycle: {value: 4096, grade: spec, source: MLA}
-wgmma_gap_cycles: {value: 0.233, grade: fitted, source: "no figure is published"}
+wgmma_gap_cycles: {value: 0.579, grade: fitted, source: "no figure is published"}
 wgmma_latency_cycles: {value: 65, grade: measured, source: FGS}
 mufu_per_cycle: {value: 15.7, grade: fitted, source: "FA3: the peak is 16"}
 fp32_per_cycle: {value: 103, grade: fitted, source: "FGS: the peak is 128"}
-softmax_fixed_cycles: {value: 266, grade: fitted, source: "190 to 260 instructions in fmha_v2's main loop"}
+softmax_fixed_cycles: {value: 263, grade: fitted, source: "190 to 260 instructions in fmha_v2's main loop"}
 epilogue_fixed_cycles: {value: 3640, grade: fitted, source: "no figure is published"}
