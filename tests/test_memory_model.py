@@ -138,11 +138,21 @@ def test_cores_that_read_one_address_past_l2_take_turns():
 
 
 def test_core_groups_start_one_after_another():
-    chip = {"groups": 5, "l2": "warm", "launch_us": 2, "dispatch_us": 0.5, "unmixed_dispatch_ratio": 0.5}
+    chip = {"groups": 5, "l2": "warm", "launch_us": 2, "dispatch_us": 0.5, "start_gap_ratio": 0.5}
     assert cycles(lambda group: [], **chip) == 3000
     # The first group has finished by the time that the last one starts.
     assert cycles(lambda group: [slice(0, 8)] * (group == 0), **chip) == 3000
     assert cycles(lambda group: [slice(0, 8)] * (group == 4), **chip) == about(3000 + 256 + 200)
+
+
+def test_a_mixed_kernels_cores_start_close_together_and_late():
+    def launch(launch):
+        launch.start(
+            cube=lambda core: core.scalar_work(cycles=1000 * (core.index == 0)), vector=lambda core: None, groups=5
+        )
+
+    chip = CHIP | {"dispatch_us": 0.4, "start_gap_ratio": 0.25}
+    assert npusim.simulate(config(sketch(launch), chip)).cycles == 4 * (400 - 100) + 1000
 
 
 def test_a_short_transfer_overtakes_long_ones_at_l2():
@@ -157,7 +167,7 @@ def test_the_launch_depends_on_the_kind_of_kernel():
     def launch_cycles(*kinds):
         kernel = sketch(lambda launch: launch.start(**dict.fromkeys(kinds, lambda core: None), groups=3))
         first = {"launch_us": 1, "cube_launch_ratio": 2, "mixed_launch_us": 3}
-        later = {"dispatch_us": 0.4, "unmixed_dispatch_ratio": 0.25}
+        later = {"dispatch_us": 0.4, "start_gap_ratio": 0.25}
         return npusim.simulate(config(kernel, CHIP | first | later)).cycles
 
     assert [launch_cycles("cube"), launch_cycles("vector"), launch_cycles("cube", "vector")] == [2200, 1200, 4800]

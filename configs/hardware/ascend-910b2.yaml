@@ -12,9 +12,9 @@ name: ascend-910b2
 cube_cores: {value: 24, grade: spec, source: INI}
 clock_mhz: {value: 1800, grade: spec, source: INI}
 launch_us: {value: 0.6, grade: measured, source: "VT, ADD: 0.46 to 0.65 on one core; EMPTY: 0.67"}
-mixed_launch_us: {value: 4.415, grade: fitted, source: "PTOFA; VT has at most 1.6, and FA 5.6"}
+mixed_launch_us: {value: 4.299, grade: fitted, source: "PTOFA; VT has at most 1.6, and FA 5.6"}
 dispatch_us: {value: 0.4, grade: fitted, source: PTOFA}
-unmixed_dispatch_ratio: {value: 0.2124, grade: fitted, source: "EMPTY: 0.083 us for each group"}
+start_gap_ratio: {value: 0.2175, grade: fitted, source: "EMPTY: 0.083 us for each group"}
 cube_launch_ratio: {value: 2.9, grade: measured, source: "GAP: cube tasks outlast their cores by 1.2 us more than vector tasks"}
 
 l1_kib: {value: 512, grade: spec, source: ARCH}
@@ -23,19 +23,19 @@ l0b_kib: {value: 64, grade: spec, source: ARCH}
 l0c_kib: {value: 128, grade: spec, source: ARCH}
 ub_kib: {value: 192, grade: spec, source: ARCH}
 
-hbm_gb_per_s: {value: 1384, grade: fitted, source: "COPY: 1370 to 1490; VT: 1550"}
-hbm_latency_cycles: {value: 413, grade: fitted, source: "PYCACHE has 150, a placeholder"}
-hbm_write_cost: {value: 1.557, grade: fitted, source: ADD}
+hbm_gb_per_s: {value: 1385, grade: fitted, source: "COPY: 1370 to 1490; VT: 1550"}
+hbm_latency_cycles: {value: 430.1, grade: fitted, source: "PYCACHE has 150, a placeholder"}
+hbm_write_cost: {value: 1.564, grade: fitted, source: ADD}
 same_address_cycles: {value: 0.4273, grade: fitted, source: COPY}
 l2_mib: {value: 192, grade: spec, source: INI}
-l2_read_bytes_per_cycle: {value: 3341, grade: fitted, source: "PTODSL; COPY reads 5 to 6 TB/s, and ROOF's ceiling is 7.8"}
+l2_read_bytes_per_cycle: {value: 3391, grade: fitted, source: "PTODSL; COPY reads 5 to 6 TB/s, and ROOF's ceiling is 7.8"}
 l2_shared_by_writes: {value: true, grade: measured, source: "LAB: 48 cores write about as fast as they read"}
 l2_partitions: {value: 2, grade: fitted, source: "PTOFA: 16 cores are as slow as 24, and 8 are not"}
-l2_load_slowdown: {value: 0.3734, grade: fitted, source: "LAB: a copy takes a quarter longer when 48 cores copy"}
+l2_load_slowdown: {value: 0.3971, grade: fitted, source: "LAB: a copy takes a quarter longer when 48 cores copy"}
 l2_load_window_cycles: {value: 1000, grade: guess, source: about the time of one large transfer}
 l2_write_bytes_per_cycle: {value: 4320, grade: guess, source: "ROOF's ceiling: no timing shows a limit of its own"}
-l2_split_cycles: {value: 0.4592, grade: fitted, source: "LAB, COPY, LONGK"}
-port_split_cycles: {value: 2.441, grade: fitted, source: LAB}
+l2_split_cycles: {value: 0.4608, grade: fitted, source: "LAB, COPY, LONGK"}
+port_split_cycles: {value: 2.438, grade: fitted, source: LAB}
 
 gm_to_l1:
   bytes_per_cycle: {value: 160, grade: measured, source: "KPP: 173; PEAK: 153"}
@@ -45,26 +45,26 @@ gm_to_l1:
   min_cycles: {value: 20, grade: guess, source: as gm_to_ub}
   latency_cycles: {value: 200, grade: measured, source: KPP}
 gm_to_l1_nz:
-  bytes_per_cycle: {value: 162.9, grade: fitted, source: "GEMM, COPY; KPP has 134"}
+  bytes_per_cycle: {value: 163.6, grade: fitted, source: "GEMM, COPY; KPP has 134"}
   miss_bytes_per_cycle: {value: 78, grade: guess, source: as gm_to_l1}
   request_cycles: {value: 2.6, grade: measured, source: "VT: 256 rows of 256 B take 868 cycles, latency included"}
-  burst_cycles: {value: 2.502, grade: fitted, source: "GEMM, COPY"}
+  burst_cycles: {value: 2.48, grade: fitted, source: "GEMM, COPY"}
   min_cycles: {value: 20, grade: guess, source: as gm_to_ub}
   latency_cycles: {value: 200, grade: guess, source: as gm_to_l1}
 gm_to_ub:
   bytes_per_cycle: {value: 125, grade: measured, source: KPP}
   miss_bytes_per_cycle: {value: 80, grade: measured, source: "VT: 64 KiB take 1354 cycles, latency included"}
   request_cycles: {value: 1, grade: guess, source: one request a cycle}
-  burst_cycles: {value: 3.714, grade: fitted, source: COPY}
+  burst_cycles: {value: 3.673, grade: fitted, source: COPY}
   min_cycles: {value: 20, grade: measured, source: "COPY: 128 B copies issue every 20.6 cycles"}
-  latency_cycles: {value: 215.6, grade: fitted, source: "LAB; KPP has 185"}
+  latency_cycles: {value: 215.4, grade: fitted, source: "LAB; KPP has 185"}
 ub_to_gm:
   bytes_per_cycle: {value: 111, grade: measured, source: "LAB: 200 GB/s with two copies in flight; PEAK: 108"}
   miss_bytes_per_cycle: {value: 90, grade: measured, source: "VT: 64 KiB to new lines take 971 cycles, latency included"}
   request_cycles: {value: 1, grade: guess, source: one request a cycle}
-  burst_cycles: {value: 3.035, grade: fitted, source: LAB}
+  burst_cycles: {value: 2.989, grade: fitted, source: LAB}
   min_cycles: {value: 20, grade: guess, source: as gm_to_ub}
-  latency_cycles: {value: 248.2, grade: fitted, source: "LAB; KPP has 150"}
+  latency_cycles: {value: 248.1, grade: fitted, source: "LAB; KPP has 150"}
 l0c_to_gm:
   bytes_per_cycle: {value: 117, grade: measured, source: KPP}
   miss_bytes_per_cycle: {value: 117, grade: guess, source: as on a hit}
@@ -120,7 +120,7 @@ saturate: {value: false, grade: guess, source: "our choice, to keep faults visib
 issue_cycles: {value: 4, grade: guess, source: "ADD: 3 copies, an add and their flags take 26 cycles"}
 flag_issue_cycles: {value: 1, grade: guess, source: PTO}
 scalar_access_cycles: {value: 10, grade: guess, source: "ADD: two loads, an add and a store take 34 cycles"}
-cross_core_cycles: {value: 747, grade: fitted, source: "XBENCH; VT bounds it between 200 and 900"}
+cross_core_cycles: {value: 750.4, grade: fitted, source: "XBENCH; VT bounds it between 200 and 900"}
 queue_depth_ops: {value: 1024, grade: guess, source: "one bound for all pipes, which counts flags too; deeper than LIMITS"}
 ai_cpu:
   dispatch_cycles: {value: 200, grade: guess, source: PYPTO}

@@ -89,6 +89,8 @@ def evidence_of(config: Config, own: str, summary: Summary) -> Summary:
     case = case_of(config, own, summary, summary["time_us"] or 0)
     rows = nearest(case)
     sentence = _sentence(case, rows) if rows else case.extension or UNTIMED
+    if rows and case.extension:
+        sentence += case.extension.removeprefix(UNTIMED)
     if rows and changes(config.hardware):
         rows, sentence = [], f"{UNTIMED} on this modified chip (on a preset, {sentence})"
     evidence = {

@@ -60,8 +60,10 @@ class Chip(Hardware):
     family: Literal["ascend-a2"] = "ascend-a2"
 
     cube_cores: CoreCount
-    dispatch_us: Cycles = Field(0, description="Time from one core group's start to the next's, in a mixed kernel")
-    unmixed_dispatch_ratio: Cycles = Field(1, description="That time in any other kernel, relative to dispatch_us")
+    dispatch_us: Cycles = Field(0, description="Extra launch time of a mixed kernel per core group after the first")
+    start_gap_ratio: Annotated[Cycles, Field(le=1)] = Field(
+        1, description="Time from one core group's start to the next's, in any kernel, relative to dispatch_us"
+    )
     cube_launch_ratio: Cycles = Field(
         1, description="Launch time of a kernel of cube cores alone, relative to launch_us"
     )

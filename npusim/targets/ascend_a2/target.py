@@ -38,7 +38,7 @@ RATIOS = {
 _FITTED_RANGES = {
     "mixed_launch_us": (0, 5.6),
     "dispatch_us": (0.1, 0.4),
-    "unmixed_dispatch_ratio": (0.1, 1),
+    "start_gap_ratio": (0.1, 1),
     "cross_core_cycles": (200, 900),
     "hbm_gb_per_s": (1370, 1550),
     "hbm_latency_cycles": (100, 500),
@@ -109,15 +109,15 @@ class AscendA2(Target[Chip]):
     ) -> Iterator[CoreSpec]:
         """The cores that a launch starts on one rank: those of `kinds` in the first `groups` groups, and AI CPUs."""
         chip = self.chip
-        if len(kinds) > 1:
-            first_us, dispatch_us = chip.launch_us + chip.mixed_launch_us, chip.dispatch_us
+        gap_us = chip.dispatch_us * chip.start_gap_ratio
+        if len(kinds) > 1:  # profiles show that its cores start as closely together as others do, only later
+            first_us = chip.launch_us + chip.mixed_launch_us + (chip.dispatch_us - gap_us) * (groups - 1)
         else:
             first_us = chip.launch_us * (chip.cube_launch_ratio if "cube" in kinds else 1)
-            dispatch_us = chip.dispatch_us * chip.unmixed_dispatch_ratio
 
         def core(name: str, kind: CoreKind, index: int, sub_index: int, routes: dict[int, Route]) -> CoreSpec:
             group, partners = rank * self.groups + index, routes[2].receivers if routes else ()
-            start = self.launch_ticks(first_us + (0 if kind is self.control else index * dispatch_us))
+            start = self.launch_ticks(first_us + (0 if kind is self.control else index * gap_us))
             numbers = {"group": group, "cluster": group, "index": index, "sub_index": sub_index, "rank": rank}
             return CoreSpec(name, kind, start, **numbers, routes=routes, partners=partners)
 
