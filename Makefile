@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-full lint install-check benchmark clean
+.PHONY: demo test test-slow test-full lint install-check benchmark clean
 
 demo: $(VENV)/.installed
 	$(BIN)/npusim run fa_prefill --out runs/demo
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -q -n auto -m "not slow"
+
+test-slow: $(VENV)/.installed-dev
+	$(BIN)/pytest -q -n auto -m slow
 
 test-full: $(VENV)/.installed-dev
 	$(BIN)/pytest -q -n auto

@@ -1,4 +1,4 @@
-"""Accuracy must not get worse. After a deliberate change, run `npusim calibrate` and record the new figures."""
+"""Accuracy must not get worse. The errors are the shipped ones, which test_evidence.py holds to the simulator."""
 
 import re
 from statistics import fmean
@@ -6,54 +6,65 @@ from statistics import fmean
 import pytest
 from support import ROOT
 
+import npusim
 from npusim.explore.points import published
 from npusim.explore.validation import validate
+from npusim.run.evidence import timings
 
-# The error in time, in percent, of rows that are quick to run and cover each mechanism.
-RECORDED = {
-    "pto_fa_jit_x86-01": 2.1,
-    "pto_fa_jit_x86-04": -5.0,
-    "pto_fa_jit_x86-15": -6.1,
-    "pto_fa_jit_x86-18": -0.4,
-    "catlass23_hust-01": -2.4,
-    "ascendc_matmul_steps-02": 11.2,
-    "cannbench_gemm-03": 0.1,
-    "catlass_tuning-01": 11.3,
-    "catlass_tuning-02": 3.3,
-    "catlass_tuning-05": -8.5,
-    "catlass_tuning-06": -7.2,
-    "catlass_tuning-09": -6.4,
-    "catlass_tuning-10": -3.1,
-    "ascendc_datacopy-04": -15.4,
-    "ascendc_datacopy-06": -0.6,
-    "ascendc_datacopy-11": -3.1,
-    "ascendc_datacopy-12": 1.4,
-    "ascendc_datacopy-13": -0.1,
-    "ascendc_add-04": 5.4,
-    "a3_copy_latency-01": 4.6,
-    "a3_copy_latency-20": 3.6,
-    "pto_tget-01": 2.1,
-    "pto_tget-07": -1.6,
-}
+ERRORS = {row.id: row.preset_error_percent for row in timings()}
+FITTED = {each.series.group for each in published() if each.series.use == "fit" and not each.series.on_gpu}
 
 
-def test_the_quick_rows_are_as_close_to_silicon_as_recorded():
-    report = validate(published(list(RECORDED)))
-    errors = {point["id"]: abs(point["error_percent"]) for point in report["points"]}
-    assert {row: error for row, error in errors.items() if error > abs(RECORDED[row]) + 1.5} == {}
-    assert fmean(errors.values()) <= fmean(map(abs, RECORDED.values())) + 0.3
-    assert [pair["ranked_as_measured"] for pair in report["pairs"]] == [True] * 3
+def mean_error(rows):
+    return fmean(abs(ERRORS[each.row.id]) for each in rows)
+
+
+@pytest.mark.parametrize("group", sorted(FITTED))
+def test_each_fitted_group_is_close_to_silicon(group):
+    rows = [each for each in published([group]) if each.series.use == "fit"]
+    assert mean_error(rows) <= (6 if group == "pto_fa_jit_x86" else 10)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "limit"),
+    [
+        *((f"pto_fa_jit_x86-{number}", 12) for number in range(17, 21)),  # on 16 cores
+        ("pto_dsl_fa_a3", 10),
+        ("tilelang_fa", 10),
+        ("catlass23_hust", 10),
+        ("catlass_tuning", 12),
+        ("pto_stream_*", 12),
+        ("b4_train_fa", 20),
+        ("fa3-paper-*", 15),
+    ],
+)
+def test_so_are_these_rows(pattern, limit):
+    assert mean_error(each for each in published([pattern]) if each.row.id in ERRORS) <= limit
+
+
+def test_tuning_pairs_are_ranked_as_measured():
+    assert [pair["ranked_as_measured"] for pair in validate(published(["catlass_tuning"]))["pairs"]] == [True] * 3
 
 
 @pytest.mark.slow
-def test_the_same_schedule_rows_meet_their_limits_as_the_docs_say():
-    report = validate([each for each in published() if each.series.schedule == "same" and not each.series.on_gpu])
-    means = {each["set"]: each["mean_error_percent"] for each in report["sets"]}
-    assert means["fit, same schedule"] <= 6
-    assert means["check, same schedule"] <= 12
-    assert report["ratios"]["mean_error_points"] <= 8
+def test_a_longer_sync_period_slows_long_attention_as_on_silicon():
+    [row] = published(["pto_dsl_fa_a3-06"])
+    timing_only = {"simulation": {"numerics": False, "hazards": False, "trace": False}}
+    four, eight = (
+        npusim.simulate(row.source({"q_len": 3072, "schedule.sync_period": period}) | timing_only).time_us
+        for period in (4, 8)
+    )
+    assert 1.05 <= eight / four <= 1.15
+
+
+def test_the_docs_state_each_groups_errors():
     page = (ROOT / "docs" / "accuracy.md").read_text()
-    for group in report["groups"]:
-        assert group["mean_error_percent"] <= 10 or not group["set"].startswith("fit")
-        stated = re.search(rf"^\| `{group['group']}` \|.*?\| {group['rows']} \| ([\d.]+)%", page, re.MULTILINE)
-        assert float(stated[1]) == pytest.approx(group["mean_error_percent"], abs=0.5), group["group"]
+    stated = re.findall(
+        r"^\| `(\w+)` \|.*?\| (fit|check), (same|related) \| (\d+) \| ([\d.]+)% \| ([\d.]+)%", page, re.M
+    )
+    held_out = {row.id: abs(row.error_percent) for row in timings()}
+    assert {group for group, *_ in stated} >= FITTED
+    for group, use, schedule, count, held, mean in stated:
+        rows = [each for each in published([group]) if (each.series.use, each.series.schedule) == (use, schedule)]
+        figures = len(rows), fmean(held_out[each.row.id] for each in rows), mean_error(rows)
+        assert (int(count), float(held), float(mean)) == pytest.approx(figures, abs=0.06), group

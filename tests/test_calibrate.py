@@ -15,7 +15,7 @@ from npusim.run.chips import changes, preset, resolve_chip
 from npusim.run.document import read_document
 from npusim.targets.ascend_a2.target import AscendA2
 
-ADD = {"type": "add", "length": 2**19, "schedule": {"cores": 16}}
+ADD = {"type": "add", "length": 2**19, "schedule": {"cores": 40}}
 
 
 @pytest.fixture

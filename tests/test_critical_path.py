@@ -120,7 +120,8 @@ def stretches(source):
     machine = device_for(source).launch(launched(source).programs, linked=True)
     path = critical_path(machine.end_tick)
     assert [each.start for each in path] + [machine.end_tick] == [0] + [each.end for each in path]
-    assert all(each.end == machine.start_tick for each in path if each.cause == "launch")
+    starts = {core.start_tick for core in machine.cores.values()}
+    assert all(each.end in starts for each in path if each.cause == "launch")
     return path
 
 
@@ -171,7 +172,7 @@ def assert_adds_up(result):
         if pipe != "S" and (busy := result["cores"].get(kind, {}).get(pipe)):
             idle = path["idle_cycles"][kind][pipe].values()
             assert min(idle, default=1) > 0
-            assert sum(busy) / len(busy) + sum(idle) == pytest.approx(cycles - path["cycles_by_cause"]["launch"], abs=5)
+            assert sum(busy) / len(busy) + sum(idle) == pytest.approx(path["started_cycles"], abs=5)
 
 
 def test_causes_sum_to_the_cycles_and_idle_time_to_the_rest():

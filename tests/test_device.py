@@ -18,7 +18,7 @@ from npusim.program.ops import Site
 from npusim.program.recorder import Memos
 from npusim.run.chips import preset
 from npusim.targets import target_of
-from npusim.targets.ascend_a2.target import INSTRUCTIONS
+from npusim.targets.ascend_a2.target import AscendA2
 
 CHIP = preset("ascend-910b2")
 TARGET = target_of(CHIP)
@@ -73,7 +73,7 @@ def split(monkeypatch):
         fractions[...], whole[...] = np.modf(values)
 
     monkeypatch.setitem(
-        INSTRUCTIONS, "split", Definition("split", "add", (writes("UB"), writes("UB"), reads("UB")), effect)
+        AscendA2.instructions, "split", Definition("split", "add", (writes("UB"), writes("UB"), reads("UB")), effect)
     )
 
 

@@ -25,6 +25,8 @@ CHIP = {
     "hbm_latency_cycles": 100,
     "l2_read_bytes_per_cycle": FAST,
     "l2_write_bytes_per_cycle": FAST,
+    "l2_partitions": 1,
+    "l2_load_slowdown": 0,
     "gm_to_ub": PORT,
     "ub_to_gm": PORT,
     "gm_to_l1_nz": PORT,

@@ -139,7 +139,7 @@ def test_a_faster_resource_leaves_the_others_alone():
     [
         (4, "5 tasks make 2 waves on 4 cube cores, and the last wave fills only 1."),
         (8, "There is work for only 5 of the 8 cube cores"),
-        (1, "The cube cores finish together"),
+        (1, "The cube cores run equally long"),
     ],
 )
 def test_the_last_wave(cores, sentence):

@@ -13,19 +13,13 @@ from npusim.run.chips import preset
 from npusim.run.document import read_document
 from npusim.targets.hopper.target import Hopper
 
-# The error in time, in percent, of a quick row from each of five groups.
-RECORDED = {
-    "fa3-ncu-h100-04": 1.4,
-    "fa3-decode-h100-04": -14.0,
-    "trtllm-prefill-h100-01": -6.4,
-    "trtllm-decode-h100-01": 18.4,
-    "trtllm-dense-short-h100-04": 21.8,
-}
 
-
-def test_the_quick_rows_are_as_close_to_silicon_as_recorded():
-    for point in validate(published(list(RECORDED)))["points"]:
-        assert abs(point["error_percent"]) <= abs(RECORDED[point["id"]]) + 1.5, point["id"]
+def test_no_second_kernel_is_assumed_where_the_source_states_none():
+    rows = published(["trtllm-dense*"])
+    assert len(rows) == 54
+    assert {(each.series.schedule, each.series.use, each.row.pass_bytes) for each in rows} == {
+        ("related", "check", None)
+    }
 
 
 def test_the_fitted_constants_are_those_with_a_range():

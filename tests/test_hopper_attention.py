@@ -237,7 +237,7 @@ def test_a_split_fills_idle_sms():
 @pytest.mark.parametrize(
     ("kernel", "words"),
     [
-        ({"type": "matmul"}, "must be flash_attention on a hopper chip"),
+        ({"type": "matmul"}, "the hopper family runs no other kernel"),
         ({"style": "catlass"}, "is for Ascend"),
         ({"head_dim": 576}, "at most 256 on a GPU"),
         ({"style": "fmha_short"}, "both 32 or both 64"),

@@ -9,7 +9,14 @@ from support import config, fault_of, sketch
 import npusim
 from npusim.report.msprof import write_op_summary
 
-CHIP = {"cube_cores": 4, "clock_mhz": 1000, "launch_us": 1, "dispatch_us": 0, "mixed_launch_us": 0}
+CHIP = {
+    "cube_cores": 4,
+    "clock_mhz": 1000,
+    "launch_us": 1,
+    "cube_launch_ratio": 1,
+    "dispatch_us": 0,
+    "mixed_launch_us": 0,
+}
 ATTENTION = {"type": "flash_attention", "q_len": 300, "kv_len": 600, "heads": 1, "schedule": {"style": "pto"}}
 FILES = ("op_summary.csv", "PipeUtilization.csv")
 

@@ -181,7 +181,7 @@ def test_a_value_that_was_overwritten_is_never_seen():
                 yield from parts.signals.set(core, 1, 0, value)
 
     [finding] = fault_of(on_ranks(program)).findings
-    assert "to be 1 (it is 2), but no core of any rank is going to make it so" in finding.message
+    assert "to be 1 (it is 2), but no core on any rank will write that value" in finding.message
 
 
 def test_ranks_that_wait_for_what_nobody_sets_are_each_named():

@@ -17,7 +17,7 @@ _WIDEST_PERCENT = 70  # an error beyond this is drawn at the edge, with its valu
 
 def plot(report: Entry) -> Figure:
     points = report["points"]
-    figure = Figure((13, 6.4), dpi=110, layout="constrained")
+    figure = Figure((13, max(6.4, 0.21 * len({point["group"] for point in points}))), dpi=110, layout="constrained")
     times, errors = figure.subplots(1, 2)
     in_order = sorted(points, key=lambda point: (point["schedule"] != "same", point["use"] != "fit"))
     groups = list(dict.fromkeys(point["group"] for point in in_order))
@@ -31,7 +31,7 @@ def plot(report: Entry) -> Figure:
             e for point in points if point["group"] == group and (e := point["error_percent"]) > _WIDEST_PERCENT
         ]:
             text, at = f"{len(beyond)} up to {max(beyond):+.0f}%", (_WIDEST_PERCENT, line)
-            errors.annotate(text, at, (-6, 0), textcoords="offset points", ha="right", va="center")
+            errors.annotate(text, at, (24, 0), textcoords="offset points", ha="left", va="center")
 
     every_us = [point[key] for point in points for key in ("measured_us", "predicted_us")]
     ends = min(every_us) / 2, max(every_us) * 2

@@ -21,11 +21,11 @@ def _set_of(point: Entry) -> str:
     """The headline figure that a row counts towards. The GPU's rows are apart, since it has other constants."""
     long_us = FAMILIES[point["family"]].long_us
     length = f"{'above' if point['measured_us'] > long_us else 'up to'} {long_us} us"
-    if point["schedule"] == "related":
-        name = "fit, related kernel" if point["use"] == "fit" else f"related kernel, {length}"
-        return f"Hopper, {name}" if point["on_gpu"] else name
     if point["on_gpu"]:
-        return "Hopper, fit" if point["use"] == "fit" else f"Hopper, check, {length}"
+        kind = "related kernel" if point["schedule"] == "related" else "check"
+        return "Hopper, fit" if point["use"] == "fit" else f"Hopper, {kind}, {length}"
+    if point["schedule"] == "related":
+        return "fit, related kernel" if point["use"] == "fit" else f"related kernel, {length}"
     return "check, fit shapes timed again" if point["repeats_fit_rows"] else f"{point['use']}, same schedule"
 
 

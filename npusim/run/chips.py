@@ -110,8 +110,7 @@ def _derive(data: Mapping[str, Any], reading: tuple[str, ...], is_preset: bool =
     except ConfigError as error:
         error.key = error.key if error.place else ("base", *error.key)
         raise
-    merged = _merged(inherited.model_dump(), own, ())
-    return validated(family_of(merged).hardware, merged)
+    return validated(type(inherited), _merged(inherited.model_dump(), own, ()))
 
 
 def _merged(base: Mapping[str, Any], own: Mapping[str, Any], key: Key) -> dict[str, Any]:

@@ -48,6 +48,7 @@ _UNLESS_NULL = {
 
 def check_summary(summary: dict[str, Any]) -> None:
     """Raises ValueError, LookupError or TypeError if the summary is damaged."""
+    summary = {"cores": {}} | summary  # without them, only the reports on single cores are empty
     _check(summary, _EVERY_RUN)
     _check(summary, {key: layout for key, layout in _UNLESS_NULL.items() if summary[key] is not None})
     for key in ("outputs", "expected") if summary["numerics"] else ():
