@@ -19,7 +19,7 @@ QUICK = (
     "pto_fa_jit_x86-01", "pto_fa_jit_x86-17", "pto_dsl_fa_a3-01", "catlass23_hust-01", "catlass_tuning-02",
     "catlass00_longk-01", "b4_train_matmul-02", "ascendc_datacopy-12", "ascendc_add-04", "a3_chip_copy-04",
     "b4_train_vector-41", "pto_stream_v2c-01", "zju_empty-02", "pto_tget-01", "fanpu_mla_decode-01",
-    "cannbench_mla_prolog-02", "fa3-decode-h100-04",
+    "cannbench_mla_prolog-02", "trtllm-dense-short-h100-04",
 )  # fmt: skip
 
 
@@ -84,12 +84,12 @@ def test_rows_of_another_family_do_not_count(chip, on_gpu):
     [
         (
             config(MATMUL, {"ub_kib": 256}),
-            "not compared with silicon on this modified chip (on a preset, same schedule",
+            "not compared with silicon on this modified chip (on a preset, related kernel",
         ),
         (
             {
                 "hardware": "ascend-910b2",
-                "kernel": {"type": f"{ROOT}/examples/tutorial/add.py:Add", "length": 4096},
+                "kernel": {"type": f"{ROOT}/examples/tutorial/add.py:Add", "tiles": 2},
             },
             "not compared with silicon",
         ),
@@ -109,7 +109,7 @@ def test_explain_grades_the_constants_that_it_blames():
     launch = ROOT / "examples" / "empty_kernel.yaml"
     assert "measured (launch_us" in explained(launch)
     assert "your own (launch_us" in explained(launch, "--set", "hardware.launch_us=1")
-    graph = explained("mla_prolog", "--timing-only", "--set", "kernel.heads=8", "--set", "hardware.hbm_gb_per_s=1e5")
+    graph = explained("mla_prolog", "--set", "kernel.heads=8", "--set", "hardware.hbm_gb_per_s=1e5")
     assert (
         "only a guess (ai_cpu.dispatch_cycles, ai_cpu.poll_cycles, ai_cpu.release_cycles). So its share is a guess"
         in graph
