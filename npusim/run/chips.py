@@ -68,7 +68,9 @@ def _preset_file(name: str) -> Any:
 def grades(name: str) -> dict[str, str]:
     """The grade of each of a preset's constants, by dotted key."""
     data = _preset_file(name)
-    own = {key.removesuffix(".grade"): grade for key, grade in _flat(data).items() if key.endswith(".grade")}
+    flat = _flat(data)
+    parts = (key.partition(".value") for key in flat if ".value" in key)  # a value may be a group of figures
+    own = {constant + figure: flat[f"{constant}.grade"] for constant, _, figure in parts}
     return (grades(data["base"]) if "base" in data else {}) | own
 
 

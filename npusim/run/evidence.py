@@ -117,5 +117,5 @@ def _sentence(case: Case, rows: Sequence[Timing]) -> str:
     regime = f"{'the whole chip' if timed.whole_chip else 'few cores'}, {length}"
     unlike = "" if (timed.whole_chip, timed.long) == (case.whole_chip, case.long) else ", unlike this run"
     count = f"{len(rows)} published timing{'s' * (len(rows) > 1)}"
-    errors = f"{mean_error_percent(rows):.0f}% off on average and {worst:.0f}% at worst"
+    errors = f"{mean_error_percent(rows):.0f}% off" + f" on average and {worst:.0f}% at worst" * (len(rows) > 1)
     return f"{level}: {errors}, in {count} ({regime}{unlike})"

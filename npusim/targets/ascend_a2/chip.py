@@ -61,7 +61,7 @@ class Chip(Hardware):
 
     cube_cores: CoreCount
     dispatch_us: Cycles = Field(0, description="Extra launch time of a mixed kernel per core group after the first")
-    start_gap_ratio: Annotated[Cycles, Field(le=1)] = Field(
+    start_gap_ratio: Cycles = Field(
         1, description="Time from one core group's start to the next's, in any kernel, relative to dispatch_us"
     )
     cube_launch_ratio: Cycles = Field(

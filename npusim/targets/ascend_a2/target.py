@@ -111,7 +111,7 @@ class AscendA2(Target[Chip]):
         chip = self.chip
         gap_us = chip.dispatch_us * chip.start_gap_ratio
         if len(kinds) > 1:  # profiles show that its cores start as closely together as others do, only later
-            first_us = chip.launch_us + chip.mixed_launch_us + (chip.dispatch_us - gap_us) * (groups - 1)
+            first_us = chip.launch_us + chip.mixed_launch_us + max(0, chip.dispatch_us - gap_us) * (groups - 1)
         else:
             first_us = chip.launch_us * (chip.cube_launch_ratio if "cube" in kinds else 1)
 
