@@ -109,6 +109,8 @@ def test_explain_grades_the_constants_that_it_blames():
     launch = ROOT / "examples" / "empty_kernel.yaml"
     assert "measured (launch_us" in explained(launch)
     assert "your own (launch_us" in explained(launch, "--set", "hardware.launch_us=1")
-    graph = explained("mla_prolog", "--set", "kernel.heads=16", "--set", "kernel.hidden=512", "--set", "kernel.schedule.tile_batch=2")
+    graph = explained(
+        "mla_prolog", "--set", "kernel.heads=16", "--set", "kernel.hidden=512", "--set", "kernel.schedule.tile_batch=2"
+    )
     assert "only a guess (ai_cpu.dispatch_cycles, ai_cpu.poll_cycles, ai_cpu.release_cycles)" in graph
     assert "So its share is a guess too" in graph

@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 from reachability import conflicting_pairs, programs, verdict
-from support import ROOT, config
+from support import config
 
 from npusim.api import run_config
 from npusim.program.ops import Recording
@@ -69,14 +69,12 @@ def test_the_unbroken_kernel_is_ordered_and_a_few_mutants_are_not():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kernel", PROBLEMS)
-def test_every_mutant_is_reported_or_still_ordered_as_the_docs_count(kernel):
+@pytest.mark.parametrize(("kernel", "races", "harmless"), [("flash_attention", 34, 13), ("mla_decode", 36, 26)])
+def test_every_mutant_is_reported_or_still_ordered(kernel, races, harmless):
     run = run_of(kernel)
     pairs, flags = conflicting_pairs(run), flags_of(run)
-    rows = []
-    for dropped in DROPPED:
-        counts = Counter(outcome(run, pairs, flag, dropped) for flag in flags)
-        cells = [len(flags), *(counts[kind] for kind in ("deadlock", "race", "left set", "ordered"))]
-        rows.append(f"| `{kernel}` | {dropped} | {' | '.join(map(str, cells))} |")
-    print("\n".join(rows))
-    assert "\n".join(rows) in (ROOT / "docs" / "debugging.md").read_text()
+    assert {dropped: Counter(outcome(run, pairs, flag, dropped) for flag in flags) for dropped in DROPPED} == {
+        "waits": {"race": races, "left set": harmless},
+        "sets": {"deadlock": races + harmless},
+        "both": {"race": races, "ordered": harmless},
+    }
