@@ -13,6 +13,7 @@ from heapq import heappush
 from typing import Any
 
 from simpy import Environment, Event
+from simpy.events import NORMAL
 
 from npusim.engine.events import Executed, Observer, PipeId
 from npusim.engine.exchange import Exchange, Timestamps
@@ -27,11 +28,11 @@ _INSTRUCTIONS_PER_REPORT = 5000
 
 
 class Clock(Environment):
-    def schedule(self, event: Event, *arguments: Any, **keywords: Any) -> None:
+    def schedule(self, event: Event, priority: int = NORMAL, delay: float = 0) -> None:
         """SimPy would schedule a process that Ctrl-C has ended, and run the others first. They may never yield."""
-        if event.triggered and isinstance(event.value, KeyboardInterrupt):
-            raise event.value
-        super().schedule(event, *arguments, **keywords)
+        if type(event._value) is KeyboardInterrupt:
+            raise event._value
+        heappush(self._queue, (self._now + delay, priority, next(self._eid), event))  # type: ignore[misc]
 
     def schedule_at(self, event: Event, priority: int, tick: int) -> None:
         """As `schedule`, with an absolute time."""

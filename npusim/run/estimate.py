@@ -111,7 +111,8 @@ class SampledExecution(Execution):
         # Outputs are written back only once L2 is full, which a sample may be too short to reach.
         pushed_out = max(0, 1 - chip.l2_mib * 2**20 / max(1, input_bytes + output_bytes))
         unseen_bytes = output_bytes * pushed_out / self.sample.scale - traffic["hbm_write_bytes"]
-        if unseen_bytes * self.target.memory.hbm_write_cost > 0.01 * possible_bytes:
+        unseen = unseen_bytes * self.target.memory.hbm_write_cost / possible_bytes
+        if unseen > 0.01 and busy + unseen > _MAX_HBM_BUSY:  # an HBM that is mostly idle writes back unnoticed
             raise Unsafe("a sample leaves outputs in L2 that the whole run spends time writing back")
 
     def result(self) -> Run:
