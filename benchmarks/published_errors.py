@@ -1,6 +1,7 @@
 """Writes npusim/run/evidence.json, and prints the table of docs/accuracy.md. Run it after any change to a time.
 
 Most of its time goes to the slopes of the fit. After a small change, --keep-slopes reuses the earlier ones.
+Given names of groups, as after adding rows, it simulates only those, and keeps the slopes and all other errors.
 """
 
 import json
@@ -59,14 +60,16 @@ def table(family: str) -> list[str]:
     return lines
 
 
-def write(shift_by_id: dict[str, float]) -> None:
+def write(shift_by_id: dict[str, float], groups: list[str]) -> None:
     predict = Predictor()
-    rows = [timing(each, predict, shift_by_id.get(each.row.id, 1)) for each in published() if counts(each)]
+    kept = {row.id: row for row in evidence.timings() if groups and row.group not in groups}
+    wanted = filter(counts, published())
+    rows = [kept.get(each.row.id) or timing(each, predict, shift_by_id.get(each.row.id, 1)) for each in wanted]
     evidence.FILE.write_text("[\n" + ",\n".join(map(json.dumps, rows)) + "\n]\n", encoding="utf-8")
     evidence.timings.cache_clear()
 
 
 if __name__ == "__main__":
-    kept = {row.id: (100 + row.error_percent) / (100 + row.preset_error_percent) for row in evidence.timings()}
-    write(kept if "--keep-slopes" in sys.argv else shifts())
+    old = {row.id: (100 + row.error_percent) / (100 + row.preset_error_percent) for row in evidence.timings()}
+    write(old if sys.argv[1:] else shifts(), [each for each in sys.argv[1:] if each != "--keep-slopes"])
     print("\n".join(table(AscendA2.name)))

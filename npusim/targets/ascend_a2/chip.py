@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     VectorCosts = Any
 else:
     VectorCosts = create_model(
-        "VectorCosts", __base__=Section, **{d.cost_class: VectorCost for d in vector.TABLE.values()}
+        "VectorCosts", __base__=Section, **{d.cost_class: (VectorCost, ...) for d in vector.TABLE.values()}
     )
 
 
