@@ -11,11 +11,13 @@ class Tally:
     def __init__(self) -> None:
         self._first: dict[Hashable, Finding] = {}
         self._counts: Counter[Hashable] = Counter()
+        self.on_new: Callable[[Finding], None] = lambda finding: None
 
     def add(self, key: Hashable, describe: Callable[[], Finding]) -> None:
         """Findings with one key are repeats. Only the first is described."""
         if key not in self._first:
             self._first[key] = describe()
+            self.on_new(self._first[key])
         self._counts[key] += 1
 
     def findings(self) -> list[Finding]:

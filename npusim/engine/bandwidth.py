@@ -14,10 +14,12 @@ class Server:
     ticks_per_byte: float
     cause: str
     free: int = 0
+    busy_ticks: int = 0
 
     def reserve(self, now: int, nbytes: float, link: Link = None) -> int:
-        start = self.free if self.free > now else now
-        self.free = start + int(nbytes * self.ticks_per_byte) + 1
+        start, service = self.free if self.free > now else now, int(nbytes * self.ticks_per_byte) + 1
+        self.free = start + service
+        self.busy_ticks += service
         if link:
             self.free = link(self.free, start, self.cause)
         return self.free
@@ -62,6 +64,7 @@ class FairServer(Server):
             while booked[0] <= now:
                 booked.popleft()
         self.free = in_order = start + service
+        self.busy_ticks += service
         booked.append(in_order)
         round_robin = now + service * len(booked)
         if link:

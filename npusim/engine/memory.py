@@ -1,9 +1,10 @@
 """The time of a transfer to or from GM: the core's port, L2 and HBM are each a limit."""
 
+from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from math import prod
+from math import inf, prod
 from typing import Any, NamedTuple
 
 from npusim.engine.bandwidth import FairServer, Hbm, LoadedServer
@@ -15,6 +16,7 @@ from npusim.program.cost import TICKS_PER_CYCLE, GmAccess, ticks
 from npusim.program.recorder import Memo
 
 _MAX_CACHED_PLANS = 2**15
+_READING_TICKS = ticks(200)  # the least time between two readings of the meter
 _MIN_LATENCY_TICKS = ticks(50)  # that of L2 itself, so that misses take a finite time on a port with no latency
 
 
@@ -112,9 +114,29 @@ class MemorySystem:
         self._grids: dict[str, tuple[Grid, int]] = {}  # by allocation: its grid, and the number of its first cell
         self._next_cell = 0
         self._streaming: dict[tuple[int, int], int] = {}  # when each tile whose read bypasses L2 arrives
+        self.servers = self.hbm, self._writes, *self._partitions
+        self.readings = array("q")  # see `read_meter`
+        self._next_reading: float = inf
         self.reset_traffic()
 
+    @property
+    def memories(self) -> list["MemorySystem"]:
+        """One for each rank, as a Fabric has."""
+        return [self]
+
+    def read_meter(self, now: int = 0) -> None:
+        """Logs the time, the four byte counts of `traffic`, and each server's `free` and `busy_ticks`.
+
+        After the first reading, transfers take more of them as time passes.
+        """
+        self._next_reading = now and now + _READING_TICKS
+        self.readings.extend((now, self.read_bytes, self.write_bytes, *self._hbm_bytes()))
+        for server in self.servers:
+            self.readings.extend((server.free, server.busy_ticks))
+
     def reset_traffic(self) -> None:
+        if self.readings:
+            self.read_meter()
         self.read_bytes = self.write_bytes = self._read_lines = self._bypass_read_bytes = self._bypass_write_bytes = 0
         self.l2.fetched_lines = self.l2.written_back_lines = 0
 
@@ -132,6 +154,8 @@ class MemorySystem:
         self, l2: LoadedServer, transfer: Transfer, registers: Sequence[Any], now: int, link: Link = None
     ) -> Moved:
         """Starts a transfer at the chip's present time."""
+        if now >= self._next_reading:
+            self.read_meter(now)
         offset = transfer.offset
         for slot, stride in transfer.terms:
             offset += registers[slot] * stride
@@ -225,12 +249,19 @@ class MemorySystem:
         l2_bytes = bus_bytes + splits * self.spec.l2_split_cycles * self.spec.l2_read_bytes_per_cycle
         return transfer.plans.keep(phase, _Plan(cells, lines, straddled, requests, bus_bytes, l2_bytes, *times))
 
+    def _hbm_bytes(self) -> tuple[int, int]:
+        """Read and written. Dirty lines that are still in L2 have cost no write."""
+        return (
+            self.l2.fetched_lines * self.line_bytes + self._bypass_read_bytes,
+            self.l2.written_back_lines * self.line_bytes + self._bypass_write_bytes,
+        )
+
     def traffic(self) -> dict[str, Any]:
-        """Dirty lines that are still in L2 at the end have cost no HBM write."""
+        hbm_read_bytes, hbm_write_bytes = self._hbm_bytes()
         return {
             "gm_read_bytes": self.read_bytes,
             "gm_write_bytes": self.write_bytes,
-            "hbm_read_bytes": self.l2.fetched_lines * self.line_bytes + self._bypass_read_bytes,
-            "hbm_write_bytes": self.l2.written_back_lines * self.line_bytes + self._bypass_write_bytes,
+            "hbm_read_bytes": hbm_read_bytes,
+            "hbm_write_bytes": hbm_write_bytes,
             "l2_hit_ratio": 1 - self.l2.fetched_lines / self._read_lines if self._read_lines else 0.0,
         }

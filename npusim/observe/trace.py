@@ -1,7 +1,8 @@
 """The trace of a run, as columns."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from npusim.isa.dtypes import Array
 SPAN = np.dtype([("lane", "<i4"), ("label", "<i4"), ("number", "<i4"), ("start", "<i8"), ("end", "<i8")])
 FLOW = np.dtype([("from_lane", "<i4"), ("to_lane", "<i4"), ("label", "<i4"), ("start", "<i8"), ("end", "<i8")])
 PATH = np.dtype([("lane", "<i4"), ("cause", "<i4"), ("start", "<i8"), ("end", "<i8")])
+TRAFFIC = np.dtype(
+    [("channel", "<i4"), *((name, "<i8") for name in ("start", "end", "busy_ticks", "read_bytes", "write_bytes"))]
+)
 
 
 class Lane(NamedTuple):
@@ -23,14 +27,35 @@ class Lane(NamedTuple):
 
 
 class Label(NamedTuple):
-    """What a span is: an instruction, a wait that held its pipe up, or one that never ended."""
+    """What a span is: an instruction, a scalar unit's own work, a wait that held its pipe up, or an endless wait."""
 
-    kind: Literal["run", "wait", "stuck"]
+    kind: Literal["run", "issue", "wait", "stuck"]
     name: str
     stage: str
     file: str
     line: int
     awaits: str = ""  # of a wait: the pipe that ends it, cross_core, channel, signal or launch
+    nbytes: int = 0  # of an instruction: what it moves to or from GM, or else what it writes
+    shape: str = ""  # the types and shapes of its tiles, as "destinations <- sources"
+    buffers: str = ""  # their buffers and names, in the same form
+
+
+class Channel(NamedTuple):
+    """A bandwidth that a rank's cores share: "HBM", "L2" or, where writes have a limit of their own, "L2 writes"."""
+
+    name: str
+    rank: int
+    bytes_per_tick: float
+
+
+class Sighting(NamedTuple):
+    """How far a pipe had got when a finding that names one of its lines was first seen."""
+
+    core: str
+    pipe: str
+    file: str
+    line: int
+    tick: int
 
 
 @dataclass(frozen=True)
@@ -40,7 +65,7 @@ class Trace:
     `spans` are sorted by lane, then start. An instruction's span lasts until it is done, so neighbours can
     overlap. Its `number` is that of its stage's call, or -1. A flow runs from a cross-core set to the end
     of the wait that took it. `path` is the critical path in order of time, if the whole chip was traced; its
-    `cause` indexes `causes`, and the launch has lane -1.
+    `cause` indexes `causes`, and the launch has lane -1. A record of `traffic` is a time in which a channel was in use.
     """
 
     ticks_per_us: float
@@ -51,10 +76,21 @@ class Trace:
     flows: Array
     causes: list[str] = field(default_factory=list)
     path: Array = field(default_factory=lambda: np.empty(0, PATH))
+    channels: list[Channel] = field(default_factory=list)
+    traffic: Array = field(default_factory=lambda: np.empty(0, TRAFFIC))
+    sightings: list[Sighting] = field(default_factory=list)
 
     def lane_spans(self, lane: int) -> Array:
         """A copy of one lane's spans, each cut short where the next one starts."""
-        first, last = np.searchsorted(self.spans["lane"], [lane, lane + 1])
-        spans = self.spans[first:last].copy()
+        lanes = self.spans["lane"]  # numpy's own search would copy this column
+        spans = self.spans[bisect_left(lanes, lane) : bisect_left(lanes, lane + 1)].copy()
         spans["end"][:-1] = np.minimum(spans["end"][:-1], spans["start"][1:])
         return spans
+
+
+def records(dtype: np.dtype[Any], *columns: Any) -> Array:
+    """A table from its columns. Any of them but the last may be a single number."""
+    table = np.empty(len(columns[-1]), dtype)
+    for name, column in zip(dtype.names or (), columns, strict=True):
+        table[name] = column
+    return table

@@ -10,9 +10,12 @@ import numpy as np
 from npusim.engine.events import Executed, Observer, PipeId, Send
 from npusim.engine.machine import Machine
 from npusim.engine.steps import Step
+from npusim.errors import Finding
 from npusim.isa.dtypes import Array
+from npusim.isa.tile import Tile
 from npusim.observe.path import Stretch
-from npusim.observe.trace import FLOW, PATH, SPAN, Label, Lane, Trace
+from npusim.observe.trace import FLOW, PATH, SPAN, Label, Lane, Sighting, Trace, records
+from npusim.observe.traffic import traffic_of
 from npusim.program.cores import CoreSpec
 from npusim.program.ops import Op, Request
 from npusim.program.signals import SCALAR, Signal
@@ -34,6 +37,7 @@ class Tracer(Observer):
         self._patterns: dict[tuple[tuple[int, int, int, bool], ...], int] = {}
         self._logs: dict[PipeId | tuple[int, int], array[int]] = defaultdict(lambda: array("q"))  # a link's by ranks
         self._last_tick = 0
+        self._sightings: list[Sighting] = []
         self._flows = array("q")
         self._word_writes: dict[Any, tuple[int, int]] = {}  # which pipe made each, and when
         self._in_flight: dict[tuple[CoreSpec, Signal], deque[Sequence[Send]]] = defaultdict(deque)
@@ -44,9 +48,16 @@ class Tracer(Observer):
     def _label(self, kind: Any, name: str, op: Op, awaits: str = "") -> int:
         return self._labels.setdefault(Label(kind, name, op.stage, *op.site, awaits), len(self._labels))
 
+    def _run_label(self, name: str, op: Op) -> int:
+        label = Label("run", name, op.stage, op.site.file, op.site.line, "", *_operands(op))
+        return self._labels.setdefault(label, len(self._labels))
+
+    def _single(self, label: int) -> int:
+        """The pattern of one span."""
+        return self._patterns.setdefault(((label, 0, _UNTIL_DONE, False),), len(self._patterns))
+
     def _span(self, lane: PipeId | tuple[int, int], label: int, start: int, end: int) -> None:
-        pattern = self._patterns.setdefault(((label, 0, _UNTIL_DONE, False),), len(self._patterns))
-        self._logs[lane].extend((pattern, -1, start, start, end, end))
+        self._logs[lane].extend((self._single(label), -1, start, start, end, end))
 
     def _wait_label(self, kind: str, step: Step, signal: Signal) -> int:
         return self._label(kind, signal.name, step.waiting_op(signal), signal.setter or "cross_core")
@@ -55,38 +66,59 @@ class Tracer(Observer):
         name = f"signal {request.channel.name}" if request.kind == "wait_word" else request.channel.name
         return self._label(kind, name, request.op, _AWAITS[request.kind])
 
-    def _pattern(self, step: Step) -> int:
+    def _pattern(self, pipe: PipeId, step: Step) -> int:
         variable = step.transfer or step.interlocked
         spans = tuple(
-            (self._label("run", op.instruction.name, op), start, _UNTIL_DONE if variable else end, after_barrier)
+            (self._run_label(op.instruction.name, op), start, _UNTIL_DONE if variable else end, after_barrier)
             for op, (start, end, after_barrier) in zip(step.runs, step.run_times, strict=True)
             if op.instruction
         )
+        if pipe.name == SCALAR and (issue_ticks := step.run_times[0][0] if step.runs else step.busy):
+            ops = [*step.ops, *(op for _, steps in step.parts for each in steps for op in each.ops)]
+            label = self._label(
+                "issue", "issue" if step.parts else "scalar work", max(ops, key=lambda op: op.issue_ticks)
+            )
+            spans = ((label, 0, issue_ticks, False), *spans)
         pattern = step.cache[self] = self._patterns.setdefault(spans, len(self._patterns))
         return pattern
+
+    def sighted(self, finding: Finding) -> None:
+        """Notes how far the pipes that a new finding names have got."""
+        done = {(pipe.core.name, pipe.name): log[-1] for pipe, log in self._logs.items() if isinstance(pipe, PipeId)}
+        for at in finding.locations:
+            if at.core and at.pipe and at.file and at.line:
+                self._sightings.append(Sighting(at.core, at.pipe, at.file, at.line, done.get((at.core, at.pipe), 0)))
 
     def executed(self, event: Executed) -> None:
         pipe, step, signal = event.pipe, event.step, event.awaited
         if crossing := event.crossing:
-            label = self._label("run", "put" if crossing.source == pipe.core.rank else "get", step.runs[0])
+            label = self._run_label("put" if crossing.source == pipe.core.rank else "get", step.runs[0])
             self._span(crossing[:2], label, crossing.start, crossing.end)
         if self._groups is not None and pipe.core.group not in self._groups:
             return
         if event.done > self._last_tick:
             self._last_tick = event.done
-        if signal and signal.kind != "look_ahead" and event.ready > (since := max(event.done_before, event.issued)):
-            self._span(pipe, self._wait_label("wait", step, signal), since, event.ready)
-        if step.runs:
-            began, slot = event.began, step.runs[0].number_slot
+        if (
+            signal
+            and (ready := event.ready) > event.done_before
+            and ready > event.issued
+            and signal.kind != "look_ahead"
+        ):
+            since = event.issued if event.issued > event.done_before else event.done_before
+            if (pattern := step.cache.get((self, signal))) is None:
+                pattern = step.cache[self, signal] = self._single(self._wait_label("wait", step, signal))
+            self._logs[pipe].fromlist([pattern, -1, since, since, ready, ready])
+        if step.runs or (step.busy and pipe.name == SCALAR):
+            began, slot = event.began, step.runs[0].number_slot if step.runs else None
             if step.unit:
                 if event.start > (since := max(event.done_before, began)):
                     self._span(
                         pipe, self._label("wait", f"the {step.unit} unit", step.runs[0], step.unit), since, event.start
                     )
                 began = event.start
-            pattern = step.cache[self] if self in step.cache else self._pattern(step)
+            pattern = step.cache[self] if self in step.cache else self._pattern(pipe, step)
             number = -1 if slot is None else event.registers[slot]
-            self._logs[pipe].extend((pattern, number, began, event.start, event.done_before, event.done))
+            self._logs[pipe].fromlist([pattern, number, began, event.start, event.done_before, event.done])
         if pipe.name == SCALAR:
             for signal in step.waits:
                 if signal.kind == "cross":
@@ -132,7 +164,7 @@ class Tracer(Observer):
             if end := next((core.spec for rank in ranks for core in cores if core.spec.rank == rank), None):
                 lanes[ranks] = Lane(f"rank{ranks[0]}.link", "link", end.group, f"to rank{ranks[1]}", end.rank)
         sender, receiver, *rest = np.frombuffer(self._flows, np.int64).reshape(-1, 5).T
-        flows = _records(FLOW, lane_of[sender], lane_of[receiver], *rest)
+        flows = records(FLOW, lane_of[sender], lane_of[receiver], *rest)
         causes = {cause: number for number, cause in enumerate(dict.fromkeys(stretch.cause for stretch in path))}
         stretches = [(lane_of[pipe.number] if pipe else -1, causes[cause], a, b) for a, b, cause, pipe, _ in path]
         spans = self._expanded([self._logs.pop(key, array("q")) for key in lanes])
@@ -145,6 +177,8 @@ class Tracer(Observer):
             flows,
             [*causes],
             np.array(stretches, PATH),
+            *traffic_of(machine.shared.memory.memories),
+            self._sightings,
         )
 
     def _expanded(self, logs: list["array[int]"]) -> Array:
@@ -160,12 +194,21 @@ class Tracer(Observer):
             _, number, began, start, done_before, done = rows.repeat(counts, axis=0).T
             origin = np.where(after_barrier, start, began)
             end = np.clip(origin + end_offset, done_before, done)
-            spans.append(_records(SPAN, np.full(len(label), lane), label, number, origin + start_offset, end))
+            spans.append(records(SPAN, lane, label, number, origin + start_offset, end))
         return np.concatenate(spans)
 
 
-def _records(dtype: np.dtype[Any], *columns: Array) -> Array:
-    records = np.empty(len(columns[0]), dtype)
-    for name, column in zip(dtype.names or (), columns, strict=True):
-        records[name] = column
-    return records
+def _operands(op: Op) -> tuple[int, str, str]:
+    """The bytes, shape and buffers of an instruction's label."""
+    assert op.instruction
+    written, read = (
+        [each for each in operands if isinstance(each, Tile)]
+        for operands in (op.instruction.destinations, op.instruction.sources)
+    )
+    sides = [tiles for tiles in (written, read) if tiles]
+    moved = [op.cost.gm.tile] if op.cost.gm else written or read
+    return (
+        sum(tile.size * tile.item_bytes for tile in moved),
+        " <- ".join(", ".join(f"{tile.dtype}{list(tile.shape)}" for tile in tiles) for tiles in sides),
+        " <- ".join(", ".join(f"{tile.space} {tile.region.name}" for tile in tiles) for tiles in sides),
+    )

@@ -10,7 +10,7 @@ from npusim.observe.trace import Trace
 from npusim.targets import FAMILIES
 
 MAIN_PIPES = tuple(pipe for family in FAMILIES.values() for pipe in family.main_pipes)  # where a core computes
-WAIT, STUCK = -1, -2  # classes besides the stages
+WAIT, STUCK, ISSUE = -1, -2, -3  # classes besides the stages
 
 
 class Window(NamedTuple):
@@ -36,7 +36,7 @@ def pixel_shares(spans: Array, edges: Array) -> Array:
 
 
 class Activity:
-    """A span's class is the position of its stage in `stages`, or WAIT, or STUCK. `first_stages` lead that list."""
+    """A span's class is the position of its stage in `stages`, or one of the three others. `first_stages` lead that list."""
 
     def __init__(self, trace: Trace, first_stages: Sequence[str] = ()) -> None:
         self.trace = trace
@@ -46,7 +46,7 @@ class Activity:
         aside = np.array([trace.lanes[lane].pipe not in MAIN_PIPES for lane in trace.spans["lane"][first]], bool)
         labels = [trace.labels[label] for label in used[np.lexsort((trace.spans["start"][first], aside))]]
         self.stages = list(dict.fromkeys([*first_stages, *(label.stage for label in labels if label.kind == "run")]))
-        others = {"wait": WAIT, "stuck": STUCK}
+        others = {"wait": WAIT, "stuck": STUCK, "issue": ISSUE}
         self._classes = np.array(
             [others.get(label.kind) or self.stages.index(label.stage) for label in trace.labels], np.int64
         )

@@ -16,7 +16,7 @@ from rich.cells import cell_len
 
 from npusim.errors import ConfigError
 from npusim.observe.trace import Trace
-from npusim.report.activity import MAIN_PIPES, STUCK, WAIT, Activity, Window
+from npusim.report.activity import ISSUE, MAIN_PIPES, STUCK, WAIT, Activity, Window
 from npusim.report.fonts import with_fonts
 from npusim.report.path_plot import MARK_COLOUR, busiest_group, draw_marks, draw_strip
 from npusim.report.text import printable, title
@@ -29,7 +29,7 @@ _CLOSE_UP_CALLS = 12  # stage calls that one lane can label legibly
 _LABEL_US_SHARE = 0.0052  # of a panel's width, for each character of a label
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 _STAGE_COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442"]
-_OTHER_COLOURS = {WAIT: "#DCDCDC", STUCK: "#D62728"}
+_OTHER_COLOURS = {WAIT: "#DCDCDC", STUCK: "#D62728", ISSUE: "#555555"}
 
 
 def plot_timeline(
@@ -265,6 +265,7 @@ class _Painter:
 
     def legend(self, figure: Figure) -> None:
         names = dict(enumerate(self.activity.stages)) | {
+            ISSUE: "scalar work and issue",
             WAIT: "waiting for a flag",
             STUCK: "waiting forever",
         }

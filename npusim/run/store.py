@@ -14,7 +14,7 @@ import numpy as np
 from npusim.errors import ConfigError
 from npusim.files import Content, write_files
 from npusim.isa.dtypes import Array
-from npusim.observe.trace import Label, Lane, Trace
+from npusim.observe.trace import Channel, Label, Lane, Sighting, Trace
 from npusim.run.execution import Run
 from npusim.run.summary import FORMAT
 from npusim.run.summary_check import check_summary
@@ -103,15 +103,21 @@ def _write_trace(path: Path, trace: Trace) -> None:
         "lanes": trace.lanes,
         "labels": trace.labels,
         "causes": trace.causes,
+        "channels": trace.channels,
+        "sightings": trace.sightings,
     }
     encoded = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    _write_npz(path, {"header": encoded, "spans": trace.spans, "flows": trace.flows, "path": trace.path})
+    tables = {"spans": trace.spans, "flows": trace.flows, "path": trace.path, "traffic": trace.traffic}
+    _write_npz(path, {"header": encoded, **tables})
 
 
 def _read_trace(arrays: Mapping[str, Array]) -> Trace:
     header = json.loads(arrays["header"].tobytes())
     lanes, labels = [Lane(*lane) for lane in header["lanes"]], [Label(*label) for label in header["labels"]]
     trace = Trace(header["ticks_per_us"], header["end_tick"], lanes, labels, arrays["spans"], arrays["flows"])
+    if "traffic" in arrays:
+        channels, sightings = [Channel(*c) for c in header["channels"]], [Sighting(*s) for s in header["sightings"]]
+        trace = replace(trace, channels=channels, traffic=arrays["traffic"], sightings=sightings)
     return replace(trace, causes=header["causes"], path=arrays["path"]) if "path" in arrays else trace
 
 
