@@ -10,7 +10,10 @@ from npusim.run import store
 from npusim.run.bundled import expanded
 from npusim.run.config import Source, load_config
 from npusim.run.estimate import estimate
-from npusim.run.execution import Progress, Run, execute
+from npusim.run.execution import Progress, execute
+from npusim.run.sequence import execute_sequence
+from npusim.run.steps import kernel_blocks
+from npusim.run.summary import Run
 from npusim.targets import family_of_run
 
 if TYPE_CHECKING:
@@ -93,7 +96,8 @@ class Result:
     def __repr__(self) -> str:
         time = "did not finish" if self.time_us is None else f"{self.time_us:.2f} us"
         time += ", estimated" * self.summary.get("estimated", False)
-        return f"<Result {self.summary['config']['kernel']['type']}: {self.summary['status']}, {time}>"
+        kernels = ", ".join(kernel["type"] for kernel in kernel_blocks(self.summary["config"]))
+        return f"<Result {kernels}: {self.summary['status']}, {time}>"
 
 
 def simulate(config: Source, inputs: Mapping[str, Any] | None = None) -> Result:
@@ -120,7 +124,8 @@ def run_config(
     if inputs is not None and not isinstance(inputs, Mapping):
         raise ConfigError("must be a mapping of tensor names to arrays", key=("inputs",), value=type(inputs))
     try:
-        return Result((estimate if config.simulation.estimate else execute)(config, inputs or {}, progress))
+        run = execute_sequence if config.kernels else estimate if config.simulation.estimate else execute
+        return Result(run(config, inputs or {}, progress))
     except ConfigError as error:
         raise document.locate(error) from None
 

@@ -7,7 +7,7 @@ from support import sketch
 from npusim.engine.device import Device
 from npusim.errors import KernelFault
 from npusim.isa.instruction import Definition, reads, writes
-from npusim.isa.tile import Region, Tile
+from npusim.isa.tile import Region, Tile, round_up
 from npusim.lang import Input, Output
 from npusim.lang.host import plan_launch
 from npusim.observe.path import critical_path
@@ -61,7 +61,11 @@ def test_a_launch_finds_the_bytes_the_cache_and_the_clock_of_the_one_before():
     assert (device.gm["c"].view(np.float32) == 4 * x).all()
     assert (device.gm["first.scratch"].view(np.float32) == x).all()
     assert (cold["hbm_read_bytes"], warm["hbm_read_bytes"]) == (x.nbytes, 0)
-    assert (first[0].start, second[0].start, second[-1].end) == (0, first[-1].end, device.now)
+    assert (first[0].start, second[0].start, second[-1].end) == (
+        0,
+        round_up(first[-1].end, 64),
+        device.machine.end_tick,
+    )
     assert device.now - first[-1].end < first[-1].end
 
 

@@ -1,11 +1,11 @@
 """The critical path in the summary: its cycles by cause, by stage and by source line."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from statistics import fmean
 from typing import Any, TypeVar
 
-from npusim.analysis.idle import idle_cycles
+from npusim.analysis.idle import FINISHED, idle_cycles
 from npusim.isa.tile import ceil_div
 from npusim.observe.path import Stretch
 from npusim.observe.trace import Trace
@@ -36,6 +36,30 @@ def path_tables(path: Sequence[Stretch], trace: Trace, start_ticks: Mapping[str,
         ],
         "started_cycles": round(fmean(trace.end_tick - start_ticks[core] for core in cores) / TICKS_PER_CYCLE),
         "idle_cycles": idle_cycles(trace, start_ticks),
+    }
+
+
+def summed_tables(launches: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The tables of consecutive launches as one. A pipe that a launch does not start has no work during it."""
+    causes, stages, lines = Counter[str](), Counter[str](), Counter[tuple[tuple[str, Any], ...]]()
+    for tables in launches:
+        causes.update(tables["cycles_by_cause"])
+        stages.update(tables["cycles_by_stage"])
+        for line in tables["lines"]:
+            lines[tuple(item for item in line.items() if item[0] != "cycles")] += line["cycles"]
+    idle: dict[str, dict[str, dict[str, int]]] = defaultdict(dict)
+    pipes = ((kind, pipe) for tables in launches for kind, of_kind in tables["idle_cycles"].items() for pipe in of_kind)
+    for kind, pipe in dict.fromkeys(pipes):
+        reasons = Counter[str]()
+        for tables in launches:
+            reasons.update(tables["idle_cycles"].get(kind, {}).get(pipe, {FINISHED: tables["started_cycles"]}))
+        idle[kind][pipe] = dict(reasons.most_common())
+    return {
+        "cycles_by_cause": dict(causes.most_common()),
+        "cycles_by_stage": dict(stages.most_common()),
+        "lines": [{"cycles": cycles, **dict(line)} for line, cycles in lines.most_common()],
+        "started_cycles": sum(tables["started_cycles"] for tables in launches),
+        "idle_cycles": dict(idle),
     }
 
 

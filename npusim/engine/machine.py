@@ -48,6 +48,7 @@ class Machine:
         progress: Callable[[int], None] = lambda instructions: None,
     ) -> None:
         self.env, numbers = Clock(launched_tick), count()
+        self.launched_tick = launched_tick
         self.exchange = Exchange(self.env, observers, linked)
         self.shared = Shared(self.env, memory, self.exchange, observers, linked, progress)
         self.cores = {spec.name: Core(self.shared, spec, program, numbers) for spec, program in programs.items()}

@@ -51,6 +51,8 @@ def _keys(section: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for name, value in section.items():
         if isinstance(value, Mapping):
             flat |= _keys(value, f"{prefix}{name}.")
+        elif prefix + name == "kernels":
+            flat |= _keys({kernel["name"]: kernel for kernel in value}, "kernels.")
         elif not prefix.startswith("simulation.") or name in ("l2", "estimate"):
             flat[prefix + name] = value
     return flat
@@ -94,7 +96,7 @@ def _sentences(a: Side, b: Side, comparison: dict[str, Any]) -> list[str]:
             sentences.append(f"{letter}'s time is an estimate.")
         if side["time_us"] is None:
             sentences.append(f"{letter} has pipe ratios only. Its time is in OpBasicInfo.csv, which is not beside it.")
-        elif "launches" in side:
+        elif "config" not in side:  # a profile
             launches = f"the median of {side['launches']} launches" if side["launches"] > 1 else "one launch"
             sentences.append(f"{letter} is {launches} in a profile.")
             if "config" in other:

@@ -47,7 +47,7 @@ class Predictor:
         return Prediction(sum(weight * summary["time_us"] for weight, summary in parts), ratios, parts[-1][1])
 
     def _summary(self, config: Config) -> dict[str, Any]:
-        key = config.model_dump_json(exclude={"kernel"}) + config.kernel.model_dump_json()
+        key = config.model_dump_json(exclude={"kernel"}) + config.only_kernel.model_dump_json()
         if key not in self._summaries:
             chip, start = config.hardware, self._start or config.hardware
             shared = {

@@ -16,6 +16,7 @@ from npusim.explore.sweep_rows import Row, as_csv
 from npusim.explore.workers import Outcome, Plain, Pool
 from npusim.run.config import Source, load_config, read_source
 from npusim.run.document import Document
+from npusim.run.steps import kernel_blocks
 from npusim.targets import FAMILIES, family_of
 from npusim.version import __version__
 
@@ -74,7 +75,8 @@ class Sweep:
 
         if not any(row.outcome.status == "ok" for row in self.rows):
             return None
-        kernels = dict.fromkeys(os.path.basename(config["kernel"]["type"]) for config in self._configs.values())
+        blocks = (kernel for config in self._configs.values() for kernel in kernel_blocks(config))
+        kernels = dict.fromkeys(os.path.basename(kernel["type"]) for kernel in blocks)
         chips = dict.fromkeys(config["hardware"]["name"] for config in self._configs.values())
         picture = io.BytesIO()
         plot(self.rows, f"{', '.join(kernels)} on {', '.join(chips)}").savefig(picture, format="png")
@@ -105,8 +107,9 @@ def _caused(setting: str, error: ConfigError) -> bool:
 def _fingerprint(config: Plain) -> str:
     """A digest of the config, npusim's version, a user's kernel file, and the size and date of each tensor file."""
     digest = sha256(json.dumps([__version__, config], sort_keys=True).encode())
-    if os.path.isfile(kernel_file := config["kernel"]["type"].rpartition(":")[0]):
-        digest.update(Path(kernel_file).read_bytes())
+    for kernel in kernel_blocks(config):
+        if os.path.isfile(kernel_file := kernel["type"].rpartition(":")[0]):
+            digest.update(Path(kernel_file).read_bytes())
     for path in filter(os.path.isfile, _strings_in(config["inputs"])):
         digest.update(f"{os.path.getsize(path)} {os.path.getmtime(path)}".encode())
     return digest.hexdigest()

@@ -150,16 +150,16 @@ class Tuning:
 
 def _space(config: Config) -> Space:
     def refusal(problem: str) -> ConfigError:
-        return ConfigError(problem, key=("kernel", "type"), value=config.kernel.type)
+        return ConfigError(problem, key=("kernel", "type"), value=config.only_kernel.type)
 
     try:
         with kernel_code():
-            space = config.kernel.schedule_space(target_of(config.hardware).chip)
+            space = config.only_kernel.schedule_space(target_of(config.hardware).chip)
     except KernelFault as error:
         raise refusal(f"its schedule_space failed: {error}") from None
     if not space:
         raise refusal("has nothing to tune; a kernel lists what to try in its schedule_space method")
-    schedule = config.kernel.model_dump().get("schedule")
+    schedule = config.only_kernel.model_dump().get("schedule")
     try:
         lists: Space = json.loads(json.dumps({key: list(values) for key, values in space.items()}))
     except (TypeError, AttributeError):

@@ -19,9 +19,9 @@ def what_if(result: api.Result, progress: Progress = lambda doing, share: None) 
     That one is simulated again too: a saved run may be of another version, or its kernel's file may have changed.
     """
     config = result.summary["config"]
-    tables: dict[str, Array] = {
-        name: table for name, table in result.tables.items() if name not in result.summary["generated_inputs"]
-    }
+    passed = [f"{kernel['name']}.{name}" for kernel in config.get("kernels", ()) for name in kernel["from"]]
+    made_again = {*result.summary["generated_inputs"], *passed}
+    tables: dict[str, Array] = {name: table for name, table in result.tables.items() if name not in made_again}
 
     def time_us(hardware: Mapping[str, Any]) -> float | None:
         changed = config | {"hardware": hardware, "simulation": config["simulation"] | _TIMING_ONLY}

@@ -22,12 +22,15 @@ class Stretch(NamedTuple):
 
 def critical_path(end: int, launched_tick: int = 0) -> list[Stretch]:
     """The path of a finished launch that ran with `linked`. It has no gaps."""
-    return [stretch for stretch in _walk_back(end, launched_tick) if stretch.end > stretch.start][::-1]
+    path = [stretch for stretch in _walk_back(end, launched_tick) if stretch.end > max(stretch.start, launched_tick)]
+    if path and path[-1].start < launched_tick:  # it waited for something that the launch before it began
+        path[-1] = path[-1]._replace(start=launched_tick)
+    return path[::-1]
 
 
 def _walk_back(end: int, launched_tick: int) -> Iterator[Stretch]:
     costliest_op = cache(_costliest_op)
-    while isinstance(end, Moment):
+    while isinstance(end, Moment) and end > launched_tick:
         before, pipe, subject, cause = end.link
         if isinstance(cause, str):
             op = costliest_op(subject, end - before) if isinstance(subject, Step) else subject

@@ -1,7 +1,8 @@
 """The trace of a run, as columns."""
 
 from bisect import bisect_left
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -60,7 +61,7 @@ class Sighting(NamedTuple):
 
 @dataclass(frozen=True)
 class Trace:
-    """Times are ticks from the start of the launch.
+    """Times are ticks from the start of the first launch.
 
     `spans` are sorted by lane, then start. An instruction's span lasts until it is done, so neighbours can
     overlap. Its `number` is that of its stage's call, or -1. A flow runs from a cross-core set to the end
@@ -94,3 +95,43 @@ def records(dtype: np.dtype[Any], *columns: Any) -> Array:
     for name, column in zip(dtype.names or (), columns, strict=True):
         table[name] = column
     return table
+
+
+def joined_trace(traces: Sequence[Trace], with_path: bool) -> Trace:
+    """The traces of consecutive launches as one. A pipe has one lane through all of them."""
+    if len(traces) == 1:
+        return traces[0]
+    lanes = list(dict.fromkeys(lane for trace in traces for lane in trace.lanes))
+    lanes.sort(key=lambda lane: (lane.kind == "link", lane.group, lane.core))
+    labels = list(dict.fromkeys(label for trace in traces for label in trace.labels))
+    causes = list(dict.fromkeys(cause for trace in traces for cause in trace.causes))
+    numbers: dict[object, int] = {
+        each: number for items in (lanes, labels, causes) for number, each in enumerate(items)
+    }
+
+    def renumbered(table: str) -> Array:
+        joined, first = np.concatenate([getattr(trace, table) for trace in traces]), 0
+        for trace in traces:
+            rows = joined[first : (first := first + len(getattr(trace, table)))]
+            indexed: dict[str, Sequence[object]] = {"lane": trace.lanes, "label": trace.labels, "cause": trace.causes}
+            for column in rows.dtype.names or ():
+                if items := indexed.get(column.split("_")[-1]):
+                    rows[column] = np.array([*(numbers[each] for each in items), -1])[rows[column]]  # -1 stays -1
+        return joined
+
+    spans = renumbered("spans")
+    spans = spans[np.argsort(spans["lane"], kind="stable")]
+    path = renumbered("path") if with_path else np.empty(0, PATH)
+    path["end"][:-1] = path["start"][1:]  # a launch waits for the next whole cycle
+    traffic = np.concatenate([trace.traffic for trace in traces])
+    return replace(
+        traces[-1],
+        lanes=lanes,
+        labels=labels,
+        spans=spans,
+        flows=renumbered("flows"),
+        causes=causes,
+        path=path,
+        traffic=traffic[np.argsort(traffic["channel"], kind="stable")],
+        sightings=[each for trace in traces for each in trace.sightings],
+    )

@@ -7,6 +7,7 @@ from typing import Any
 
 from npusim.analysis.limits import roofline, spreads
 from npusim.report.sections import Cell, Section
+from npusim.report.text import several_launches
 from npusim.run import bundled
 from npusim.run.chips import grades
 from npusim.targets import cause, family_of_run
@@ -33,7 +34,9 @@ def explanation(summary: Summary) -> list[Section]:
         return []
     if summary["estimated"]:
         return [Section("Why it takes this long", ["The time is an estimate, and only an exact run can be explained."])]
-    sections = [Section("Why it takes this long", [*_limit(summary), *_imbalance(summary), *_roofline(summary)])]
+    launches = several_launches(summary)
+    overall = [] if launches else [*_imbalance(summary), *_roofline(summary)]  # they describe one launch
+    sections = [Section("Why it takes this long", [*_limit(summary), *overall]), *_launches(summary, launches)]
     if "what_if" in summary:
         sections.append(_what_if(summary))
     if summary["critical_path"]:
@@ -131,6 +134,28 @@ def _roofline(summary: Summary) -> Iterator[str]:
         f"{where}, {side} sets the roofline: {roof.roof_tflops:,.1f} TFLOPS, "
         f"of which the kernel reaches {roof.tflops / roof.roof_tflops:.0%}. {hbm}."
     )
+
+
+def _launches(summary: Summary, launches: list[Summary]) -> Iterator[Section]:
+    """A table of the longest launches, in their order, and then the limit of each."""
+    longest = sorted(launches, key=lambda each: -each["cycles"])[:_ROWS_SHOWN]
+    if not (shown := sorted(longest, key=lambda each: each["start_us"])):
+        return
+    rows: list[list[Cell]] = [
+        [
+            each["name"],
+            f"{each['start_us']:,.2f}",
+            f"{each['time_us']:,.2f}",
+            each["cycles"] / summary["cycles"],
+            f"{each['memory']['l2_hit_ratio']:.0%}",
+        ]
+        for each in shown
+    ]
+    notes = [f"These are the longest of {len(launches):,} launches."] * (len(shown) < len(launches))
+    yield Section("Launches", notes, ("Launch", "Start, us", "us", "Share", "L2 hits"), "<>><>", rows)
+    for each in {each["name"]: each for each in shown if each["cycles"]}.values():
+        limit = _limit(each) if each["critical_path"] else ()
+        yield Section(f"Launch {each['name']}", [*limit, *_imbalance(each), *_roofline(each)])
 
 
 def _what_if(summary: Summary) -> Section:

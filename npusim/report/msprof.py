@@ -4,7 +4,8 @@ import csv
 from pathlib import Path, PurePath
 from typing import Any
 
-from npusim.report.text import spreadsheet_text
+from npusim.report.text import several_launches, spreadsheet_text
+from npusim.run.steps import kernel_blocks
 
 NOT_MODELLED = "N/A"
 
@@ -17,15 +18,23 @@ _CUBE_PIPES_BY_CORE = {"cube": "M", "scalar": "S", "mte1": "MTE1", "mte2": "MTE2
 
 
 def write_op_summary(summary: dict[str, Any], path: Path) -> None:
-    """One row for the launch. Cycles are sums over the cores of a kind, and times are means."""
-    chip, name = summary["config"]["hardware"], PurePath(summary["config"]["kernel"]["type"]).name
+    """One row for each launch. Cycles are sums over the cores of a kind, and times are means."""
+    launches = several_launches(summary) or [summary]
+    kernels = kernel_blocks(summary["config"])
+    if len(kernels) < len(launches):  # one program made them all
+        kernels = [{"type": each["name"]} for each in launches]
+    _write(path, [_operator(launch, kernel) for launch, kernel in zip(launches, kernels, strict=True)])
+
+
+def _operator(summary: dict[str, Any], kernel: dict[str, Any]) -> Row:
+    chip, name = summary["config"]["hardware"], PurePath(kernel["type"]).name
     cube, vector = summary["cores"]["cube"], summary["cores"]["vector"]
     cubes, vectors = len(cube.get("total", ())), len(vector.get("total", ()))
     row: Row = {
-        "Op Name": name,
+        "Op Name": kernel.get("name", name),
         "OP Type": name.rpartition(":")[2],
         "Task Type": "MIX_AIC" if cubes and vectors else "AI_CORE" if cubes else "AI_VECTOR_CORE",
-        "Task Start Time(us)": NOT_MODELLED,
+        "Task Start Time(us)": summary.get("start_us", NOT_MODELLED),
         "Task Duration(us)": summary["time_us"],
         "Task Wait Time(us)": NOT_MODELLED,
         "Block Dim": cubes or vectors,
@@ -44,7 +53,7 @@ def write_op_summary(summary: dict[str, Any], path: Path) -> None:
         row[f"{prefix}_icache_miss_rate"] = NOT_MODELLED
     cube_cycles = summary["memory"].get("ranks", 1) * chip["cube_cores"] * summary["cycles"]
     row["cube_utilization(%)"] = 100 * _share(sum(cube.get("total", ())), cube_cycles)
-    _write(path, [row])
+    return row
 
 
 def write_pipe_utilization(summary: dict[str, Any], path: Path) -> None:

@@ -47,7 +47,7 @@ def _contents(summary: dict[str, Any]) -> dict[str, Any]:
     sections = explanation(summary)
     return {
         "title": title(summary),
-        "problem": problem(summary["config"]["kernel"]),
+        "problem": problem(summary["config"]),
         "version": summary["npusim_version"],
         "facts": [(heading, str(text)) for heading, text in summary_rows(summary, ascii_only=False)]
         + [("Warning", sentence) for sentence in summary.get("warnings", ())],

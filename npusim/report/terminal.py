@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 from typing import Any
 
 from rich.console import Console
@@ -10,10 +11,11 @@ from rich.text import Text
 
 from npusim.errors import Finding
 from npusim.report.sections import Cell, Section
-from npusim.report.text import printable, size, title
+from npusim.report.text import columns, printable, several_launches, size, title
 from npusim.targets import family_of_run
 
 _BAR_CELLS = 24
+_LAUNCHES_SHOWN = 16
 
 
 def print_summary(console: Console, summary: dict[str, Any]) -> None:
@@ -52,7 +54,7 @@ def _print_head(console: Console, summary: dict[str, Any], rows: Iterable[tuple[
     chip, family = config["hardware"], family_of_run(summary)
     cores = f"{chip[family.groups_key]} {family.compute[0].noun}s"
     console.print(Text.assemble((title(summary), "bold"), f": {cores}, {chip['clock_mhz']:g} MHz"))
-    console.print(Text(printable(problem(config["kernel"])), "dim"), end="\n\n")
+    console.print(Text(printable(problem(config)), "dim"), end="\n\n")
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
@@ -81,8 +83,15 @@ def _print_findings(console: Console, summary: dict[str, Any]) -> None:
 _NO_EFFECT = {"tensor_parallel": 1, "lse_base": "e", "page_layout": "nhd"} | {f"{name}_scale": 1 for name in "qkvo"}
 
 
-def problem(kernel: dict[str, Any]) -> str:
-    shown = {key: value for key, value in kernel.items() if key not in ("type", "schedule", "assumptions") and value}
+def problem(config: dict[str, Any]) -> str:
+    """A line for each kernel."""
+    lines = [f"{each['name']}: {PurePath(each['type']).name} {_keys(each)}" for each in config.get("kernels", ())]
+    return "\n".join(lines) or _keys(config["kernel"])
+
+
+def _keys(kernel: dict[str, Any]) -> str:
+    hidden = ("name", "type", "from", "schedule", "assumptions")
+    shown = {key: value for key, value in kernel.items() if key not in hidden and value}
     shown = {key: value for key, value in shown.items() if value != _NO_EFFECT.get(key)}
     words = {key: f"{value:.4g}" if isinstance(value, float) else value for key, value in shown.items()}
     # A list of mappings is too long for a heading, so it is counted.
@@ -102,6 +111,8 @@ def summary_rows(summary: dict[str, Any], ascii_only: bool) -> Iterator[tuple[st
         "Time",
         Text.assemble((f"{summary['time_us']:,.2f} us", "bold"), f" ({summary['cycles']:,} cycles{estimated})"),
     )
+    if launches := several_launches(summary):
+        yield "Launches", _launches(launches, summary["time_us"])
     if sampling := summary.get("sampling"):
         yield "Sampling", sampling
     if summary["tflops"]:
@@ -119,7 +130,22 @@ def summary_rows(summary: dict[str, Any], ascii_only: bool) -> Iterator[tuple[st
         (space, each["peak_bytes"] / 1024, each["capacity_bytes"] // 1024) for space, each in memory["buffers"].items()
     ]
     yield "Buffers, KiB", ", ".join(f"{space} {peak:.4g}/{capacity}" for space, peak, capacity in use)
-    yield "Accuracy", summary["validation"]
+    sentences = {f"{each['name']}: {each['validation']}": each["validation"] for each in launches}
+    yield "Accuracy", "\n".join(sentences) if len(set(sentences.values())) > 1 else summary["validation"]
+
+
+def _launches(launches: list[dict[str, Any]], whole_us: float) -> str:
+    rows = [
+        (
+            each["name"],
+            f"{each['time_us']:,.2f} us",
+            f"{each['time_us'] / (whole_us or 1):.0%}",
+            f"{size(each['memory']['hbm_read_bytes'])} from HBM",
+        )
+        for each in launches[:_LAUNCHES_SHOWN]
+    ]
+    more = len(launches) - len(rows)
+    return columns("<>>>", *rows) + f"\nand {more:,} more, which --json lists" * bool(more)
 
 
 def _traffic(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:

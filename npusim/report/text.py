@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
+_NAMES_SHOWN = 6
+
 
 def printable(text: object) -> str:
     """Escapes control characters, so that a name cannot send commands to the terminal."""
@@ -36,7 +38,15 @@ def columns(alignments: str, *rows: Sequence[str]) -> str:
 def title(summary: dict[str, Any]) -> str:
     config = summary["config"]
     modified = " (modified)" if summary["hardware_changes"] else ""
-    return printable(f"{PurePath(config['kernel']['type']).name} on {config['hardware']['name']}{modified}")
+    names = [kernel["name"] for kernel in config.get("kernels", ())] or [PurePath(config["kernel"]["type"]).name]
+    subject = ", ".join(names) if len(names) <= _NAMES_SHOWN else f"{len(names)} kernels"
+    return printable(f"{subject} on {config['hardware']['name']}{modified}")
+
+
+def several_launches(summary: dict[str, Any]) -> list[dict[str, Any]]:
+    """If a run has more than one launch: for each, a summary of the kind that a run of it alone has."""
+    launches = summary.get("launches", ())
+    return [summary | launch | {"launches": [launch]} for launch in launches] if len(launches) > 1 else []
 
 
 def size(nbytes: float) -> str:

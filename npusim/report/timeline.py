@@ -19,7 +19,7 @@ from npusim.observe.trace import Trace
 from npusim.report.activity import ISSUE, MAIN_PIPES, STUCK, WAIT, Activity, Window
 from npusim.report.fonts import with_fonts
 from npusim.report.path_plot import MARK_COLOUR, busiest_group, draw_marks, draw_strip
-from npusim.report.text import printable, title
+from npusim.report.text import printable, several_launches, title
 from npusim.targets import FAMILIES
 
 _WIDTH_INCHES, _DPI, _LANE_INCHES, _STRIP_INCHES = 14, 110, 0.235, 0.6
@@ -61,6 +61,7 @@ def plot_timeline(
         overview = panels.pop(0)
     painter = _Painter(activity, critical_path)
     painter.overview(overview)
+    _mark_launches(overview, summary)
     name = f"Core group{'s' * (len(groups) > 1)} {', '.join(map(str, groups))}"
     if links:
         painter.pipes(link_axes := panels.pop(0), links, activity.whole)
@@ -75,6 +76,29 @@ def plot_timeline(
     figure.suptitle(f"{title(summary)}: {time}", fontweight="bold", parse_math=False)
     painter.legend(figure)
     return with_fonts(figure)
+
+
+def _mark_launches(overview: Axes, summary: dict[str, Any]) -> None:
+    """A line where each launch starts, and its name if it is long enough for one."""
+    whole_us = overview.get_xlim()[1]
+    for launch in several_launches(summary):
+        if (start_us := launch["start_us"]) is not None:
+            overview.axvline(start_us, color="black", linewidth=0.8, zorder=6)
+            if (launch["time_us"] or whole_us) > whole_us * _LABEL_US_SHARE * len(name := printable(launch["name"])):
+                box = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
+                place = overview.get_xaxis_transform()
+                overview.annotate(
+                    name,
+                    (start_us, 1),
+                    (3, -3),
+                    xycoords=place,
+                    textcoords="offset points",
+                    va="top",
+                    fontsize=8,
+                    bbox=box,
+                    parse_math=False,
+                    zorder=7,
+                )
 
 
 def plot_together(traces: Mapping[str, Trace]) -> Figure:

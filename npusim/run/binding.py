@@ -1,9 +1,11 @@
 """Matches the user's tensors with those that the kernel declares, and draws the rest from the seed."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from math import prod
-from typing import Any
+from operator import mul
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,17 @@ from npusim.run.tensor_files import NOT_IN_NUMPY, Given, read_tensors
 _ELEMENTS_AT_ONCE = 2**16
 
 
+class Passed(NamedTuple):
+    """A tensor that an earlier kernel of the run has left in GM."""
+
+    tensor: Input | Output  # as that kernel declares it
+    allocation: str
+    value: Callable[[], Array]
+    given: bool  # whether it began as the user's data
+    writer: str = ""  # the kernel that wrote it last
+    source: str = ""  # its name in `from`
+
+
 @dataclass(frozen=True)
 class Binding:
     """A kernel's tensors. Nothing large is made until `value` is called."""
@@ -27,11 +40,17 @@ class Binding:
     outputs: Mapping[str, Output]
     given: Mapping[str, Given]
     expected: Mapping[str, Array]
+    passed: Mapping[str, Passed] = field(default_factory=dict)
+    prefix: str = ""  # of the tensors' names, in a run of several kernels
+
+    def allocation(self, name: str) -> str:
+        """A tensor's name on the device."""
+        return self.passed[name].allocation if name in self.passed else self.prefix + name
 
     @property
     def generated(self) -> list[str]:
         wanted = self.inputs if self.config.simulation.numerics else self._table_names
-        return [name for name in wanted if name not in self.given]
+        return [name for name in wanted if name not in self.given and name not in self.passed]
 
     @property
     def _table_names(self) -> list[str]:
@@ -42,8 +61,11 @@ class Binding:
         tensor = self.inputs[name]
         if name in self.given:
             return _converted(self.given[name], tensor, copy=name in self.outputs or isinstance(tensor, Table))
+        if name in self.passed:
+            array = self.passed[name].value().reshape(tensor.shape)
+            return array.copy() if name in self.outputs else array
         # A stream for each name, so that leaving one tensor out does not change another.
-        rng = np.random.default_rng([self.config.inputs.seed, *name.encode()])
+        rng = np.random.default_rng([self.config.inputs.seed, *(self.prefix + name).encode()])
         if tensor.draw:
             with kernel_code():
                 return np.array(tensor.draw(rng, tensor.shape), numpy_dtype(tensor.dtype), order="C").reshape(
@@ -63,38 +85,89 @@ class Binding:
         tables = {name: self.value(name) for name in self._table_names}
         try:
             with kernel_code():
-                self.config.kernel.check_tables(tables, self.inputs)
+                self.config.only_kernel.check_tables(tables, self.inputs)
         except ConfigError as error:
             if error.key and (given := self.given.get(str(error.key[0]))):
                 entry = ConfigError(error.problem, key=error.key, value=error.value)
                 raise given.error(f"has a bad entry: {entry}") from None
+            if error.key and (passed := self.passed.get(str(error.key[0]))):
+                raise ConfigError(
+                    f"has a bad entry: {error}", key=("from", error.key[0]), value=passed.source
+                ) from None
             raise
         return tables
 
 
 def bind(config: Config, arrays: Mapping[str, Any]) -> Binding:
+    given = given_tensors(config, arrays)
+    return bind_tensors(config, given, read_tensors(config.inputs.expected, ("inputs", "expected")), {})
+
+
+def given_tensors(config: Config, arrays: Mapping[str, Any]) -> dict[str, Given]:
     """`arrays` come from Python, and take the place of files of the same name."""
-    kernel = config.kernel
     given = read_tensors(config.inputs.files, ("inputs", "files"))
-    given |= {name: _from_python(str(name), array) for name, array in arrays.items()}
+    return given | {name: _from_python(str(name), array) for name, array in arrays.items()}
+
+
+def bind_tensors(
+    config: Config,
+    given: Mapping[str, Given],
+    expected: Mapping[str, Given],
+    passed: Mapping[str, Passed],
+    prefix: str = "",
+) -> Binding:
+    kernel, passed_shapes = config.only_kernel, {name: each.tensor.shape for name, each in passed.items()}
     with kernel_code():
-        shapes = {name: each.array.shape for name, each in given.items() if each.array is not None}
+        shapes = passed_shapes | {name: each.array.shape for name, each in given.items() if each.array is not None}
         inputs = checked_call(kernel.inputs, shapes)
         if optional := given.keys() - shapes.keys() - inputs.keys():  # raw files, for inputs that exist only if given
             inputs = checked_call(kernel.inputs, shapes | dict.fromkeys(optional, ()))
     given = _read(given, inputs, "input")
     with kernel_code():  # again, now that raw files have shapes too
-        inputs = checked_call(kernel.inputs, {name: np.shape(each.array) for name, each in given.items()})  # type: ignore[arg-type]
+        shapes = passed_shapes | {name: np.shape(each.array) for name, each in given.items()}  # type: ignore[arg-type]
+        inputs = checked_call(kernel.inputs, shapes)
         outputs = checked_call(kernel.outputs, inputs)
     for name, each in given.items():
+        if name in passed:
+            raise each.error(f"is also taken from {passed[name].source}; give one or the other")
         _check(each, inputs[name])
-        for partner in inputs[name].requires:
-            if partner not in given:
-                raise each.error(f"is given without {partner}, which it depends on; give both")
-    expected = _read(read_tensors(config.inputs.expected, ("inputs", "expected")), outputs, "output")
-    return Binding(
-        config, inputs, outputs, given, {name: _check(each, outputs[name]) for name, each in expected.items()}
-    )
+        if partner := next((other for other in inputs[name].requires if other not in shapes), None):
+            raise each.error(f"is given without {prefix}{partner}, which it depends on; give both")
+    for name, tensor in passed.items():
+        if problem := _problem_of_passing(name, passed, inputs, outputs, shapes):
+            raise ConfigError(problem, key=("from", name), value=tensor.source)
+    golden = {name: _check(each, outputs[name]) for name, each in _read(expected, outputs, "output").items()}
+    return Binding(config, inputs, outputs, given, golden, passed, prefix)
+
+
+def _problem_of_passing(
+    name: str,
+    passed: Mapping[str, Passed],
+    inputs: Mapping[str, Input],
+    outputs: Mapping[str, Output],
+    supplied: Mapping[str, Any],
+) -> str | None:
+    if name not in inputs:
+        return f"{name} is not an input of this kernel; {choices(name, inputs)}"
+    have, want = passed[name].tensor, inputs[name]
+    if have.dtype != want.dtype:
+        return f"has type {have.dtype}; the kernel needs {want.dtype}"
+    if (layout := getattr(have, "layout", "row")) != want.layout:
+        return f"has the layout {layout} in GM; the kernel needs {want.layout}"
+    if have.shape != want.shape and not (layout == "row" and _differ_by_joined_axes(have.shape, want.shape)):
+        return f"has shape {list(have.shape)}; the kernel needs {list(want.shape)}"
+    if passed[name].given and (partner := next((other for other in want.requires if other not in supplied), None)):
+        return f"is your own data, so {partner}, which it depends on, cannot be generated; give it too"
+    twins = [other for other in passed if other != name and passed[other].allocation == passed[name].allocation]
+    if twins and name in outputs:
+        return f"is updated in place, so it cannot also be this kernel's {twins[0]}"
+    return None
+
+
+def _differ_by_joined_axes(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    """As [8, 4, 64] and [8, 256] do, but not [8, 256] and [256, 8]."""
+    edges, other_edges = ({1, *accumulate(shape, mul)} for shape in (one, other))
+    return prod(one) == prod(other) and (edges <= other_edges or other_edges <= edges)
 
 
 def _from_python(name: str, array: Any) -> Given:
@@ -119,7 +192,7 @@ def _read(tensors: Mapping[str, Given], declared: Mapping[str, Input | Output], 
             if guess == "fp8" != declared[name].dtype:  # of which there are several kinds
                 raise each.error("has a one-byte type that its file does not name; if it is E4M3FN, say dtype: fp8")
             array = array.view(numpy_dtype(guess))
-        read[name] = Given(name, each.key, array, each.file)
+        read[name] = replace(each, array=array)
     return read
 
 

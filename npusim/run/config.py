@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,21 +12,25 @@ from pydantic import (
     Field,
     GetJsonSchemaHandler,
     GetPydanticSchema,
+    InstanceOf,
+    PlainSerializer,
     SerializeAsAny,
     Tag,
     ValidationError,
     ValidationInfo,
+    WithJsonSchema,
     field_validator,
     model_validator,
 )
 
-from npusim.errors import ConfigError, choices
+from npusim.errors import ConfigError, Key, choices
 from npusim.fields import ByShape, Count, Number, Section, Whole
 from npusim.kernels import BUILT_IN
 from npusim.lang import Kernel
 from npusim.lang.host import runs_on
 from npusim.run import bundled, chips, kernel_types
 from npusim.run.document import Document, parse, read_document
+from npusim.run.steps import Step, read_steps
 from npusim.run.validate import reworded, validated
 from npusim.targets import DEFAULT_FAMILY, FAMILIES, target_of
 from npusim.targets.target import Hardware
@@ -77,12 +83,16 @@ def _any_family(schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
     return {"anyOf": [handler(family.hardware.__pydantic_core_schema__) for family in FAMILIES.values()]}
 
 
+_Step = Annotated[InstanceOf[Step], PlainSerializer(Step.resolved), WithJsonSchema({"type": "object"})]
+
+
 class Config(Section):
     """A validated config. It takes the keys of a config file; paths count from the current folder."""
 
     format: int = Field(FORMAT, description="The version of this file's layout")
     hardware: Annotated[SerializeAsAny[Hardware], GetPydanticSchema(get_pydantic_json_schema=_any_family)]
-    kernel: SerializeAsAny[Kernel]
+    kernel: SerializeAsAny[Kernel] | None = None
+    kernels: list[_Step] = Field([], description="In place of `kernel`: several, in order")
     inputs: Inputs = Field(default_factory=Inputs)
     simulation: Simulation = Field(default_factory=Simulation)
 
@@ -99,19 +109,39 @@ class Config(Section):
         except ValidationError as error:
             raise reworded(error) from None
 
+    @property
+    def only_kernel(self) -> Kernel:
+        """For what works on one kernel."""
+        if self.kernel is None:
+            raise ConfigError("this needs a config with one `kernel`; copy one of these into its own", key=("kernels",))
+        return self.kernel
+
     def resolved(self) -> dict[str, Any]:
         """Plain data with every key, which runs as this config does, from any folder."""
-        sections = {"hardware": self.hardware, "kernel": self.kernel}
-        return self.model_dump(mode="json") | {key: each.model_dump(mode="json") for key, each in sections.items()}
+        plain = self.model_dump(mode="json") | {"hardware": self.hardware.model_dump(mode="json")}
+        del plain["kernels" if self.kernel else "kernel"]
+        return plain | ({"kernel": self.kernel.model_dump(mode="json")} if self.kernel else {})
 
     @model_validator(mode="after")
     def _fitted(self) -> Self:
-        try:
-            with kernel_types.checking_keys(self.kernel.type):
-                self.__dict__["kernel"] = self.kernel.fitted(target_of(self.hardware).chip)
-        except ConfigError as error:
-            error.key = error.key if error.place else ("kernel", *error.key)
-            raise
+        def fitted(kernel: Kernel, key: Key) -> Kernel:
+            try:
+                with kernel_types.checking_keys(kernel.type):
+                    return kernel.fitted(target_of(self.hardware).chip)
+            except ConfigError as error:
+                error.key = error.key if error.place else (*key, *error.key)
+                raise
+
+        if self.kernel and self.kernels:
+            raise ConfigError("takes the place of `kernel`; give one or the other", key=("kernels",))
+        if self.kernel:
+            self.__dict__["kernel"] = fitted(self.kernel, ("kernel",))
+        elif not self.kernels:
+            empty = "kernels" in self.model_fields_set
+            raise ConfigError("must not be empty" if empty else "is required", key=("kernels" if empty else "kernel",))
+        self.__dict__["kernels"] = [
+            replace(step, kernel=fitted(step.kernel, ("kernels", number))) for number, step in enumerate(self.kernels)
+        ]
         return self
 
     @field_validator("format")
@@ -128,23 +158,32 @@ class Config(Section):
 
     @field_validator("kernel", mode="before")
     @classmethod
-    def _kernel(cls, value: Any, info: ValidationInfo) -> Kernel:
-        family = FAMILIES[info.data["hardware"].family] if "hardware" in info.data else DEFAULT_FAMILY
-        if isinstance(value, Kernel):
-            if runs_on(value, family):
-                return value if value.type else value.model_copy(update={"type": kernel_types.name_of(type(value))})
-            value = value.model_dump(exclude={"schedule"})  # a schedule belongs to one family
-        if not isinstance(value, Mapping):
-            raise ConfigError("must be a mapping with a `type` and the kernel's keys", value=value)
-        if "type" not in value:
-            raise ConfigError(f"is required: {', '.join(BUILT_IN)}, or file.py:Class", key=("type",))
-        try:
-            name, kernel_class = kernel_types.kernel_class(value["type"], family.name)
-        except ConfigError as error:
-            error.key = () if error.place else ("type",)
-            raise
-        with kernel_types.checking_keys(name):
-            return validated(kernel_class, {**value, "type": name})
+    def _kernel(cls, value: Any, info: ValidationInfo) -> Kernel | None:
+        return None if value is None else _read_kernel(value, info)
+
+    @field_validator("kernels", mode="before")
+    @classmethod
+    def _kernels(cls, value: Any, info: ValidationInfo) -> list[Step]:
+        return read_steps(value, partial(_read_kernel, info=info))
+
+
+def _read_kernel(value: Any, info: ValidationInfo) -> Kernel:
+    family = FAMILIES[info.data["hardware"].family] if "hardware" in info.data else DEFAULT_FAMILY
+    if isinstance(value, Kernel):
+        if runs_on(value, family):
+            return value if value.type else value.model_copy(update={"type": kernel_types.name_of(type(value))})
+        value = value.model_dump(exclude={"schedule"})  # a schedule belongs to one family
+    if not isinstance(value, Mapping):
+        raise ConfigError("must be a mapping with a `type` and the kernel's keys", value=value)
+    if "type" not in value:
+        raise ConfigError(f"is required: {', '.join(BUILT_IN)}, or file.py:Class", key=("type",))
+    try:
+        name, kernel_class = kernel_types.kernel_class(value["type"], family.name)
+    except ConfigError as error:
+        error.key = () if error.place else ("type",)
+        raise
+    with kernel_types.checking_keys(name):
+        return validated(kernel_class, {**value, "type": name})
 
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Config
@@ -190,10 +229,11 @@ def anchor_paths(data: dict[str, Any], folder: Path) -> None:
 
     if "hardware" in data:
         data["hardware"] = chips.anchored(data["hardware"], folder)
-    if isinstance(kernel := data.get("kernel"), dict) and "type" in kernel:
-        kernel["type"] = kernel_types.anchored(kernel["type"], folder)
-        if isinstance(kernel.get("model"), str):
-            kernel["model"] = _anchored_model(kernel["model"], folder)
+    for kernel in data["kernels"] if isinstance(data.get("kernels"), list) else [data.get("kernel")]:
+        if isinstance(kernel, dict) and "type" in kernel:
+            kernel["type"] = kernel_types.anchored(kernel["type"], folder)
+            if isinstance(kernel.get("model"), str):
+                kernel["model"] = _anchored_model(kernel["model"], folder)
     if isinstance(inputs := data.get("inputs"), dict):
         inputs.update({key: anchored(inputs[key]) for key in ("files", "expected") if key in inputs})
 
@@ -209,14 +249,45 @@ def _apply(document: Document, setting: str) -> None:
     key = tuple(name.strip().split("."))
     if not equals or not all(key):
         raise ConfigError("must have the form key=value, as in kernel.kv_len=4096", value=setting, place="--set")
-    section = document.data = dict(document.data)
+    if key[0] == "kernel" and document.data.get("kernels"):
+        problem = "this config has `kernels`, so name one, as in kernels.NAME.batch=4, or all with kernels.*.batch=4"
+        raise ConfigError(problem, value=setting, place="--set")
+    if key[0] == "inputs" and key[3:] and document.data.get("kernels"):  # a tensor's name has a dot
+        key = (*key[:2], ".".join(key[2:4]), *key[4:])
+    for each in _in_kernels(document.data, key, setting) if key[0] == "kernels" and key[1:] else [key]:
+        _set(document, each, parse(text, "--set", numbered=False, key=each).data)
+
+
+def _in_kernels(data: Mapping[str, Any], key: tuple[str, ...], setting: str) -> list[Key]:
+    """A kernel is chosen by its name. `*` chooses all in which the config has the key."""
+    entries = data["kernels"] if isinstance(data.get("kernels"), list) else []
+    named = {str(entry.get("name")): number for number, entry in enumerate(entries) if isinstance(entry, Mapping)}
+    if not key[2:]:
+        problem = "must have the form kernels.NAME.key=value"
+    elif key[1] in named:
+        return [("kernels", named[key[1]], *key[2:])]
+    elif key[1] != "*":
+        problem = f"the config has no kernel of this name; {choices(key[1], named)}"
+    elif numbers := [number for number in named.values() if key[2] in entries[number]]:
+        return [("kernels", number, *key[2:]) for number in numbers]
+    else:
+        problem = f"no kernel of the config has the key {key[2]}; name the kernel that is to get it"
+    raise ConfigError(problem, value=setting, place="--set")
+
+
+def _set(document: Document, key: Key, value: Any) -> None:
+    section: Any = dict(document.data)
+    document.data = section
     for depth, part in enumerate(key[:-1]):
-        inner = section.get(part)
+        inner = section[part] if isinstance(part, int) else section.get(part)
         if key[: depth + 1] == ("hardware",) and inner is not None and not isinstance(inner, Mapping):
             inner = {"base": inner}
-        section[part] = dict(inner) if isinstance(inner, Mapping) else {}
+        if isinstance(key[depth + 1], int):
+            section[part] = list(inner)
+        else:
+            section[part] = dict(inner) if isinstance(inner, Mapping) else {}
         section = section[part]
         document.places.setdefault(key[: depth + 1], "--set")
-    section[key[-1]] = parse(text, "--set", numbered=False, key=key).data
+    section[key[-1]] = value
     document.places = {known: place for known, place in document.places.items() if known[: len(key)] != key}
     document.places[key] = "--set"

@@ -70,7 +70,7 @@ class Data:
         if binding.config.simulation.check:  # now, since the kernel may update an input in place
             progress("computing the reference", None)
             with kernel_code():
-                self._reference = self._checked(checked_call(binding.config.kernel.reference, _read_only(inputs)))
+                self._reference = self._checked(checked_call(binding.config.only_kernel.reference, _read_only(inputs)))
         fill_gm(device, binding, plan, inputs)
         self._gm = {name: device.gm[tile.region.allocation] for name, tile in plan.tensors.items()}
         self.values = Values(Memory(device.gm, plan.buffers.peaks()))
@@ -88,17 +88,23 @@ class Data:
             checked[name] = Expected("the float64 reference", np.array(array), scale)  # copied, in case it is an input
         return checked
 
+    def stored(self) -> dict[str, Array]:
+        """The outputs in their own types, as a later kernel takes them."""
+        self.values.finish()
+        return {
+            name: (
+                unpack_fp4(self._gm[name]) if each.dtype == "fp4" else self._gm[name].view(numpy_dtype(each.dtype))
+            ).reshape(each.shape)
+            for name, each in self._binding.outputs.items()
+        }
+
     def outputs(self) -> dict[str, Array]:
         """bf16, fp8 and fp4, which numpy lacks, come back exactly as float32."""
-        self.values.finish()
-        outputs = {}
-        for name, output in self._binding.outputs.items():
-            if output.dtype == "fp4":
-                outputs[name] = unpack_fp4(self._gm[name]).reshape(output.shape)
-                continue
-            stored = self._gm[name].view(numpy_dtype(output.dtype)).reshape(output.shape)
-            outputs[name] = widen(stored) if output.dtype in ("bf16", "fp8") else stored
-        return outputs
+        declared = self._binding.outputs
+        return {
+            name: widen(each) if declared[name].dtype in ("bf16", "fp8") else each
+            for name, each in self.stored().items()
+        }
 
     def verdict(
         self,

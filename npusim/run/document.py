@@ -84,6 +84,10 @@ def parse(text: str, shown: str, numbered: bool = True, key: Key = ()) -> Docume
         raise ConfigError(f"not valid YAML: {problem}{quoted}", key=key, place=builder.place(line)) from None
 
 
+def _in_kernel(key: Key) -> bool:
+    return key[:1] in (("kernel",), ("kernels",))
+
+
 class _Builder:
     """Builds the data from the parser's events, so that it can stop as soon as a limit is exceeded."""
 
@@ -152,14 +156,14 @@ class _Builder:
             values.append(self._value(event, (*key, len(values))))
         if start.flow_style and not any(isinstance(value, list | dict) for value in values):
             # Programs write JSON without spaces, and 32,768 is a likely shape of a tensor.
-            are_sizes = key[:1] == ("kernel",) and "shape" not in key and not self._text.lstrip().startswith("{")
+            are_sizes = _in_kernel(key) and "shape" not in key and not self._text.lstrip().startswith("{")
             if problem := thousands_problem(self._text[start.end_mark.index : event.start_mark.index], are_sizes):
                 raise self._error(start, key, problem)
         return values
 
     def _scalar(self, event: Any, key: Key) -> Any:
         # A size would accept 128.000 as 128. Any other three decimals are refused there as not a whole number.
-        is_size = key[:1] == ("kernel",) and not str(key[-1]).endswith("scale")
+        is_size = _in_kernel(key) and not str(key[-1]).endswith("scale")
         if is_size and (match := re.fullmatch(r"([1-9]\d{0,2})\.000", event.value)) and not event.style:
             problem = f"could have decimals or thousands; write it as {match[1]} or {match[1]}000"
             raise self._error(event, key, problem, value=event.value)

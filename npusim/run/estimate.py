@@ -19,8 +19,9 @@ from npusim.program.cost import TICKS_PER_CYCLE
 from npusim.program.plan import LaunchPlan, Rounds
 from npusim.run.binding import Binding
 from npusim.run.config import Config
-from npusim.run.execution import Execution, Progress, Run, execute, prepare
+from npusim.run.execution import Execution, Progress, execute, prepare
 from npusim.run.sample import MIN_ROUNDS, Sample, Unsafe
+from npusim.run.summary import LAUNCH_KEYS, Run
 
 _MAX_HBM_BUSY = 0.25  # if HBM is busy for more of the time, the sample's misses cannot be trusted
 
@@ -143,6 +144,7 @@ class SampledExecution(Execution):
             memory["hbm_read_bytes"] = memory["l2_hit_ratio"] = None
         for warning in summary["findings"]:
             warning["message"] += " (counted in the sampled rounds alone)"
+        summary["launches"][0] |= {key: summary[key] for key in LAUNCH_KEYS}
         return run
 
 

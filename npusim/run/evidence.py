@@ -54,7 +54,7 @@ def timings() -> list[Timing]:
 
 def case_of(config: Config, own: str, summary: Summary, time_us: float) -> Case:
     """`own` is what the kernel's method `validation` says."""
-    kernel: Any = config.kernel
+    kernel: Any = config.only_kernel
     chip, target = config.hardware, target_of(config.hardware)
     cores = summary["cores"] or {}
     groups = max(len(cores.get(kind.kind, {}).get("total", ())) / kind.per_group for kind in target.compute)

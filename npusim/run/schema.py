@@ -8,6 +8,7 @@ from npusim.kernels import BUILT_IN, BY_FAMILY
 from npusim.run import bundled
 from npusim.run.config import FORMAT, Inputs, Simulation
 from npusim.run.kernel_types import kernel_class
+from npusim.run.steps import MAX_KERNELS, NAME_PATTERN
 from npusim.targets import FAMILIES
 
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
@@ -43,6 +44,12 @@ def _kernel(name: str, family: str = "") -> dict[str, Any]:
     return schema | {"required": ["type", *schema.get("required", [])]}
 
 
+def _step(kernel: dict[str, Any]) -> dict[str, Any]:
+    sources = {"type": "object", "additionalProperties": {"type": "string"}, "description": "Input: KERNEL.TENSOR"}
+    more = {"name": {"type": "string", "pattern": f"^{NAME_PATTERN}$"}, "from": sources}
+    return kernel | {"properties": kernel["properties"] | more, "required": ["name", *kernel["required"]]}
+
+
 def kernel_schema(name: str) -> dict[str, Any]:
     """Of one kernel's block."""
     return _DIALECT | _kernel(name)
@@ -56,16 +63,24 @@ def config_schema() -> dict[str, Any]:
         "description": "A preset or a YAML file",
         "examples": list(bundled.chips()),
     }
+    kernels = [*map(_kernel, BUILT_IN), *of_one_family, users_kernel]
     return _DIALECT | {
         "title": "npusim config",
         "type": "object",
         "properties": {
             "format": {"const": FORMAT, "default": FORMAT},
             "hardware": {"anyOf": [chip_name, *(_optional(_inlined(family.hardware)) for family in FAMILIES.values())]},
-            "kernel": {"anyOf": [*map(_kernel, BUILT_IN), *of_one_family, users_kernel]},
+            "kernel": {"anyOf": kernels},
+            "kernels": {
+                "type": "array",
+                "minItems": 1,
+                "maxItems": MAX_KERNELS,
+                "items": {"anyOf": [*map(_step, kernels)]},
+            },
             "inputs": _inlined(Inputs),
             "simulation": _inlined(Simulation),
         },
-        "required": ["hardware", "kernel"],
+        "required": ["hardware"],
+        "oneOf": [{"required": ["kernel"]}, {"required": ["kernels"]}],
         "additionalProperties": False,
     }

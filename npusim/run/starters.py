@@ -46,8 +46,9 @@ def _type_of(config: Path) -> str:
 
 def _configs_to_copy() -> dict[str, Path]:
     """Configs by name. A kernel with no config of its own name gets its longest one, which has the most comments."""
-    by_size = sorted(bundled.configs().values(), key=lambda path: path.stat().st_size)
-    return {_type_of(path): path for path in by_size} | bundled.configs()
+    single = {name: path for name, path in bundled.configs().items() if _TYPE.search(path.read_text(encoding="utf-8"))}
+    by_size = sorted(single.values(), key=lambda path: path.stat().st_size)
+    return {_type_of(path): path for path in by_size} | single
 
 
 def _with_type(config: Path, script: str, class_name: str = "") -> bytes:

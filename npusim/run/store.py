@@ -15,8 +15,7 @@ from npusim.errors import ConfigError
 from npusim.files import Content, write_files
 from npusim.isa.dtypes import Array
 from npusim.observe.trace import Channel, Label, Lane, Sighting, Trace
-from npusim.run.execution import Run
-from npusim.run.summary import FORMAT
+from npusim.run.summary import FORMAT, Run
 from npusim.run.summary_check import check_summary
 from npusim.run.tensor_files import read_npz
 

@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from pathlib import PurePath
 from typing import Any
 
 from npusim.engine.machine import Machine
 from npusim.errors import Finding
+from npusim.isa.dtypes import Array
 from npusim.isa.tile import ceil_div
+from npusim.observe.trace import Trace
 from npusim.program.cost import TICKS_PER_CYCLE
 from npusim.program.plan import LaunchPlan
 from npusim.run.chips import changes
@@ -17,6 +20,19 @@ from npusim.targets import target_of
 from npusim.version import __version__
 
 FORMAT = 1
+# What an entry of `launches` has of its own, besides its name and its start.
+LAUNCH_KEYS = (
+    "time_us", "cycles", "tflops", "peak_fraction", "tasks", "tile_instructions", "ratios", "memory", "validation",
+    "evidence",
+)  # fmt: skip
+
+
+@dataclass
+class Run:
+    summary: dict[str, Any]
+    outputs: dict[str, Array]
+    tables: dict[str, Array]
+    trace: Trace | None
 
 
 def summarise(
@@ -25,6 +41,7 @@ def summarise(
     machine: Machine | None,
     findings: Sequence[Finding],
     *,
+    name: str = "",
     flops: tuple[int, str] = (0, "fp16"),
     validation: str = "",
     warnings: Sequence[str] = (),
@@ -35,7 +52,7 @@ def summarise(
     chip, ranks = config.hardware, plan.ranks if plan else 1
     cycles = time_us = tflops = peak_fraction = ratios = cores = None
     if machine and machine.finished:
-        cycles = ceil_div(machine.end_tick, TICKS_PER_CYCLE)
+        cycles = ceil_div(machine.end_tick - machine.launched_tick, TICKS_PER_CYCLE)
         time_us = cycles / chip.clock_mhz
         tflops = flops[0] / time_us / 1e6 if time_us else 0.0
         peak_fraction = tflops / chip.peak_tflops(flops[1]) / ranks
@@ -72,8 +89,13 @@ def summarise(
         "findings": [asdict(finding) for finding in findings],
         "cores": cores,
         "critical_path": None,
+        "launches": [],
         "config": config.resolved(),
     }
-    summary |= evidence_of(config, validation, summary)
+    if config.kernel:
+        summary |= evidence_of(config, validation, summary)
+        start_us = machine.launched_tick / TICKS_PER_CYCLE / chip.clock_mhz if machine else None
+        launch = {"name": name or PurePath(config.kernel.type).name, "start_us": start_us}
+        summary["launches"] = [launch | {key: summary[key] for key in LAUNCH_KEYS}]
     plain: dict[str, Any] = json.loads(json.dumps(summary, default=lambda number: number.item()))
     return plain

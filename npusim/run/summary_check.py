@@ -17,7 +17,6 @@ _EVERY_RUN = {
     "findings": [{"kind": str, "message": str, "locations": [dict]}],
     "config": {
         "hardware": {"name": str, "clock_mhz": _NUMBER, "hbm_gb_per_s": _NUMBER},
-        "kernel": {"type": str},
         "simulation": {"l2": str},
     },
     **dict.fromkeys(("time_us", "cycles"), _NUMBER | None),
@@ -50,6 +49,17 @@ def check_summary(summary: dict[str, Any]) -> None:
     """Raises ValueError, LookupError or TypeError if the summary is damaged."""
     summary = {"cores": {}} | summary  # without them, only the reports on single cores are empty
     _check(summary, _EVERY_RUN)
+    several = "kernels" in summary["config"]
+    _check(summary, {"config": {"kernels": [{"name": str, "type": str}]} if several else {"kernel": {"type": str}}})
+    _check(summary.get("launches", []), [{"name": str, "start_us": _NUMBER | None}], ("launches",))
+    _check_figures(summary)
+    if len(summary.get("launches", ())) > 1:  # then each is reported as a run of its own
+        for launch in summary["launches"]:
+            _check(summary | launch, _EVERY_RUN)
+            _check_figures(summary | launch)
+
+
+def _check_figures(summary: dict[str, Any]) -> None:
     _check(summary, {key: layout for key, layout in _UNLESS_NULL.items() if summary[key] is not None})
     for key in ("outputs", "expected") if summary["numerics"] else ():
         for name, errors in summary["numerics"][key].items():
