@@ -18,6 +18,7 @@ class Oracle:
         self.words = defaultdict(int)
         self.polls = defaultdict(list)
         self.flags = {}
+        self.unlocks = {}  # for each mutex, the pipe and the event of the latest unlock that has been issued
         self.channels = defaultdict(lambda: simpy.Store(self.env))
         self.ends = defaultdict(deque)  # of instructions that another trails by the unit flag
         self.sent = defaultdict(lambda: defaultdict(int))
@@ -66,7 +67,20 @@ class Oracle:
             for name in route.senders:
                 counts[name] -= 1
             for name in route.receivers:
-                self.flag(name, signal).put(None)
+                self.flag(name, route.received_as(signal)).put(None)
+
+    def send_at(self, tick, spec, op):
+        route = spec.routes[op.route]
+        self.at(tick + route.latency_ticks, lambda: self.arrive(route, op.signal, spec.name))
+
+    def mutex_event(self, core, op):
+        """The event that an unlock triggers, or that a lock waits for. None for any other op."""
+        if not op.signal or op.signal.kind not in ("lock", "unlock"):
+            return None
+        if op.kind == "set":
+            self.unlocks[core, op.signal.mutex] = op.pipe, self.env.event()
+        pipe, event = self.unlocks.get((core, op.signal.mutex), (op.pipe, None))
+        return self.env.timeout(0) if op.kind == "wait" and pipe == op.pipe else event
 
     def store(self, word, value):
         self.words[word] = value
@@ -103,29 +117,35 @@ class Oracle:
                 continue
             calls = ((recording, registers, object()) for recording, registers in batch)
             for op, registers, call in ((op, *rest) for recording, *rest in calls for op in recording.ops):
+                mutex = self.mutex_event(spec.name, op)
                 if op.pipe == SCALAR and op.kind == "wait":
-                    yield self.flag(spec.name, op.signal).get()
+                    yield mutex or self.flag(spec.name, op.signal).get()
                 own_ticks = op.cost.busy_ticks if op.pipe == SCALAR else 0
                 self.in_flight[spec.name, SCALAR].append((self.env.now, self.env.now + op.issue_ticks + own_ticks))
                 yield self.env.timeout(op.issue_ticks + own_ticks)
                 if op.pipe != SCALAR:
-                    inboxes[op.pipe].put((op, registers, call))
+                    inboxes[op.pipe].put((op, registers, call, mutex))
+                elif op.kind == "send":
+                    self.send_at(self.env.now, spec, op)
+                elif op.kind == "set" and mutex:
+                    mutex.succeed()
                 elif op.kind == "set":
                     self.flag(spec.name, op.signal).put(None)
 
     def pipe(self, spec, name, inbox, number):
         env, core, done, turn = self.env, spec.name, 0, None
         while True:
-            op, registers, call = yield inbox.get()
+            op, registers, call, mutex = yield inbox.get()
             if op.kind == "wait":
-                yield self.flag(core, op.signal).get()
+                yield mutex or self.flag(core, op.signal).get()
             elif op.kind == "barrier":
                 yield env.timeout(max(0, done - env.now))
+            elif mutex:
+                self.at(max(env.now, done), mutex.succeed)
             elif op.kind == "set":
                 self.set_at(max(env.now, done), core, op.signal)
             elif op.kind == "send":
-                route = spec.routes[op.route]
-                self.at(max(env.now, done) + route.latency_ticks, lambda r=route, s=op.signal: self.arrive(r, s, core))
+                self.send_at(max(env.now, done), spec, op)
             else:
                 if op.follows:
                     yield self.flag(core, op.follows.started).get()
@@ -148,7 +168,7 @@ class Oracle:
                 self.in_flight[core, name].append((start, complete))
                 done = max(done, complete)
                 yield env.timeout(free - start)
-                upcoming = [each.cost for each, _, its_call in inbox.items[:1] if its_call is call]
+                upcoming = [each.cost for each, _, its_call, _ in inbox.items[:1] if its_call is call]
                 if turn and not any(each.unit == op.cost.unit for each in upcoming):
                     turn.resource.release(turn)
                     turn = None

@@ -36,7 +36,7 @@ def test_the_fitted_constants_are_few_marked_and_within_their_ranges():
             if isinstance(value, dict):
                 yield from [prefix + key] if value.get("grade") == "fitted" else graded_fitted(value, f"{key}.")
 
-    paths = [path for name, path in bundled.chips().items() if name.startswith("ascend")]
+    paths = [path for name, path in bundled.chips().items() if name.startswith("ascend-910")]
     fitted = [key for path in paths for key in graded_fitted(read_document(path, "").data)]
     assert len(fitted) <= 22
     assert set(fitted) == {*AscendA2.fitted_ranges, "links.round_trip_us", "l2_partitions"}

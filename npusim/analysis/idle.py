@@ -17,7 +17,7 @@ _RUN = -1
 def idle_cycles(trace: Trace, start_ticks: Mapping[str, int]) -> dict[str, dict[str, dict[str, int]]]:
     """By kind of core, pipe and reason: the mean over the cores, from each one's start until the chip is done.
 
-    A reason is the pipe that was waited for (S: the work had not been issued), `cross_core`, `channel`,
+    A reason is the pipe that was waited for (S: the work had not been issued), `cross_core`, `mutex`, `channel`,
     `signal`, `launch` or `finished`.
     """
     reasons = list(dict.fromkeys([SCALAR, *(label.awaits for label in trace.labels if label.awaits)]))

@@ -11,7 +11,7 @@ from npusim.engine.machine import Machine
 from npusim.engine.pipes import Pipe, ScalarUnit
 from npusim.errors import ConfigError, Finding, KernelFault, Location
 from npusim.program.ops import Op, Request
-from npusim.program.signals import SCALAR, Signal
+from npusim.program.signals import SCALAR, Signal, unlock
 
 _SETTERS_SHOWN = 3
 _MAX_YIELDS = 16
@@ -59,7 +59,7 @@ def deadlocks(machine: Machine, flags: Flags) -> list[Finding]:
             wait.setter, wait.sets = _setter(machine, flags, pipe, pipe.stuck[1])
             wait.unused_sets = [] if wait.sets else _unused_sets(flags, pipe, pipe.stuck[1])
         if wait.setter:  # an idle pipe is held up by whatever stops its core's issue
-            wait.behind = waits.get(wait.setter) or waits.get(wait.setter.pipes[SCALAR])
+            wait.behind = waits.get(wait.setter) or waits.get(_holding_issue(wait.setter))
     tally, explained = Tally(), set[_Wait]()
     # An empty channel is seldom the cause: its writer is usually stuck on a flag.
     for wait in [wait for pipe, wait in waits.items() if pipe.stuck or wait.word_wait] or waits.values():
@@ -79,6 +79,12 @@ def deadlocks(machine: Machine, flags: Flags) -> list[Finding]:
                 key, finding = frozenset(), across
             tally.add(key, lambda found=finding: found)  # type: ignore[misc]
     return tally.findings()
+
+
+def _holding_issue(pipe: Pipe) -> Pipe:
+    """The scalar unit of a pipe's core, or the pipe whose full queue stops that unit."""
+    scalar = pipe.pipes[SCALAR]
+    return pipe.pipes[scalar.stuck[1].setter] if scalar.stuck and scalar.stuck[1].kind == "look_ahead" else scalar
 
 
 def _continue_programs(machine: Machine) -> None:
@@ -120,11 +126,18 @@ def _wait_of(pipe: Pipe) -> _Wait | None:
 
 def _setter(machine: Machine, flags: Flags, pipe: Pipe, signal: Signal) -> tuple[Pipe | None, list[Op]]:
     core = pipe.id.core
+    if signal.kind == "lock":
+        holder = machine.cores[core.name].scalar.mutexes[signal.mutex].holder
+        return pipe.pipes[holder], flags.setters(core.kind, unlock(signal.mutex, holder))
     if signal.kind != "cross":
         return pipe.pipes[signal.setter], flags.setters(core.kind, signal) if signal.kind != "drain" else []
     for other in machine.cores.values():
+        routes = other.spec.routes
         sends = [
-            op for op in flags.setters(other.spec.kind, signal) if core.name in other.spec.routes[op.route].receivers
+            op
+            for sent in dict.fromkeys([signal, *(each for route in routes.values() for each in route.renamed)])
+            for op in flags.setters(other.spec.kind, sent)
+            if core.name in routes[op.route].receivers and routes[op.route].received_as(sent) is signal
         ]
         if sends and other.spec.name not in machine.exchange.unmatched.get(
             (other.spec.routes[sends[0].route], signal), ()

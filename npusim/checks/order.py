@@ -1,7 +1,8 @@
 """Happens-before between the steps of all pipes, as vector clocks. Timing plays no part in it.
 
-A pipe's own steps are ordered. A set comes before the wait that takes it, a put before its get, and a write to a
-signal word before the waits that it ends. What a scalar unit has waited for comes before all that it issues later.
+A pipe's own steps are ordered. A set comes before the wait that takes it, an unlock before the next lock, a put
+before its get, and a write to a signal word before the waits that it ends. What a scalar unit has waited for comes
+before all that it issues later.
 """
 
 from collections import defaultdict, deque
@@ -47,6 +48,7 @@ class Order:
         # Stamps on their way: to a core by a signal, from a pipe by a send, or through a channel.
         self._stamps: dict[Any, deque[Array]] = defaultdict(deque)
         self._word_stamps: dict[Any, Array] = {}
+        self._unlocks: dict[tuple[CoreSpec, int], tuple[PipeId, Array]] = {}  # the latest of each mutex
         self._initial_taken: set[tuple[CoreSpec, Signal]] = set()
 
     def clock(self, pipe: PipeId) -> Clock:
@@ -67,7 +69,11 @@ class Order:
                     clock.last_issuer = issuer
             clock.steps_left -= 1
         for signal in step.waits:
-            if not signal.initial:
+            if signal.kind == "lock":
+                unlocker, stamp = self._unlocks.get((core, signal.mutex), (pipe, clock.vector))
+                if unlocker is not pipe:
+                    clock.join(stamp)
+            elif not signal.initial:
                 clock.join(stamps[core, signal].popleft())
             elif signal.kind != "look_ahead":  # that wait exists only in the simulator, so it orders nothing
                 if (core, signal) in self._initial_taken:
@@ -79,7 +85,9 @@ class Order:
         if step.sets or step.sends or leads:
             stamp = clock.stamp()
             for signal in (*step.sets, leads.started) if leads else step.sets:
-                if signal.kind != "look_ahead":
+                if signal.kind == "unlock":
+                    self._unlocks[core, signal.mutex] = pipe, stamp
+                elif signal.kind != "look_ahead":
                     stamps[core, signal].append(stamp)
             for op in step.sends:
                 stamps[pipe, op.signal].append(stamp)
@@ -95,7 +103,7 @@ class Order:
             clock.last_issuer = None
 
     def delivered(self, signal: Signal, sends: Sequence[Send], receivers: Sequence[CoreSpec]) -> None:
-        stamps = [self._stamps[pipe, signal].popleft() for pipe, _, _ in sends]
+        stamps = [self._stamps[pipe, op.signal].popleft() for pipe, op, _ in sends]
         joined = stamps[0] if len(stamps) == 1 else np.max(stamps, axis=0)
         for core in receivers:
             self._stamps[core, signal].append(joined)

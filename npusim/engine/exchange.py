@@ -58,6 +58,8 @@ class Exchange:
                 return
             sends = [waiting[name].popleft() for name in route.senders]
             self.unmatched[route, signal] = {name: left for name, left in waiting.items() if left}
+        if route.renamed:
+            signal = route.received_as(signal)
         receivers = self._receivers.get(route)
         if receivers is None:
             receivers = self._receivers[route] = [self.timestamps[n] for n in route.receivers if n in self.timestamps]

@@ -7,6 +7,7 @@ from npusim.engine.events import Observer, PipeId
 from npusim.engine.exchange import Exchange, Timestamps
 from npusim.engine.links import Fabric
 from npusim.engine.memory import MemorySystem
+from npusim.engine.mutexes import Mutexes
 from npusim.engine.pipes import Clock, Pipe, ScalarUnit, Shared
 from npusim.program.cores import CoreSpec
 from npusim.program.ops import Program
@@ -24,7 +25,13 @@ class Core:
         self.pipes |= {name: Pipe(shared, ids[name], self.pipes, self.start_tick) for name in spec.kind.pipes}
         self.scalar = self.pipes[SCALAR] = ScalarUnit(shared, ids[SCALAR], self.pipes, self.start_tick)
         self.scalar.program = program
-        self.signals.on_arrival = self.scalar.resume_if_ready
+        self.scalar.mutexes = Mutexes(self.signals, lambda pipe: self.pipes[pipe].resume_if_ready())
+        self.signals.on_arrival = self._resume_all if spec.kind.cross_wait_pipes else self.scalar.resume_if_ready
+
+    def _resume_all(self) -> None:
+        for pipe in self.pipes.values():
+            if pipe.awaited:
+                pipe.resume_if_ready()
 
     @property
     def done(self) -> int:

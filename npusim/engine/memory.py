@@ -174,7 +174,7 @@ class MemorySystem:
         else:
             self.read_bytes += transfer.nbytes
             if transfer.bypass:
-                missed, ready = plan.lines, self._read_past_l2((first, phase), plan, now, link)
+                missed, ready = plan.lines, self._read_past_l2((first, phase), plan, transfer.access, now, link)
             else:
                 self._read_lines += plan.lines
                 missed, ready = self.l2.read(first, plan.cells, now, link)
@@ -204,14 +204,14 @@ class MemorySystem:
             free = ready
         return free, link(free + latency, free, "gm_latency") if link else free + latency, None
 
-    def _read_past_l2(self, address: tuple[int, int], plan: _Plan, now: int, link: Link) -> int:
+    def _read_past_l2(self, address: tuple[int, int], plan: _Plan, access: GmAccess, now: int, link: Link) -> int:
         """Requests for an address that is being read already are served one by one, while the rest of HBM is idle."""
         self._bypass_read_bytes += plan.bus_bytes
         cost_bytes: float = plan.bus_bytes
         if self.hbm.free <= now or len(self._streaming) > _MAX_CACHED_PLANS:
             self._streaming.clear()
         elif self._streaming.get(address, 0) > now:
-            cost_bytes = max(cost_bytes, plan.requests * self._same_address_bytes)
+            cost_bytes = max(cost_bytes, plan.requests * self._same_address_bytes * access.same_address_share)
         ready = self._streaming[address] = self.hbm.read(now, cost_bytes, link)
         return ready
 

@@ -20,6 +20,7 @@ from npusim.engine.exchange import Exchange, Timestamps
 from npusim.engine.links import Fabric
 from npusim.engine.memory import MemorySystem
 from npusim.engine.moments import moment
+from npusim.engine.mutexes import Mutexes
 from npusim.engine.steps import Step, compile_steps
 from npusim.program.ops import Op, Program, Request
 from npusim.program.signals import SCALAR, Signal
@@ -115,6 +116,8 @@ class Pipe:
                     tick = timestamps.popleft()
                     if tick > free:
                         free, awaited = tick, signal
+                    if signal.limit:
+                        self.signals.taken[signal].append(free)
                 ready = free
                 start = base + step.issue
                 if start <= free:
@@ -190,6 +193,7 @@ class ScalarUnit(Pipe):
     """Takes calls from the core's program, and issues their steps to the other pipes."""
 
     program: Program
+    mutexes: Mutexes
     finished = False
     request: Request | None = None  # the one that it is blocked in
 
@@ -202,6 +206,7 @@ class ScalarUnit(Pipe):
                 calls = self.program.send(reply)
             except StopIteration:
                 self.done, self.stuck, self.finished = clock, None, True
+                self.mutexes.require_unlocked()
                 return
             reply = None
             if isinstance(calls, Request):
@@ -211,6 +216,8 @@ class ScalarUnit(Pipe):
                 shared.tile_instructions += recording.tile_instructions
                 for step in recording.cache.get(detailed) or compile_steps(recording, detailed):
                     awaited, before = None, clock
+                    if step.mutex_ops:
+                        self.mutexes.issue(step.mutex_ops)
                     for signal in step.waits:
                         timestamps = timestamps_of(signal)
                         if not timestamps:
@@ -243,6 +250,8 @@ class ScalarUnit(Pipe):
                     for signal in step.sets:
                         timestamps_of(signal).append(clock)
                         pipes[signal.waiter].resume_if_ready()
+                    if step.sends:
+                        shared.exchange.send(me, step.sends[0], clock)
             if shared.tile_instructions >= shared.next_report:
                 shared.next_report = shared.tile_instructions + _INSTRUCTIONS_PER_REPORT
                 shared.progress(shared.tile_instructions)

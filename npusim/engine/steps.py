@@ -10,6 +10,7 @@ is `done`.
     barrier    free = max(free, done)
     wait       free = max(free, the oldest timestamp of the signal)
     set, send  carry the timestamp max(free, done)
+    lock       a wait, for the timestamp of the mutex's previous unlock, unless that was on the same pipe
 
 A step is some waits, then a run of ops whose times are fixed offsets from its start, and then some sets. This file
 applies the rules within a step, and pipes.py applies them from one step to the next.
@@ -40,6 +41,7 @@ class Step:
     wakes: tuple[str, ...] = ()
     sends: tuple[Op, ...] = ()
     parts: list[tuple[str, list["Step"]]] = field(default_factory=list)  # what a segment issues to each pipe
+    mutex_ops: tuple[tuple[Op, Signal], ...] = ()  # of a recording's first segment: all its locks and unlocks
     ops: list[Op] = field(default_factory=list)
     runs: list[Op] = field(default_factory=list)
     # For the trace, per run: its start, the span up to its end, and whether a barrier of the step comes before it.
@@ -71,7 +73,7 @@ def compile_steps(recording: Recording, detailed: bool) -> list[Step]:
     parts: dict[str, list[Step]] = {}
     for op in recording.ops:
         scalar_wait = op.kind == "wait" and op.pipe == SCALAR
-        if segment.runs or segment.sets or (scalar_wait and (parts or segment.busy)):
+        if segment.runs or segment.sets or segment.sends or (scalar_wait and (parts or segment.busy)):
             segments.append(segment := Step())
             parts = {}
         segment.busy += op.issue_ticks
@@ -85,6 +87,8 @@ def compile_steps(recording: Recording, detailed: bool) -> list[Step]:
         if not _fits(steps[-1], op, segment.busy):
             steps.append(Step())
         _add(steps[-1], op, segment.busy, detailed)
+    signalling = ((op, op.signal) for op in recording.ops if op.signal)
+    segments[0].mutex_ops = tuple(each for each in signalling if each[1].kind in ("lock", "unlock"))
     recording.cache[detailed] = segments
     return segments
 
@@ -97,6 +101,8 @@ def _add_scalar(segment: Step, op: Op) -> None:
         segment.busy += op.cost.busy_ticks
     elif op.signal and op.kind == "wait":
         segment.waits += (op.signal,)
+    elif op.kind == "send":
+        segment.sends += (op,)
     elif op.signal:
         segment.add_set(op.signal)
 

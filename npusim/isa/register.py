@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Number
-from typing import NoReturn
+from typing import ClassVar, NoReturn
 
 from npusim.errors import fault
 
@@ -14,9 +14,10 @@ class Register:
     slot: int
     scale: int = 1
     shift: int = 0
+    space: ClassVar[str] = "GM"
 
     def __add__(self, other: int) -> "Register":
-        return Register(self.slot, self.scale, self.shift + self._constant(other))
+        return type(self)(self.slot, self.scale, self.shift + self._constant(other))
 
     def __sub__(self, other: int) -> "Register":
         return self + -self._constant(other)
@@ -24,7 +25,7 @@ class Register:
     def __mul__(self, other: int) -> "Register":
         if self._constant(other) < 1:
             self._unknown()
-        return Register(self.slot, self.scale * other, self.shift * other)
+        return type(self)(self.slot, self.scale * other, self.shift * other)
 
     def _constant(self, other: object) -> int:
         return other if isinstance(other, int) else self._unknown()

@@ -156,8 +156,8 @@ class Tile:
             first, count, step = self._range(item, extent)
             reach = (count - 1) * step + 1
             if isinstance(first, Register):
-                if self.region.space != "GM":
-                    raise fault("illegal", f"an Index can address GM only, not {self}; annotate it as int")
+                if self.region.space != first.space:
+                    raise fault("illegal", f"an Index can address {first.space} only, not {self}; annotate it as int")
                 lowest, highest = -(first.shift // first.scale), (extent - reach - first.shift) // first.scale
                 terms += (Term(first.slot, first.scale * stride, lowest, highest),)
                 first = first.shift

@@ -124,13 +124,34 @@ class Core:
         """Signals other cores once `pipe`'s earlier work is done.
 
         Mode 2 goes from a cube core to both its vector cores, or from both of them to it. Mode 1 joins the
-        two vector cores of a group. Mode 0 joins all cores of this kind.
+        two vector cores of a group. Mode 0 joins all cores of this kind. Mode 4, on a chip that has it, joins the
+        cube core with one vector core: the cube core's ids i and 16 + i are id i of vector cores 0 and 1.
         """
         self._issue(Builder.cross_set, flag_id, pipe, mode)
 
-    def cross_wait(self, flag_id: int) -> None:
-        """Stops issue until the flag's counter is above 0, and takes 1 from it. Queued work goes on."""
-        self._issue(Builder.cross_wait, flag_id)
+    def cross_wait(self, flag_id: int, pipe: str = SCALAR, mode: int = 2) -> None:
+        """Stops issue until the flag's counter is above 0, and takes 1 from it. Queued work goes on.
+
+        On a chip that allows it, the wait holds only `pipe`. Modes 0 to 2 share their counters, and mode 4 has its own.
+        """
+        self._issue(Builder.cross_wait, flag_id, pipe, mode)
+
+    def lock(self, pipe: str, *mutexes: int) -> None:
+        """Holds `pipe` until each mutex's previous unlock in program order has taken effect. A first lock passes."""
+        for mutex in mutexes:
+            self._issue(Builder.mutex, "lock", pipe, mutex)
+
+    def unlock(self, pipe: str, *mutexes: int) -> None:
+        """Releases each mutex once `pipe`'s earlier work is done."""
+        for mutex in mutexes:
+            self._issue(Builder.mutex, "unlock", pipe, mutex)
+
+    @contextmanager
+    def locked(self, pipe: str, *mutexes: int) -> Iterator[None]:
+        """Locks on entry and unlocks on exit: `pipe` uses the buffers that these mutexes guard."""
+        self.lock(pipe, *mutexes)
+        yield
+        self.unlock(pipe, *mutexes)
 
     def scalar_work(self, *, accesses: int = 0, cycles: float = 0) -> None:
         """Charges the scalar unit for loads and stores, such as reads of a table, and for other work."""

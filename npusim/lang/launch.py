@@ -39,7 +39,7 @@ class BaseLaunch(Generic[T]):
         allocation_of: Callable[[str], str] = lambda name: name,
     ) -> None:
         self._target, self._allocation_of = cast(T, target_of(chip)), allocation_of
-        self._plan = LaunchPlan(Buffers(chip.buffer_bytes, self._target.layouts))
+        self._plan = LaunchPlan(Buffers(chip.buffer_bytes, self._target.layouts), warnings=self._target.warnings)
         self._cores: list[Core] = []
         self._programs: list[Callable[[Any], Any]] = []
         self.tables, self.tensors = tables, self._plan.tensors

@@ -35,7 +35,7 @@ class Label(NamedTuple):
     stage: str
     file: str
     line: int
-    awaits: str = ""  # of a wait: the pipe that ends it, cross_core, channel, signal or launch
+    awaits: str = ""  # of a wait: the pipe that ends it, cross_core, mutex, channel, signal or launch
     nbytes: int = 0  # of an instruction: what it moves to or from GM, or else what it writes
     shape: str = ""  # the types and shapes of its tiles, as "destinations <- sources"
     buffers: str = ""  # their buffers and names, in the same form

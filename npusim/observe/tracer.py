@@ -119,7 +119,7 @@ class Tracer(Observer):
             pattern = step.cache[self] if self in step.cache else self._pattern(pipe, step)
             number = -1 if slot is None else event.registers[slot]
             self._logs[pipe].fromlist([pattern, number, began, event.start, event.done_before, event.done])
-        if pipe.name == SCALAR:
+        if pipe.name == SCALAR or pipe.core.kind.cross_wait_pipes:
             for signal in step.waits:
                 if signal.kind == "cross":
                     label = self._wait_label("wait", step, signal)

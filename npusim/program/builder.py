@@ -8,7 +8,7 @@ from npusim.program import signals
 from npusim.program.cores import CoreKind
 from npusim.program.ops import Op, Site
 from npusim.program.recorder import Memos, Recorder
-from npusim.program.signals import SCALAR, Signal
+from npusim.program.signals import PAIR_MODE, SCALAR, Signal
 
 
 class Builder(Recorder):
@@ -71,17 +71,36 @@ class Builder(Recorder):
     def cross_set(self, site: Site, flag_id: int, pipe: str, mode: int) -> Op:
         if mode not in self.kind.cross_modes:
             raise fault("flag", f"a {self.kind.name} core has cross-core modes {self.kind.cross_modes}, not {mode!r}")
-        op = self.op(site, "send", self._own_pipe(pipe, "cross_set"), self.kind.flag_issue_ticks, self._cross(flag_id))
-        op.route = mode
+        signal = self._cross(flag_id, mode)
+        op = self.op(site, "send", self._pipe_or_scalar(pipe, "cross_set", mode), self.kind.flag_issue_ticks, signal)
+        op.route = mode + flag_id - flag_id % self.kind.cross_ids  # each partner of PAIR_MODE has its own route
         return op
 
-    def cross_wait(self, site: Site, flag_id: int) -> Op:
-        return self.op(site, "wait", SCALAR, self.kind.flag_issue_ticks, self._cross(flag_id))
+    def cross_wait(self, site: Site, flag_id: int, pipe: str = SCALAR, mode: int = 2) -> Op:
+        if pipe != SCALAR and pipe not in self.kind.cross_wait_pipes:
+            held = ", ".join((SCALAR, *self.kind.cross_wait_pipes))
+            raise fault("flag", f"cross_wait on pipe {pipe!r}: on this chip's {self.kind.name} core it can hold {held}")
+        if mode == PAIR_MODE and mode not in self.kind.cross_modes:
+            raise fault("flag", f"a {self.kind.name} core has cross-core modes {self.kind.cross_modes}, not {mode!r}")
+        return self.op(site, "wait", pipe, self.kind.flag_issue_ticks, self._cross(flag_id, mode))
 
-    def _cross(self, flag_id: int) -> Signal:
-        if flag_id not in range(self.kind.cross_ids):
-            raise fault("flag", f"a cross-core flag has id {flag_id!r}; ids are 0 to {self.kind.cross_ids - 1}")
-        return signals.cross_flag(int(flag_id), self.kind.cross_limit)
+    def mutex(self, site: Site, action: str, pipe: str, mutex: int) -> Op:
+        """A "lock" or an "unlock"."""
+        if mutex not in range(self.kind.mutexes):
+            ids = f"ids are 0 to {self.kind.mutexes - 1}" if self.kind.mutexes else "this chip has none; use flags"
+            raise fault("flag", f"{action} of mutex {mutex!r}: {ids}")
+        pipe = pipe if pipe == SCALAR else self._own_pipe(pipe, action)
+        kind, signal = ("wait", signals.lock) if action == "lock" else ("set", signals.unlock)
+        return self.op(site, kind, pipe, self.kind.flag_issue_ticks, signal(int(mutex), pipe))
+
+    def _cross(self, flag_id: int, mode: int) -> Signal:
+        ids = self.kind.cross_ids * (self.kind.pair_partners if mode == PAIR_MODE else 1)
+        if flag_id not in range(ids):
+            raise fault("flag", f"a cross-core flag has id {flag_id!r}; ids are 0 to {ids - 1}")
+        return (signals.pair_flag if mode == PAIR_MODE else signals.cross_flag)(int(flag_id), self.kind.cross_limit)
+
+    def _pipe_or_scalar(self, pipe: str, call: str, mode: int) -> str:
+        return pipe if (pipe, mode) == (SCALAR, PAIR_MODE) else self._own_pipe(pipe, call)
 
     def _own_pipe(self, pipe: str, call: str) -> str:
         if pipe not in self.kind.pipes:

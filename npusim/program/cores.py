@@ -6,6 +6,7 @@ from typing import Any
 
 from npusim.isa.instruction import Instruction
 from npusim.program.cost import Cost
+from npusim.program.signals import Signal
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,10 @@ class CoreKind:
     cross_modes: tuple[int, ...] = ()
     cross_ids: int = 0
     cross_limit: int = 0  # the most that a cross-core flag counts to
+    cross_wait_pipes: tuple[str, ...] = ()  # those that a cross-core wait can hold, besides the scalar unit
+    pair_partners: int = 0  # the cores that it can signal one by one; each has `cross_ids` ids of its own
+    mutexes: int = 0
+    queue_depths: Mapping[str, int] = field(default_factory=dict)  # by pipe, in ops; they replace `queue_depth_ops`
     unit_flag_ticks: int = 0
     queue_depth_ops: int = 1024  # the scalar unit waits when it is one to two times as far ahead of its slowest pipe
     overlapping_pipes: tuple[str, ...] = ()  # their instructions overlap, so dependent ones need a barrier
@@ -36,6 +41,10 @@ class Route:
     senders: tuple[str, ...]
     receivers: tuple[str, ...]
     latency_ticks: int
+    renamed: Mapping[Signal, Signal] = field(default_factory=dict)  # if the receivers know a signal by another id
+
+    def received_as(self, signal: Any) -> Signal:
+        return self.renamed.get(signal, signal)
 
 
 @dataclass(frozen=True, eq=False)

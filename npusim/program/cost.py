@@ -33,6 +33,7 @@ class GmAccess(NamedTuple):
     write: bool
     port: GmPort
     row_bytes: int = 0  # a layout conversion makes one request per row, even where rows are adjacent
+    same_address_share: float = 1  # the part of `same_address_cycles` that this port's requests pay
 
 
 class Cost(NamedTuple):

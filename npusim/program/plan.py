@@ -35,5 +35,6 @@ class LaunchPlan:
     tasks: int = 0
     flops: int | None = None
     rounds: Rounds | None = None
+    warnings: Callable[[], list[str]] = list  # the chip family's, once the programs have run
     # Around a run, turns on the front end's own checks of the programs. Its argument collects their findings.
     checked: Callable[[Any], AbstractContextManager[None]] = lambda report: nullcontext()

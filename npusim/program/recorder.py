@@ -1,5 +1,6 @@
 """Collects one core's ops into recordings, which it reuses whenever the same ops come again."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -56,6 +57,13 @@ class Draft:
         return Scalar(len(self.registers) - 1, self)
 
 
+def _look_ahead(pipes: tuple[str, ...]) -> Recording:
+    """Marks each pipe's work so far, and holds the scalar unit until the work before the previous mark is done."""
+    marks, nowhere = [(pipe, signals.caught_up(pipe)) for pipe in pipes], Site("", 0)
+    sets = [Op("set", pipe, 0, nowhere, "", mark) for pipe, mark in marks]
+    return Recording(sets + [Op("wait", SCALAR, 0, nowhere, "", mark) for _, mark in marks])
+
+
 class Recorder:
     """One core's ops since the engine last took them. A front end appends them to `draft.ops`."""
 
@@ -65,17 +73,35 @@ class Recorder:
         self.in_stage = False
         self._calls: list[Call] = []
         self._ops_ahead = 0
-        marks = [(pipe, signals.caught_up(pipe)) for pipe in kind.pipes]
-        nowhere = Site("", 0)
-        sets = [Op("set", pipe, 0, nowhere, "", mark) for pipe, mark in marks]
-        self._look_ahead = Recording(sets + [Op("wait", SCALAR, 0, nowhere, "", mark) for _, mark in marks])
+        self._look_ahead = _look_ahead(kind.pipes)
+        self._depths = kind.queue_depths
+        self._queued = dict.fromkeys(kind.queue_depths, 0)
 
     def call(self, recording: Recording, registers: Any) -> None:
         self._calls.append((recording, registers))
+        if self._depths:
+            self._count_by_pipe(recording)
+            return
         self._ops_ahead += len(recording.ops)
         if self._ops_ahead >= self._queue_depth_ops:
             self._ops_ahead = 0
             self._calls.append((self._look_ahead, ()))
+
+    def _count_by_pipe(self, recording: Recording) -> None:
+        """The same rule for each pipe's own queue."""
+        counts = recording.cache.get(Recorder)
+        if counts is None:
+            counts = recording.cache[Recorder] = Counter(op.pipe for op in recording.ops if op.pipe != SCALAR).items()
+        queued = self._queued
+        full: tuple[str, ...] = ()
+        for pipe, count in counts:
+            queued[pipe] += count
+            if queued[pipe] >= self._depths[pipe]:
+                queued[pipe] = 0
+                full += (pipe,)
+        if full:
+            marks = self.memos.recordings.get(full) or self.memos.recordings.keep(full, _look_ahead(full))
+            self._calls.append((marks, ()))
 
     def close_draft(self) -> None:
         """Turns the ops that were issued outside any stage into a call of their own."""

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 SCALAR = "S"  # the pipe that issues to all the others
+PAIR_MODE = 4  # the cross-core mode that joins a core with one of its partners
 
 
 @dataclass(frozen=True, eq=False)
@@ -12,11 +13,12 @@ class Signal:
     """Names a queue of timestamps that each core has. A set appends one, and a wait takes the oldest."""
 
     name: str
-    kind: Literal["flag", "cross", "unit", "drain", "look_ahead", "mbarrier"]
-    setter: str  # the pipe that sets it, or "" if another core does
+    kind: Literal["flag", "cross", "unit", "drain", "look_ahead", "mbarrier", "lock", "unlock"]
+    setter: str  # the pipe that sets it; "" if another core does; "mutex" for a lock
     waiter: str
     initial: int = 0
     limit: int = 0  # how many sets can be pending; 0: no limit
+    mutex: int = 0  # the id, of a lock or an unlock
 
 
 class Interlock(NamedTuple):
@@ -35,6 +37,23 @@ def flag(source: str, destination: str, flag_id: int) -> Signal:
 @cache
 def cross_flag(flag_id: int, limit: int) -> Signal:
     return Signal(f"cross-core flag {flag_id}", "cross", "", SCALAR, limit=limit)
+
+
+@cache
+def pair_flag(flag_id: int, limit: int) -> Signal:
+    """A cross-core flag of `PAIR_MODE`. Its counters are apart from those of the other modes."""
+    return Signal(f"mode-{PAIR_MODE} flag {flag_id}", "cross", "", SCALAR, limit=limit)
+
+
+@cache
+def lock(mutex: int, pipe: str) -> Signal:
+    return Signal(f"mutex {mutex}", "lock", "mutex", pipe, mutex=mutex)
+
+
+@cache
+def unlock(mutex: int, pipe: str) -> Signal:
+    """The engine passes its timestamp on to the next lock in program order."""
+    return Signal(f"mutex {mutex}", "unlock", pipe, pipe, mutex=mutex)
 
 
 @cache

@@ -13,7 +13,7 @@ from npusim.fields import squashed
 from npusim.run import bundled
 from npusim.run.document import read_document
 from npusim.run.validate import validated
-from npusim.targets import family_of
+from npusim.targets import FAMILIES, family_of
 from npusim.targets.target import Hardware
 
 FORMAT = 1
@@ -21,8 +21,11 @@ GRADES = ("spec", "measured", "fitted", "guess")
 
 
 def preset_named(name: str) -> str | None:
+    """A family's name stands for its reference preset, if that preset's name begins with it."""
     word = squashed(name)
-    return next((preset for preset in bundled.chips() if squashed(preset) in (word, f"ascend{word}")), None)
+    names = {key: each.reference_preset for key, each in FAMILIES.items() if each.reference_preset.startswith(key)}
+    names |= {key: key for key in bundled.chips()}
+    return next((preset for key, preset in names.items() if squashed(key) in (word, f"ascend{word}")), None)
 
 
 def anchored(value: Any, folder: Path | None) -> Any:
@@ -71,7 +74,11 @@ def grades(name: str) -> dict[str, str]:
     flat = _flat(data)
     parts = (key.partition(".value") for key in flat if ".value" in key)  # a value may be a group of figures
     own = {constant + figure: flat[f"{constant}.grade"] for constant, _, figure in parts}
-    return (grades(data["base"]) if "base" in data else {}) | own
+    inherited = grades(data["base"]) if "base" in data else {}
+    if "family" in data:  # what is known of another family is only a guess for this one
+        kept = _flat(preset(name).model_dump())
+        inherited = {key: "guess" for key in inherited if key in kept}
+    return inherited | own
 
 
 def changes(chip: Hardware) -> dict[str, Any]:
@@ -112,7 +119,8 @@ def _derive(data: Mapping[str, Any], reading: tuple[str, ...], is_preset: bool =
     except ConfigError as error:
         error.key = error.key if error.place else ("base", *error.key)
         raise
-    return validated(type(inherited), _merged(inherited.model_dump(), own, ()))
+    named = family_of(own).hardware if is_preset and "family" in own else type(inherited)  # it may extend the base's
+    return validated(named, _merged(inherited.model_dump(), own, ()))
 
 
 def _merged(base: Mapping[str, Any], own: Mapping[str, Any], key: Key) -> dict[str, Any]:

@@ -78,7 +78,7 @@ def summarise(
         "peak_fraction": peak_fraction,
         "validation": None,
         "evidence": None,
-        "warnings": warnings,
+        "warnings": [*warnings, *(plan.warnings() if plan and time_us else ())],
         "hardware_changes": changes(chip),
         "generated_inputs": generated_inputs,
         "tile_instructions": machine.shared.tile_instructions if machine else 0,

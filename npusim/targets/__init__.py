@@ -5,12 +5,13 @@ from typing import Any
 
 from npusim.errors import ConfigError, choices
 from npusim.fields import squashed
+from npusim.targets.ascend_950.target import Ascend950
 from npusim.targets.ascend_a2.target import AscendA2
 from npusim.targets.causes import Cause
 from npusim.targets.hopper.target import Hopper
 from npusim.targets.target import Hardware, Target
 
-FAMILIES: dict[str, type[Target[Any]]] = {family.name: family for family in (AscendA2, Hopper)}
+FAMILIES: dict[str, type[Target[Any]]] = {family.name: family for family in (AscendA2, Ascend950, Hopper)}
 DEFAULT_FAMILY = AscendA2
 
 

@@ -10,6 +10,7 @@ from pydantic import Field
 from npusim.engine.events import PipeId
 from npusim.engine.machine import Machine
 from npusim.engine.memory import MemorySpec
+from npusim.errors import KernelFault, fault
 from npusim.fields import Cycles, Number, Rate, Section
 from npusim.isa.instruction import Definition, Instruction
 from npusim.isa.tile import Layout
@@ -103,9 +104,19 @@ class Target(ABC, Generic[H]):
         return next((name for name, cause in cls.causes.items() if any(fnmatch(key, p) for p in cause.constants)), None)
 
     def instruction(self, key: str, operands: Sequence[Any]) -> tuple[Instruction, Cost]:
-        definition = self.instructions[key]
+        definition = self.instructions.get(key)
+        if definition is None:
+            raise self.lacks(key)
         bound = definition.bind(operands, getattr(self.chip, "saturate", False))
         return bound, self.cost_rules[definition.cost_class](self.chip, *operands)
+
+    def lacks(self, key: str) -> KernelFault:
+        """For an instruction that only another family has."""
+        return fault("illegal", f"{self.chip.name} has no {key.replace('>', ' to ')}")
+
+    def warnings(self) -> list[str]:
+        """Sentences for the summary, on the instructions that have been asked of this instance."""
+        return []
 
     def launch_ticks(self, time_us: float) -> int:
         """A core starts on a whole cycle."""

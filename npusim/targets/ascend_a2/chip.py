@@ -1,6 +1,6 @@
 """The constants of an Ascend A2 or A3 chip. docs/hardware.md says how each one is used."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, create_model
 
@@ -58,6 +58,10 @@ class Chip(Hardware):
     """An Ascend chip: cube cores with two vector cores each, which share L2 and HBM."""
 
     family: Literal["ascend-a2"] = "ascend-a2"
+    # What a later family changes, for the kernels that run on both.
+    has_vector_functions: ClassVar[bool] = False
+    has_fp8_mmad: ClassVar[bool] = False
+    has_bank_conflicts: ClassVar[bool] = True
 
     cube_cores: CoreCount
     dispatch_us: Cycles = Field(0, description="Extra launch time of a mixed kernel per core group after the first")

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from typing import ClassVar
 
 from npusim.engine.events import PipeId
 from npusim.engine.machine import Machine
@@ -59,7 +60,7 @@ _FITTED_RANGES = {
 
 class AscendA2(Target[Chip]):
     name = "ascend-a2"
-    hardware = Chip
+    hardware: ClassVar[type[Chip]] = Chip
     groups_key = "cube_cores"
     reference_preset = "ascend-910b2"
     inherited_keys = ("vector_costs",)

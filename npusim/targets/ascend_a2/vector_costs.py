@@ -69,7 +69,7 @@ def vector_cost(chip: Chip, cost_class: str, dst: Tile, *sources: Any) -> Cost:
         repeats, conflicts = _repeats(dst.shape, lanes, flat), _conflict_cycles(chip, dst, tiles, flat)
     cost = getattr(chip.vector_costs, cost_class)
     repeat_cycles = cost.fp32_cycles if item_bytes == 4 else cost.fp16_cycles
-    if conflicts:  # an instruction that is slow anyway hides its conflicts
+    if conflicts and chip.has_bank_conflicts:  # an instruction that is slow anyway hides its conflicts
         repeat_cycles = max(repeat_cycles, 1 + conflicts)
     cycles = repeat_cycles * repeats * REPEAT_BYTES / chip.vector_bytes_per_cycle
     return Cost("V", "vector", ticks(max(cycles, chip.vector_min_cycles)), ticks(cost.latency_cycles))
