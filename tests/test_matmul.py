@@ -20,7 +20,7 @@ def time_us(kernel, **hardware):
 
 
 def tiles(kernel, cores, core):
-    return [(m.first, n.first) for m, n in Tiling(Matmul(**kernel), cores).tiles_of_core(core)]
+    return [(m.first, n.first) for _, m, n in Tiling(Matmul(**kernel), cores).tiles_of_core(core)]
 
 
 @pytest.mark.parametrize(("dtype", "limit"), [("fp16", 5e-4), ("bf16", 4e-3), ("fp32", 1e-6), ("int8", 0)])
@@ -31,6 +31,36 @@ def test_the_product_of_given_matrices(dtype, limit):
     result = npusim.simulate(config(matmul(150, 300, 700, dtype=dtype)), inputs)
     assert relative_rms(result.outputs["c"], inputs["a"].astype(float) @ inputs["b"].astype(float)) <= limit
     assert not result.findings
+
+
+@pytest.mark.parametrize(
+    ("out_dtype", "limit", "shape", "schedule"),
+    [
+        ("fp16", 3e-4, (150, 300, 100), {}),
+        ("bf16", 2.5e-3, (101, 77, 64), {"tile_m": 48, "tile_n": 32, "unit_flag": False}),  # both slots are reused
+        ("fp16", 3e-4, (1, 1025, 33), {"tile_m": 16, "tile_n": 512, "preload_next_tile": True, "l0_k": 32}),
+    ],
+)
+def test_int8_with_scales_gives_a_float_product(out_dtype, limit, shape, schedule):
+    rng, (m, n, k) = np.random.default_rng(0), shape
+    a, b = (rng.integers(-128, 128, each).astype(np.int8) for each in ((m, k), (k, n)))
+    a_scale, b_scale = (rng.uniform(-0.02, 0.02, each).astype(np.float32) for each in (m, n))
+    kernel = matmul(m, n, k, {"l1_ka": 128} | schedule, dtype="int8", out_dtype=out_dtype)
+    result = npusim.simulate(config(kernel, {"cube_cores": 2}), {"a": a, "b": b, "a_scale": a_scale, "b_scale": b_scale})
+    assert relative_rms(result.outputs["c"], (a.astype(int) @ b) * np.outer(a_scale, b_scale)) <= limit
+    assert not result.findings
+    assert "a is given without a_scale" in refusal(config(kernel), {"a": a})
+    assert "but a_scale is given" in refusal(config(kernel | {"out_dtype": "int32"}), {"a_scale": a_scale})
+
+
+@pytest.mark.parametrize("layout_b", LAYOUTS)
+def test_each_head_has_a_product_of_its_own(layout_b):
+    rng = np.random.default_rng(0)
+    a, b = (rng.standard_normal(shape).astype(np.float16) for shape in ((20, 3, 72), (3, 72, 40)))
+    kernel = matmul(20, 40, 72, {"tile_m": 16, "tile_n": 32, "preload_next_tile": True}, heads=3, layout_b=layout_b)
+    result = npusim.simulate(config(kernel, {"cube_cores": 5}), {"a": a, "b": b})
+    assert relative_rms(result.outputs["c"], np.einsum("mhk,hkn->mhn", a.astype(float), b.astype(float))) <= 5e-4
+    assert (result.summary["tasks"], result.findings) == (12, [])
 
 
 @st.composite
@@ -109,7 +139,8 @@ def test_the_estimate_of_instructions_is_exact_for_a_swizzle():
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"dtype": "int8", "out_dtype": "fp16"}, "kernel.out_dtype = 'fp16': must be int32 when dtype is int8"),
+        ({"dtype": "int8", "out_dtype": "fp32"}, "out_dtype = 'fp32': must be int32, fp16 or bf16 when dtype is int8"),
+        ({"heads": 2, "layout_a": "col"}, "kernel.heads = 2: needs layout_a: row"),
         ({"schedule": {"core_m": 64}}, "kernel.schedule.core_n: is required with core_m"),
         ({"schedule": {"core_m": 64, "core_n": 64, "swizzle": [3, 0]}}, "swizzle = [3, 0]: cannot be used with core_m"),
         ({"schedule": {"core_m": 64, "core_n": 64}}, "gives 8 x 8 rectangles per pass, and the chip has 24 cube cores"),

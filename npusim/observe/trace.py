@@ -132,6 +132,7 @@ def joined_trace(traces: Sequence[Trace], with_path: bool) -> Trace:
         flows=renumbered("flows"),
         causes=causes,
         path=path,
+        channels=max((trace.channels for trace in traces), key=len),  # the last of them is listed only if it is used
         traffic=traffic[np.argsort(traffic["channel"], kind="stable")],
         sightings=[each for trace in traces for each in trace.sightings],
     )

@@ -80,6 +80,7 @@ class CheckedLaunch:
             observers.insert(0, self.tracer)  # so that it has seen the step in which a check finds something
             self.tally.on_new = self.tracer.sighted
             for memory in device.memory.memories:
+                del memory.readings[:]  # those of the launch before
                 memory.read_meter()
         linked = self.tracer is not None and all(self.tracer.covers(core.group) for core in plan.programs)
         programs = {core: flags.watched(core, program) for core, program in plan.programs.items()}

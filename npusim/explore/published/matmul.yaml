@@ -109,11 +109,11 @@ series:
   source: "hicann/catlass@0dfcf9df304f:examples/44_quant_matmul_full_loadA_tla/44_quant_matmul_full_loadA_tla_en.md"
   licence: CANN Open Software License 2.0
   method: msprof device time
-  note: "The times include a dequantisation on the vector cores; matmul writes int32 instead"
+  note: "The vector cores' part follows the outline of example 12, and not each of its instructions"
   use: check
   schedule: related
   hardware: ascend-910b1
-  kernel: {type: matmul, dtype: int8, layout_b: row, schedule.tile_m: 128, schedule.tile_n: 256, schedule.l1_ka: 512, schedule.l1_kb: 512, schedule.l0_k: 128, schedule.l1_stages: 2}
+  kernel: {type: matmul, dtype: int8, out_dtype: fp16, layout_b: row, schedule.tile_m: 128, schedule.tile_n: 256, schedule.l1_ka: 512, schedule.l1_kb: 512, schedule.l0_k: 128, schedule.l1_stages: 2}
   points:
   - {id: catlass_int8-01, time_us: 33.26, kernel: {m: 512, n: 4096, k: 1024}}
   - {id: catlass_int8-03, time_us: 38.68, kernel: {m: 128, n: 16384, k: 1024}}
@@ -171,11 +171,11 @@ series:
   source: "hicann/catlass@0dfcf9df:examples/52_quant_multi_core_splitk_matmul_tla/52_quant_multi_core_splitk_matmul_tla_en.md"
   licence: CANN Open Software License 2.0
   method: unstated
-  note: "The times include a dequantisation on the vector cores; matmul writes int32 instead"
+  note: "The vector cores' part follows the outline of example 12, and not each of its instructions"
   use: check
   schedule: related
   hardware: ascend-910b3
-  kernel: {type: matmul, dtype: int8, layout_b: col, schedule.tile_m: 128, schedule.tile_n: 256, schedule.l1_ka: 512, schedule.l1_kb: 512, schedule.l0_k: 128}
+  kernel: {type: matmul, dtype: int8, out_dtype: bf16, layout_b: col, schedule.tile_m: 128, schedule.tile_n: 256, schedule.l1_ka: 512, schedule.l1_kb: 512, schedule.l0_k: 128}
   points:
   - {id: catlass12_quant-01, time_us: 18.64, kernel: {m: 128, n: 256, k: 1024}}
   - {id: catlass12_quant-02, time_us: 23.23, kernel: {m: 128, n: 256, k: 2048}}
@@ -191,11 +191,11 @@ series:
   source: "hicann/cann-bench@462c88fd45c2:tasks/metadata/910b2.json"
   licence: CANN Open Software License 2.0
   method: msprof device time
-  note: "The times include a dequantisation on the vector cores; matmul writes int32 instead"
+  note: "The operator chooses its own tiles. Its scales are not stated; here each row and each column has a scale"
   use: check
   schedule: related
   hardware: ascend-910b2
-  kernel: {type: matmul, dtype: int8, layout_b: row}
+  kernel: {type: matmul, dtype: int8, out_dtype: fp16, layout_b: row}
   points:
   - {id: cannbench_quant_matmul-01, time_us: 71.28, kernel: {m: 1024, n: 3584, k: 3584}}
   - {id: cannbench_quant_matmul-02, time_us: 83.98, kernel: {m: 1024, n: 4608, k: 3584}}

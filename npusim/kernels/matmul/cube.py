@@ -6,6 +6,7 @@ from typing import NamedTuple
 from npusim.lang import CubeCore, Flag, Index, Launch, Program, Tile, ceil_div, stage
 
 from ..idioms import mmad
+from .dequantize import SLOTS, SUMS_READ, SUMS_STORED
 from .operand import Operand, Position
 from .problem import Problem
 from .tiling import Span, Tiling
@@ -36,7 +37,9 @@ class SpanPlan(NamedTuple):
 
 
 class Cube:
-    def __init__(self, problem: Problem, tiling: Tiling, launch: Launch) -> None:
+    def __init__(self, problem: Problem, tiling: Tiling, launch: Launch, workspace: Tile | None) -> None:
+        """With a `workspace`, the sums go there, and the vector cores make C of them."""
+        self.workspace = workspace
         self.tiling, self.schedule, self.c = tiling, problem.schedule, launch.tensors["c"]
         self.l0_k = self.schedule.l0_k or 1
         self.operands = Operand(problem, launch, "a"), Operand(problem, launch, "b")
@@ -45,7 +48,7 @@ class Cube:
 
     def program(self, core: CubeCore) -> Program:
         (a, b), schedule = self.operands, self.schedule
-        slot_a = slot_b = half = 0
+        slot_a = slot_b = half = tiles = 0
         double = schedule.l1_stages == 2
         next_at: Positions | None = None  # known if the previous span has requested this span's first loads
         with core.flags_free(*L1_FREE, *L0_FREE, L0C_FREE):
@@ -62,12 +65,18 @@ class Cube:
                     slot_a = (slot_a + ceil_div(shape[2], a.l1_k)) % 2
                     slot_b = (slot_b + ceil_div(shape[2], b.l1_k)) % 2
                 if span.ends_tile:
-                    self.write_out(core, *shape[:2], span.m.first, span.n.first)
+                    if self.workspace is None:
+                        self.write_out(core, *shape[:2], span.head, span.m.first, span.n.first)
+                    else:
+                        self.hand_over(core, *shape[:2], tiles % SLOTS, tiles >= SLOTS, core.index)
+                    tiles += 1
                 yield
+        for slot in range(0 if self.workspace is None else min(tiles, SLOTS)):
+            core.cross_wait(SUMS_READ[slot])
 
     def positions(self, span: Span) -> Positions:
         a, b = self.operands
-        return a.position(span.m.first, span.k.first), b.position(span.n.first, span.k.first)
+        return a.position(span.head, span.m.first, span.k.first), b.position(span.head, span.n.first, span.k.first)
 
     @stage()
     def multiply(
@@ -131,8 +140,20 @@ class Cube:
         return tile
 
     @stage("write out")
-    def write_out(self, core: CubeCore, m: int, n: int, row: Index, column: Index) -> None:
-        out, sums = self.c[row : row + m, column : column + n], self.l0c.view(m, n)
+    def write_out(self, core: CubeCore, m: int, n: int, head: Index, row: Index, column: Index) -> None:
+        c = self.c[:, head] if len(self.c.shape) == 3 else self.c
+        self.store(core, c[row : row + m, column : column + n])
+
+    @stage("write out")
+    def hand_over(self, core: CubeCore, m: int, n: int, slot: int, was_used: bool, group: Index) -> None:
+        assert self.workspace is not None
+        if was_used:
+            core.cross_wait(SUMS_READ[slot])
+        self.store(core, self.workspace[group, slot, :m, :n])
+        core.cross_set(SUMS_STORED[slot], "FIX")
+
+    def store(self, core: CubeCore, out: Tile) -> None:
+        sums = self.l0c.view(*out.shape)
         if self.schedule.unit_flag:
             core.fixpipe(out, sums, unit_flag=3)
         else:

@@ -8,6 +8,7 @@ import numpy as np
 from npusim.lang import Array, Chip, Launch, ceil_div
 
 from .cube import Cube
+from .dequantize import CHUNK_COLUMNS, CHUNK_ROWS, Dequantize
 from .problem import Problem
 from .tiling import Tiling
 
@@ -19,9 +20,10 @@ class Matmul(Problem):
 
     def launch(self, launch: Launch) -> None:
         tiling = Tiling(self, launch.chip.cube_cores)
-        cube = Cube(self, tiling, launch)
+        vector = Dequantize(self, tiling, launch) if self.dequantizes else None
+        cube = Cube(self, tiling, launch, vector.workspace if vector else None)
         launch.require_fit(**self.schedule.model_dump(include=_SIZES))
-        launch.start(cube=cube.program, groups=tiling.cores, tasks=tiling.tile_count)
+        launch.start(cube=cube.program, vector=vector.program if vector else None, groups=tiling.cores, tasks=tiling.tile_count)
 
     def schedule_space(self, chip: Chip) -> Mapping[str, Sequence[Any]]:
         """If the config gives each core a rectangle, tuning does not change the rectangles."""
@@ -41,12 +43,17 @@ class Matmul(Problem):
 
     def reference(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
         a, b = np.asarray(inputs["a"], np.float64), np.asarray(inputs["b"], np.float64)
+        if self.dequantizes:
+            a, b = a * inputs["a_scale"][:, None], b * inputs["b_scale"]
+        a = np.moveaxis(a, 0, -2)  # so that any heads come first
         # No partial sum exceeds the product of the norms. They are fp32, so a small part of that covers their errors.
-        rows, columns = (np.sqrt(np.einsum("ik,ik->i", each, each)).astype(np.float32) for each in (a, b.T))
-        return {"c": a @ b, "c.scale": np.outer(rows * 2**-8, columns)}
+        rows, columns = (np.sqrt(np.einsum("...k,...k", x, x)).astype(np.float32) for x in (a, b.swapaxes(-1, -2)))
+        scale = rows[..., None] * 2**-8 * columns[..., None, :]
+        return {"c": np.moveaxis(a @ b, -2, 0), "c.scale": np.moveaxis(scale, -2, 0)}
 
     def instruction_estimate(self) -> int:
         schedule = self.schedule
         slabs, loads_a, loads_b = (ceil_div(self.k, k or 1) for k in (schedule.l0_k, schedule.l1_ka, schedule.l1_kb))
         tiles = ceil_div(self.m, schedule.tile_m) * ceil_div(self.n, schedule.tile_n)
-        return tiles * (3 * slabs + loads_a + loads_b + 1)
+        chunks = ceil_div(self.m, CHUNK_ROWS) * ceil_div(self.n, CHUNK_COLUMNS) * self.dequantizes
+        return tiles * (self.heads or 1) * (3 * slabs + loads_a + loads_b + 1) + 12 * chunks

@@ -10,6 +10,7 @@ from .problem import Problem
 class Position(NamedTuple):
     """A place in an operand as it is stored in GM."""
 
+    head: Index
     row: Index
     column: Index
 
@@ -21,7 +22,7 @@ class Operand:
         schedule, is_a = problem.schedule, name == "a"
         layout = problem.layout_a if is_a else problem.layout_b
         outer = schedule.tile_m if is_a else schedule.tile_n
-        self.gm = launch.tensors[name]
+        self.gm, self.is_a, self.has_heads = launch.tensors[name], is_a, bool(problem.heads)
         self.l1_k = (schedule.l1_ka if is_a else schedule.l1_kb) or 1
         self.k_is_rows = is_a == (layout == "col")
         self.nz = layout == "nz"
@@ -31,9 +32,9 @@ class Operand:
         self.l1 = launch.buffer("L1", name.upper(), (schedule.l1_stages, *shape), problem.dtype)
         self.l0 = launch.buffer(f"L0{name.upper()}", name.upper(), (2, outer, schedule.l0_k or 1), problem.dtype)
 
-    def position(self, outer: int, k: int) -> Position:
+    def position(self, head: int, outer: int, k: int) -> Position:
         row, column = (k, outer) if self.k_is_rows else (outer, k)
-        return Position(row, column // self.column_unit)
+        return Position(head, row, column // self.column_unit)
 
     def to_l1(self, core: CubeCore, slot: int, outer: int, k_left: int, k: int, at: Position) -> None:
         """Loads up to `k_left` along K, starting `k` after the position `at`."""
@@ -41,10 +42,11 @@ class Operand:
         down, across = (k, 0) if self.k_is_rows else (0, k // self.column_unit)
         rows, columns = (depth, outer) if self.k_is_rows else (outer, depth)
         row, column, tile = at.row + down, at.column + across, self.l1[slot, :rows, :columns]
+        gm = self.gm if not self.has_heads else self.gm[:, at.head] if self.is_a else self.gm[at.head]
         if self.nz:
-            core.copy_nz(tile, self.gm[column : column + ceil_div(columns, self.column_unit), row : row + rows])
+            core.copy_nz(tile, gm[column : column + ceil_div(columns, self.column_unit), row : row + rows])
         else:
-            core.copy(tile, self.gm[row : row + rows, column : column + columns])
+            core.copy(tile, gm[row : row + rows, column : column + columns])
 
     def to_l0(self, core: CubeCore, half: int, slot: int, outer: int, k: int, depth: int) -> Tile:
         tile, slab = self.l0[half].view(outer, depth), slice(k, k + depth)

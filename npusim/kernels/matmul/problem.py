@@ -1,11 +1,13 @@
 """The config keys of matmul, and the tensors that they define."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from npusim.lang import ITEM_BYTES, ConfigError, Count, Input, Kernel, Output, Section, Whole
+from npusim.lang import ITEM_BYTES, Array, ConfigError, Count, Input, Kernel, Output, Section, Whole
 
 Layout = Literal["row", "col", "nz"]
 Fractals = Annotated[Count, Field(multiple_of=16, le=4080)]
@@ -56,11 +58,14 @@ class Schedule(Section):
 class Problem(Kernel):
     dtype: Literal["fp16", "bf16", "fp32", "int8"] = "fp16"
     out_dtype: Literal["fp16", "bf16", "fp32", "int32"] | None = Field(
-        None, description="Type of C; by default dtype, or int32 for int8"
+        None, description="Type of C; by default dtype, or int32 for int8. From int8, a float type needs scales"
     )
     m: Count
     n: Count
     k: Count
+    heads: Annotated[Count, Field(le=65536)] | None = Field(
+        None, description="A product for each head: A is [m, heads, k], B [heads, k, n] and C [m, heads, n]"
+    )
     layout_a: Layout = Field("row", description="Layout of A in GM")
     layout_b: Layout = Field("row", description="Layout of B in GM; with col, K is contiguous")
     schedule: Schedule = Field(default_factory=Schedule)
@@ -68,15 +73,22 @@ class Problem(Kernel):
     @model_validator(mode="after")
     def _resolve(self) -> Self:
         self.fill_in(out_dtype="int32" if self.dtype == "int8" else self.dtype)
-        if (self.dtype == "int8") != (self.out_dtype == "int32"):
-            allowed = "int32" if self.dtype == "int8" else "fp16, bf16 or fp32"
+        if self.out_dtype == ("fp32" if self.dtype == "int8" else "int32"):
+            allowed = "int32, fp16 or bf16" if self.dtype == "int8" else "fp16, bf16 or fp32"
             raise ConfigError(f"must be {allowed} when dtype is {self.dtype}", key=("out_dtype",), value=self.out_dtype)
         given = self.schedule
         l1_k = given.l1_ka or given.l1_kb or max(16 * self.lanes, given.l0_k or 0)
         schedule = given.model_copy().fill_in(l1_ka=l1_k, l1_kb=l1_k)
         self.__dict__["schedule"] = schedule.fill_in(l0_k=min(4 * self.lanes, l1_k, given.l1_kb or l1_k))
         self._check_multiples()
+        if self.heads and (self.layout_a != "row" or self.dequantizes or not schedule.swizzle):
+            problem = "needs layout_a: row, tiles that are assigned by a swizzle, and a C that is not dequantised"
+            raise ConfigError(problem, key=("heads",), value=self.heads)
         return self
+
+    @property
+    def dequantizes(self) -> bool:
+        return self.dtype == "int8" and self.out_dtype != "int32"
 
     def _check_multiples(self) -> None:
         schedule, block = self.schedule, f"32 bytes of {self.dtype}"
@@ -99,13 +111,25 @@ class Problem(Kernel):
         return 32 // ITEM_BYTES[self.dtype]
 
     def inputs(self, given: Mapping[str, tuple[int, ...]]) -> Mapping[str, Input]:
-        return {
-            "a": Input((self.m, self.k), self.dtype, layout=self.layout_a),
-            "b": Input((self.k, self.n), self.dtype, layout=self.layout_b),
+        heads, scales = [self.heads] if self.heads else [], {"a_scale": self.m, "b_scale": self.n}
+        inputs = {
+            "a": Input((self.m, *heads, self.k), self.dtype, layout=self.layout_a),
+            "b": Input((*heads, self.k, self.n), self.dtype, layout=self.layout_b),
         }
+        if self.dequantizes:
+            inputs = {name: replace(each, requires=(f"{name}_scale",)) for name, each in inputs.items()}
+            return inputs | {name: Input((length,), "fp32", _draw_scales) for name, length in scales.items()}
+        if self.dtype == "int8" and (unused := sorted(scales.keys() & given.keys())):
+            problem = f"gives the sums without scaling, but {unused[0]} is given; drop it, or use fp16 or bf16"
+            raise ConfigError(problem, key=("out_dtype",), value=self.out_dtype)
+        return inputs
 
     def outputs(self, inputs: Mapping[str, Input]) -> Mapping[str, Output]:
-        return {"c": Output((self.m, self.n), self.out_dtype or self.dtype)}
+        return {"c": Output((*inputs["a"].shape[:-1], self.n), self.out_dtype or self.dtype)}
 
     def flops(self) -> tuple[int, str]:
-        return 2 * self.m * self.n * self.k, self.dtype
+        return 2 * self.m * self.n * self.k * (self.heads or 1), self.dtype
+
+
+def _draw_scales(rng: "np.random.Generator", shape: tuple[int, ...]) -> Array:
+    return rng.uniform(0.5, 1, shape) / 127

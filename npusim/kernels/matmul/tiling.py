@@ -24,6 +24,7 @@ def cut(whole: Extent, length: int) -> list[Extent]:
 class Span(NamedTuple):
     """The part of one tile's K loop that one L1 load covers. If A and B differ, it is the longer load."""
 
+    head: int
     m: Extent
     n: Extent
     k: Extent
@@ -56,25 +57,29 @@ class Tiling:
             self.tile_count = down * sum(ceil_div(columns.length, schedule.tile_n) for columns in self.columns)
         else:
             self.rows, self.columns = cut(self.m, schedule.tile_m), cut(self.n, schedule.tile_n)
-            self.tile_count = len(self.rows) * len(self.columns)
+            self.tile_count = len(self.rows) * len(self.columns) * (problem.heads or 1)
             self.cores = min(cube_cores, self.tile_count)
 
     def spans_of_core(self, core: int) -> Iterator[Span]:
         start = core % len(self.k_spans) if self.schedule.shuffle_k else 0
         k_spans = self.k_spans[start:] + self.k_spans[:start]
-        for m, n in self.tiles_of_core(core):
+        for head, m, n in self.tiles_of_core(core):
             for i, k in enumerate(k_spans):
-                yield Span(m, n, k, i == 0, i == len(k_spans) - 1)
+                yield Span(head, m, n, k, i == 0, i == len(k_spans) - 1)
 
-    def tiles_of_core(self, core: int) -> Iterator[tuple[Extent, Extent]]:
+    def tiles_of_core(self, core: int) -> Iterator[tuple[int, Extent, Extent]]:
+        """The head, the rows and the columns of each."""
         schedule = self.schedule
         if schedule.swizzle:
-            yield from (self.swizzled(tile, *schedule.swizzle) for tile in range(core, self.tile_count, self.cores))
+            for number in range(core, self.tile_count, self.cores):
+                head, tile = divmod(number, len(self.rows) * len(self.columns))
+                yield head, *self.swizzled(tile, *schedule.swizzle)
             return
         column, row = divmod(core, self.rows_per_pass)
         for rectangle in self.rows[row :: self.rows_per_pass]:
             ms, ns = cut(rectangle, schedule.tile_m), cut(self.columns[column], schedule.tile_n)
-            yield from product(ms, ns) if schedule.tile_order == "m_outer" else ((m, n) for n in ns for m in ms)
+            m_outer = schedule.tile_order == "m_outer"
+            yield from product([0], ms, ns) if m_outer else ((0, m, n) for n in ns for m in ms)
 
     def swizzled(self, tile: int, width: int, direction: int) -> tuple[Extent, Extent]:
         """Tiles are numbered across a band, then along it, and back along the next, so that neighbours share loads."""
