@@ -46,7 +46,9 @@ def test_int8_with_scales_gives_a_float_product(out_dtype, limit, shape, schedul
     a, b = (rng.integers(-128, 128, each).astype(np.int8) for each in ((m, k), (k, n)))
     a_scale, b_scale = (rng.uniform(-0.02, 0.02, each).astype(np.float32) for each in (m, n))
     kernel = matmul(m, n, k, {"l1_ka": 128} | schedule, dtype="int8", out_dtype=out_dtype)
-    result = npusim.simulate(config(kernel, {"cube_cores": 2}), {"a": a, "b": b, "a_scale": a_scale, "b_scale": b_scale})
+    result = npusim.simulate(
+        config(kernel, {"cube_cores": 2}), {"a": a, "b": b, "a_scale": a_scale, "b_scale": b_scale}
+    )
     assert relative_rms(result.outputs["c"], (a.astype(int) @ b) * np.outer(a_scale, b_scale)) <= limit
     assert not result.findings
     assert "a is given without a_scale" in refusal(config(kernel), {"a": a})

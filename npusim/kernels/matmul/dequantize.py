@@ -41,7 +41,9 @@ class Dequantize:
                 core.cross_wait(SUMS_STORED[slot])
                 chunks = list(product(cut(Extent(0, m.length), CHUNK_ROWS), cut(Extent(0, n.length), CHUNK_COLUMNS)))
                 for rows, columns in chunks[core.sub_index :: 2]:
-                    self.scale(core, half, slot, rows, columns, core.index, m.first + rows.first, n.first + columns.first)
+                    self.scale(
+                        core, half, slot, rows, columns, core.index, m.first + rows.first, n.first + columns.first
+                    )
                     half = 1 - half
                 core.cross_set(SUMS_READ[slot], "MTE3")
                 yield

@@ -23,7 +23,9 @@ class Matmul(Problem):
         vector = Dequantize(self, tiling, launch) if self.dequantizes else None
         cube = Cube(self, tiling, launch, vector.workspace if vector else None)
         launch.require_fit(**self.schedule.model_dump(include=_SIZES))
-        launch.start(cube=cube.program, vector=vector.program if vector else None, groups=tiling.cores, tasks=tiling.tile_count)
+        launch.start(
+            cube=cube.program, vector=vector.program if vector else None, groups=tiling.cores, tasks=tiling.tile_count
+        )
 
     def schedule_space(self, chip: Chip) -> Mapping[str, Sequence[Any]]:
         """If the config gives each core a rectangle, tuning does not change the rectangles."""
