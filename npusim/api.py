@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from npusim.errors import ConfigError, Finding, KernelFault
 from npusim.isa.dtypes import Array
+from npusim.observe.trace import Trace
 from npusim.run import store
 from npusim.run.bundled import expanded
 from npusim.run.config import Source, load_config
@@ -68,17 +69,41 @@ class Result:
         """
         from npusim.report.timeline import plot_timeline
 
+        return plot_timeline(self._trace, self.summary, cores, from_us, to_us, critical_path)
+
+    def plot_buffers(self) -> "Figure":
+        """A map of the allocations in each of a core's buffers."""
+        from npusim.report.buffers_plot import plot_buffers
+
+        return plot_buffers(self.summary)
+
+    def export_trace(
+        self,
+        file: str | os.PathLike[str],
+        cores: Sequence[int] | None = None,
+        *,
+        from_us: float | None = None,
+        to_us: float | None = None,
+    ) -> None:
+        """Writes the trace for Perfetto, as .json, .json.gz or .pftrace. By default it has all core groups."""
+        from npusim.report.export import export
+
+        export(self._trace, self.summary, expanded(file), cores, from_us, to_us)
+
+    @property
+    def _trace(self) -> Trace:
         if self._run.trace is None:
-            raise ConfigError("this run has no trace; run it with simulation.trace: true, and with no estimate")
-        return plot_timeline(self._run.trace, self.summary, cores, from_us, to_us, critical_path)
+            raise ConfigError("this run has no trace; run it with simulation.trace: true")
+        return self._run.trace
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the run whole or not at all. It replaces an earlier run there, and no other file."""
         drawings: dict[str, store.Writer] = {}
-        if trace := self._run.trace:
-            from npusim.report.perfetto import write_perfetto
+        if (trace := self._run.trace) and trace.lanes:
+            from npusim.report.export import write_trace_json
 
-            drawings["trace.json"] = lambda path: write_perfetto(trace, path)
+            if self.summary["config"]["simulation"].get("trace_json", True):
+                drawings["trace.json"] = lambda path: write_trace_json(trace, self.summary, path)
             drawings["timeline.png"] = lambda path: self.plot_timeline().savefig(path)
         if self.summary.get("cores") and family_of_run(self.summary).has_msprof:
             from npusim.report import msprof

@@ -183,15 +183,16 @@ def test_the_trace_groups_lanes_by_rank_and_has_links_and_signals(tmp_path):
     npusim.simulate(shuffle([move(2, 1, [0, 1])], vector_cores=2)).save(tmp_path)
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     names = {event["pid"]: event["args"]["name"] for event in events if event["name"] == "process_name"}
-    assert [names[pid] for pid in sorted(names)][4:8] == [
+    assert [names[pid] for pid in sorted(names)][5:9] == [
         "rank2.vector0.0", "rank2.vector0.1", "rank2.link", "rank3.vector0.0",
     ]  # fmt: skip
     assert sum(event["ph"] == "X" and names[event["pid"]] == "rank2.link" for event in events) == 4
     assert sum(event["ph"] == "s" and event["name"] == "signal handshake" for event in events) == 4
-    overview, links, pipes = (
+    overview, links, pipes, memory = (
         [label.get_text() for label in axes.get_yticklabels()] for axes in npusim.load(tmp_path).plot_timeline().axes
     )
-    assert overview == ["rank0", "rank1", "rank2", "rank3"] and links == ["rank2.link  to rank1"]
+    assert overview == [f"rank{rank}: 2 vector cores" for rank in range(4)] and links == ["rank2.link  to rank1"]
+    assert memory[0].startswith("rank2 HBM")
     assert list(dict.fromkeys(label[:5] for label in pipes)) == ["rank2", "rank1"]
 
 

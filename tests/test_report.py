@@ -64,7 +64,7 @@ def assert_text_stays_text(html):
 
 def test_users_text_stays_text(tmp_path, monkeypatch):
     result = npusim.simulate(hostile())
-    assert len(assert_text_stays_text(written(result, tmp_path)).sources) == 1
+    assert len(assert_text_stays_text(written(result, tmp_path)).sources) == 2  # the timeline and the buffers
     card = assert_text_stays_text(result._repr_html_())
     assert f"{result.time_us:.2f} us" in card.text
     assert not card.tags & {"html", "body"}
@@ -96,7 +96,7 @@ def test_in_a_browser(tmp_path):
     shot = tmp_path / "shot.png"
     page = Page(browse(tmp_path / "page.html", "--dump-dom", f"--screenshot={shot}", "--window-size=1300,3000"))
     assert "script" not in page.tags
-    assert len(page.sources) == 2
+    assert len(page.sources) == 3
     for words in (SHOWN, "passed", "Why it takes this long", "Critical path by cause", "Roofline", "no findings"):
         assert words in page.text
     pixels = np.rint(imread(shot)[..., :3] * 255)
@@ -108,4 +108,4 @@ def test_in_a_browser(tmp_path):
 def test_the_page_of_a_hang_has_its_timeline(tmp_path):
     page = assert_text_stays_text(written(fault_of(hostile(hangs=True)).result, tmp_path))
     assert "error: deadlock" in page.text
-    assert len(page.sources) == 1
+    assert len(page.sources) == 2

@@ -5,34 +5,41 @@ from typing import Any, NamedTuple
 from npusim.targets import family_of_run
 
 
+class Bandwidth(NamedTuple):
+    """What a run moved through one level of the memory system, per second."""
+
+    name: str
+    gb_per_s: float
+    peak_gb_per_s: float
+
+
 class Roofline(NamedTuple):
-    """Useful operations on the cube against traffic to HBM."""
+    """Useful operations on the cube against traffic to HBM and to L2. An estimate may not know that to HBM."""
 
     tflops: float
     peak_tflops: float
-    hbm_gb_per_s: float
-    peak_hbm_gb_per_s: float
+    levels: list[Bandwidth]
 
-    @property
-    def flops_per_byte(self) -> float:
-        return 1e3 * self.tflops / self.hbm_gb_per_s if self.hbm_gb_per_s else float("inf")
+    def flops_per_byte(self, level: Bandwidth) -> float:
+        return 1e3 * self.tflops / level.gb_per_s if level.gb_per_s else float("inf")
 
-    @property
-    def ridge_flops_per_byte(self) -> float:
-        return 1e3 * self.peak_tflops / self.peak_hbm_gb_per_s
+    def ridge_flops_per_byte(self, level: Bandwidth) -> float:
+        return 1e3 * self.peak_tflops / level.peak_gb_per_s
 
-    @property
-    def roof_tflops(self) -> float:
-        return min(self.peak_tflops, self.flops_per_byte * self.peak_hbm_gb_per_s / 1e3)
+    def roof_tflops(self, level: Bandwidth) -> float:
+        return min(self.peak_tflops, self.flops_per_byte(level) * level.peak_gb_per_s / 1e3)
 
 
 def roofline(summary: dict[str, Any]) -> Roofline:
     """A kernel that does nothing on the cube has 0 for both of its TFLOPS."""
-    memory, tflops = summary["memory"], summary["tflops"]
-    hbm_gb_per_s = (memory["hbm_read_bytes"] + memory["hbm_write_bytes"]) / summary["time_us"] / 1e3
-    peak_tflops = tflops / summary["peak_fraction"] if tflops else 0.0
-    peak_hbm_gb_per_s = summary["config"]["hardware"]["hbm_gb_per_s"] * memory.get("ranks", 1)
-    return Roofline(tflops, peak_tflops, hbm_gb_per_s, peak_hbm_gb_per_s)
+    memory, tflops, chip = summary["memory"], summary["tflops"], summary["config"]["hardware"]
+    ranks, time_ns = memory.get("ranks", 1), summary["time_us"] * 1e3
+    l2_bytes = memory["gm_read_bytes"] + (memory["gm_write_bytes"] if chip.get("l2_shared_by_writes") else 0)
+    levels = [Bandwidth("L2", l2_bytes / time_ns, chip["l2_read_bytes_per_cycle"] * chip["clock_mhz"] / 1e3 * ranks)]
+    if (read_bytes := memory.get("hbm_read_bytes")) is not None:
+        hbm_bytes = read_bytes + (memory.get("hbm_write_bytes") or 0)
+        levels.insert(0, Bandwidth("HBM", hbm_bytes / time_ns, chip["hbm_gb_per_s"] * ranks))
+    return Roofline(tflops, tflops / summary["peak_fraction"] if tflops else 0.0, levels)
 
 
 class Spread(NamedTuple):

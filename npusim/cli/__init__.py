@@ -13,7 +13,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from npusim.cli import calibrate, catalogue, explain, runs, sweep, tune, validate
+from npusim.cli import calibrate, catalogue, explain, runs, sweep, traces, tune, validate
 from npusim.cli.options import print_warnings
 from npusim.errors import ConfigError, KernelFault
 from npusim.report.text import printable
@@ -28,7 +28,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(runs.run)
-app.command()(runs.plot)
+app.command()(traces.plot)
+app.command()(traces.view)
+app.command()(traces.export)
 app.command()(explain.explain)
 app.command()(explain.report)
 app.command()(explain.compare)

@@ -158,9 +158,9 @@ def _require_finished(name: str, result: api.Result) -> api.Result:
 def _draw_both(names: Sequence[str], results: Sequence[api.Result], out: Path) -> None:
     from npusim.report.timeline import plot_together
 
-    traces = {}
+    runs = {}
     for name, result in zip(names, results, strict=True):
         if result._run.trace is None:
             raise ConfigError("has no trace to draw; run it with simulation.trace: true", place=name)
-        traces[name] = result._run.trace
-    write_picture(plot_together(traces), out)
+        runs[name] = result._run.trace, result.summary
+    write_picture(plot_together(runs), out)

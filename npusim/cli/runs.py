@@ -1,4 +1,4 @@
-"""The commands `run` and `plot`."""
+"""The command `run`."""
 
 import json
 from pathlib import Path
@@ -7,9 +7,8 @@ from typing import Annotated
 import typer
 
 from npusim import api
-from npusim.cli.options import AsJson, ConfigArgument, Settings, require_picture_path, write_picture
+from npusim.cli.options import AsJson, ConfigArgument, Settings
 from npusim.cli.progress import progress_bar
-from npusim.errors import ConfigError
 from npusim.report.text import printable
 from npusim.run.bundled import expanded
 from npusim.run.store import check_destination
@@ -43,22 +42,3 @@ def run(
             names = ", ".join(name for name in check_destination(out) if not name.startswith("."))
             print(printable(f"\nSaved in {out}: {names}"))
     raise typer.Exit(result.summary["status"] == "fault")
-
-
-def plot(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run that `npusim run --out` saved.")],
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="A .png, .svg or .pdf file.")],
-    cores: Annotated[str | None, typer.Option(metavar="0,1", help="Core groups to show; by default the first.")] = None,
-    from_us: Annotated[float | None, typer.Option(help="The start of the time window.")] = None,
-    to_us: Annotated[float | None, typer.Option(help="The end of the time window.")] = None,
-    critical_path: Annotated[bool, typer.Option("--critical-path", help="Highlight the critical path.")] = False,
-) -> None:
-    """Draw the timeline of a saved run."""
-    require_picture_path(out)
-    try:
-        groups = None if cores is None else [int(core) for core in cores.split(",")]
-    except ValueError:
-        raise ConfigError("must be core group numbers, as in 0,1", value=cores, place="--cores") from None
-    figure = api.load(folder).plot_timeline(groups, from_us=from_us, to_us=to_us, critical_path=critical_path)
-    write_picture(figure, out)
-    print(printable(f"Wrote {out}"))

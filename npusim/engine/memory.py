@@ -108,7 +108,7 @@ class MemorySystem:
         ]
         self._writes = FairServer(TICKS_PER_CYCLE / spec.l2_write_bytes_per_cycle, "l2_write")
         self._writes_share, self._load_slowdown = spec.l2_shared_by_writes, spec.l2_load_slowdown
-        self._writes_limited = not self._writes_share or spec.l2_write_bytes_per_cycle < l2_rate
+        self.writes_limited = not self._writes_share or spec.l2_write_bytes_per_cycle < l2_rate
         self._hbm_latency_ticks = ticks(spec.hbm_latency_cycles)
         self._same_address_bytes = spec.same_address_cycles * hbm_bytes_per_cycle
         self._grids: dict[str, tuple[Grid, int]] = {}  # by allocation: its grid, and the number of its first cell
@@ -198,7 +198,7 @@ class MemorySystem:
             served = l2.reserve(now, plan.l2_bytes, link)
             if served > free:
                 free = served
-        if self._writes_limited and transfer.write:
+        if self.writes_limited and transfer.write:
             free = max(free, self._writes.reserve(now, plan.l2_bytes, link))
         if ready > free:
             free = ready

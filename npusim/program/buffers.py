@@ -47,6 +47,9 @@ class Buffers:
     def peaks(self) -> dict[str, int]:
         return {space: self.peak_bytes(space) for space in self._tiles}
 
+    def tiles(self) -> list[Tile]:
+        return [tile for tiles in self._tiles.values() for tile, _ in tiles]
+
     def overflows(self) -> list[Finding]:
         """A finding, with the buffer's table, for each buffer that is over its capacity."""
         return [

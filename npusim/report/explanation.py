@@ -122,17 +122,21 @@ def _imbalance(summary: Summary) -> Iterator[str]:
 
 def _roofline(summary: Summary) -> Iterator[str]:
     roof = roofline(summary)
-    hbm = f"HBM runs at {roof.hbm_gb_per_s:,.0f} of {roof.peak_hbm_gb_per_s:,.0f} GB/s"
+    rates = " and ".join(
+        f"{each.name} runs at {each.gb_per_s:,.0f} of {each.peak_gb_per_s:,.0f} GB/s" for each in roof.levels
+    )
     if not roof.tflops:
-        yield f"The cube does no useful work, so the kernel has no place on the roofline. {hbm}."
+        yield f"The cube does no useful work, so the kernel has no place on the roofline. {rates}."
         return
-    side = "HBM" if roof.flops_per_byte < roof.ridge_flops_per_byte else family_of_run(summary).matmul_text
-    where = "With no traffic to HBM"
-    if roof.hbm_gb_per_s:
-        where = f"At {roof.flops_per_byte:,.1f} FLOP per byte of HBM (the ridge is at {roof.ridge_flops_per_byte:,.0f})"
+    level = min(roof.levels, key=roof.roof_tflops)
+    roof_tflops, where = roof.roof_tflops(level), f"With no traffic to {level.name}"
+    side = level.name if roof_tflops < roof.peak_tflops else family_of_run(summary).matmul_text
+    if level.gb_per_s:
+        ridge = f"the ridge is at {roof.ridge_flops_per_byte(level):,.0f}"
+        where = f"At {roof.flops_per_byte(level):,.1f} FLOP per byte of {level.name} ({ridge})"
     yield (
-        f"{where}, {side} sets the roofline: {roof.roof_tflops:,.1f} TFLOPS, "
-        f"of which the kernel reaches {roof.tflops / roof.roof_tflops:.0%}. {hbm}."
+        f"{where}, {side} sets the roofline: {roof_tflops:,.1f} TFLOPS, "
+        f"of which the kernel reaches {roof.tflops / roof_tflops:.0%}. {rates}."
     )
 
 

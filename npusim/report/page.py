@@ -20,6 +20,8 @@ from npusim.report.text import printable, title
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_ROOF_COLOURS = {"HBM": "#D55E00", "L2": "#0072B2"}
+
 
 @cache
 def _templates() -> jinja2.Environment:
@@ -58,26 +60,34 @@ def _contents(summary: dict[str, Any]) -> dict[str, Any]:
 
 
 def _figures(summary: dict[str, Any], trace: Trace | None) -> Iterator[tuple[str, "Figure"]]:
+    from npusim.report.buffers_plot import plot_buffers
     from npusim.report.timeline import plot_timeline
 
     if trace and trace.lanes:
         yield "Timeline", plot_timeline(trace, summary, None, None, None, critical_path=bool(len(trace.path)))
-    if summary["cycles"] and not summary["estimated"] and (roof := roofline(summary)).tflops and roof.hbm_gb_per_s:
+    if summary.get("allocations"):
+        yield "Buffers", plot_buffers(summary)
+    if summary["cycles"] and (roof := roofline(summary)).tflops and any(each.gb_per_s for each in roof.levels):
         yield "Roofline", _plot_roofline(roof)
 
 
 def _plot_roofline(roof: Roofline) -> "Figure":
+    """Each level of memory has a roof, and a point for the kernel in the same colour."""
     from matplotlib.figure import Figure
 
     figure = Figure((6.4, 3.6), dpi=110, layout="constrained")
     axes = figure.subplots()
-    ours, ridge = roof.flops_per_byte, roof.ridge_flops_per_byte
-    corners = np.array([min(ours, ridge) / 8, ridge, max(ours, ridge) * 8])
-    label = f"{roof.peak_hbm_gb_per_s:,.0f} GB/s of HBM, {roof.peak_tflops:,.0f} TFLOPS"
-    axes.loglog(corners, np.minimum(corners / ridge, 1) * roof.peak_tflops, color="0.3", label=label)
-    axes.loglog([ours, ours], [roof.tflops, roof.roof_tflops], ":", color="#D55E00")
-    axes.loglog(ours, roof.tflops, "o", color="#D55E00", label=f"this kernel: {roof.tflops:,.1f} TFLOPS")
-    axes.set(xlabel="useful FLOP per byte of HBM traffic", ylabel="TFLOPS")
+    levels = [level for level in roof.levels if level.gb_per_s]
+    marks = [each for level in levels for each in (roof.flops_per_byte(level), roof.ridge_flops_per_byte(level))]
+    for level in levels:
+        ours, ridge, colour = roof.flops_per_byte(level), roof.ridge_flops_per_byte(level), _ROOF_COLOURS[level.name]
+        corners = np.array([min(marks) / 8, ridge, max(marks) * 8])
+        label = f"{level.name}: {level.peak_gb_per_s:,.0f} GB/s"
+        axes.loglog(corners, np.minimum(corners / ridge, 1) * roof.peak_tflops, color=colour, label=label)
+        axes.loglog([ours, ours], [roof.tflops, roof.roof_tflops(level)], ":", color=colour)
+        axes.loglog(ours, roof.tflops, "o", color=colour)
+    axes.set(xlabel="useful FLOP per byte of traffic", ylabel="TFLOPS")
+    axes.set_title(f"This kernel: {roof.tflops:,.1f} of {roof.peak_tflops:,.0f} TFLOPS", fontsize=10)
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right", frameon=False)
     return figure

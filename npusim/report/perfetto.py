@@ -1,69 +1,93 @@
-"""Writes a trace in the Chrome trace-event format, which ui.perfetto.dev opens."""
+"""Writes tracks in the Chrome trace-event format, as JSON, which Perfetto opens."""
 
+import gzip
 import json
-from collections.abc import Iterator
-from pathlib import Path, PurePath
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 
 from npusim.isa.dtypes import Array
-from npusim.observe.trace import Label, Trace
+from npusim.report.tracks import CHIP_PID, Kind, Thread, Tracks
+
+_SLICES_AT_ONCE = 4096
+_compact = partial(json.dumps, separators=(",", ":"))
 
 
-def write_perfetto(trace: Trace, path: Path) -> None:
-    """A process for each core and a thread for each pipe. Streamed, since a trace can be large."""
-    with path.open("w", encoding="ascii") as file:
-        file.write('{"displayTimeUnit":"ns","traceEvents":[')
-        file.writelines(f"{',' if i else ''}\n{event}" for i, event in enumerate(_events(trace)))
-        file.write("\n]}\n")
+def write_perfetto(tracks: Tracks, path: Path) -> None:
+    with path.open("wb") as file:
+        file.writelines(text.encode() for text in _document(tracks))
 
 
-def _events(trace: Trace) -> Iterator[str]:
-    def nanoseconds(ticks: Array) -> list[int]:
-        """Both ends of a span are rounded alike, so that neighbours never overlap."""
-        return list(np.rint(ticks * (1000 / trace.ticks_per_us)).astype(np.int64).tolist())
+def write_compressed(tracks: Tracks, path: Path) -> None:
+    """It stores no name and no timestamp, so that equal runs give equal bytes."""
+    with path.open("wb") as raw, gzip.GzipFile("", "wb", compresslevel=3, fileobj=raw, mtime=0) as file:
+        file.writelines(text.encode() for text in _document(tracks))
 
-    by_rank = sorted(trace.lanes, key=lambda lane: lane.rank)
-    pids = {core: pid for pid, core in enumerate(dict.fromkeys(lane.core for lane in by_rank), 1)}
-    tracks = [f'"pid":{pids[lane.core]},"tid":{tid}' for tid, lane in enumerate(trace.lanes, len(pids) + 1)]
-    for core, pid in pids.items():
-        yield from _naming("process", f'"pid":{pid}', core, pid)
-    for index, lane in enumerate(trace.lanes):
-        yield from _naming("thread", tracks[index], lane.pipe, index)
-    heads = [_head(label) for label in trace.labels]
-    for index, track in enumerate(tracks):
-        spans = trace.lane_spans(index)
-        columns = (
-            spans["label"].tolist(),
-            spans["number"].tolist(),
-            nanoseconds(spans["start"]),
-            nanoseconds(spans["end"]),
-        )
-        for label, number, start, end in zip(*columns, strict=True):
-            numbered = f',"number":{number}' if number >= 0 else ""
-            yield f'{{"ph":"X",{track},"ts":{start / 1000},"dur":{(end - start) / 1000},{heads[label]}{numbered}}}}}'
-    flows = trace.flows
-    ends = (
-        flows[["from_lane", "to_lane", "label"]].tolist(),
-        nanoseconds(flows["start"]),
-        nanoseconds(flows["end"]),
-    )
-    for number, ((sender, receiver, label), start, end) in enumerate(zip(*ends, strict=True), 1):
-        name = trace.labels[label].name
-        for verb, phase, lane, at in (("set", '"s"', sender, start), ("take", '"f","bp":"e"', receiver, end)):
+
+def _document(tracks: Tracks) -> Iterator[str]:
+    """In pieces, since a trace can be large. Each event but the first starts with a comma."""
+    names = [_naming("process", f'"pid":{pid}', name, pid) for pid, name in tracks.processes.items()]
+    names += [_naming("thread", _place(thread), thread.name, thread.tid) for thread in tracks.threads]
+    yield '{"displayTimeUnit":"ns","traceEvents":[' + "".join(names)[1:]
+    heads = np.array([_head(kind) for kind in tracks.kinds], object)
+    for thread in tracks.threads:
+        yield from _slices(tracks, thread, heads)
+    quoted = cache(_compact)
+    for number, flow in enumerate(tracks.flows(), 1):
+        ends = ("set", '"s"', flow.sender, flow.start), ("take", '"f","bp":"e"', flow.receiver, flow.end)
+        for verb, phase, thread, at in ends:
             # A flow binds to a slice, so each of its ends gets one of no length.
-            where = f'"cat":"flag",{tracks[lane]},"ts":{at / 1000}'
-            yield f'{{"ph":"X","name":{json.dumps(f"{verb} {name}")},{where},"dur":0}}'
-            yield f'{{"ph":{phase},"name":{json.dumps(name)},{where},"id":{number}}}'
+            where = f'"cat":"flag",{_place(thread)},"ts":{at / 1000}'
+            yield (
+                f',\n{{"ph":"X","name":{quoted(f"{verb} {flow.name}")},{where},"dur":0}}'
+                f',\n{{"ph":{phase},"name":{quoted(flow.name)},{where},"id":{number}}}'
+            )
+    for name, points in tracks.counters():
+        counter, _, series = map(_compact, name.rpartition(" "))  # Perfetto joins the two again
+        head = f',\n{{"ph":"C","name":{counter},"pid":{CHIP_PID},"ts":'
+        yield "".join([f'{head}{at / 1000},"args":{{{series}:{value}}}}}' for at, value in points])
+    yield "\n]}\n"
 
 
-def _naming(what: str, track: str, name: str, order: int) -> Iterator[str]:
-    yield f'{{"ph":"M","name":"{what}_name",{track},"args":{{"name":{json.dumps(name)}}}}}'
-    yield f'{{"ph":"M","name":"{what}_sort_index",{track},"args":{{"sort_index":{order}}}}}'
+def _slices(tracks: Tracks, thread: Thread, heads: Array) -> Iterator[str]:
+    """Formatting numbers is what takes time, so each distinct one is formatted once, and numpy puts them in order."""
+    kinds, numbers, starts, ends = tracks.slices(thread)
+    place = _place(thread)
+    columns = (
+        heads[kinds],
+        _texts(numbers, lambda number: f',"number":{number}' * (number >= 0) + f'}},{place},"ts":'),
+        _texts(starts // 1000, str),
+        _fractions()[starts % 1000],
+        _texts(ends - starts, lambda length: f',"dur":{length / 1000}}}'),
+    )
+    pieces = np.column_stack(columns)
+    for first in range(0, len(pieces), _SLICES_AT_ONCE):
+        yield "".join(pieces[first : first + _SLICES_AT_ONCE].ravel().tolist())
 
 
-def _head(label: Label) -> str:
-    """The fields that all spans of a label share, with `args` left open."""
-    name = f"{label.stage} {label.name}".strip() if label.kind == "run" else f"{label.kind}: {label.name}"
-    args = {"stage": label.stage, "source": f"{PurePath(label.file).name}:{label.line}"}
-    return json.dumps({"name": name, "cat": label.kind, "args": args}, separators=(",", ":"))[1:-2]
+def _texts(values: Array, text: Callable[[int], str]) -> Array:
+    distinct, places = np.unique(values, return_inverse=True)
+    return np.asarray(np.array([text(value) for value in distinct.tolist()], object)[places])
+
+
+@cache
+def _fractions() -> Array:
+    return np.array([f".{thousandths:03}" for thousandths in range(1000)], object)
+
+
+def _place(thread: Thread) -> str:
+    return f'"pid":{thread.pid},"tid":{thread.tid}'
+
+
+def _naming(what: str, place: str, name: str, order: int) -> str:
+    return (
+        f',\n{{"ph":"M","name":"{what}_name",{place},"args":{{"name":{_compact(name)}}}}}'
+        f',\n{{"ph":"M","name":"{what}_sort_index",{place},"args":{{"sort_index":{order}}}}}'
+    )
+
+
+def _head(kind: Kind) -> str:
+    """The fields that all slices of a kind share, with `args` left open."""
+    return ",\n" + _compact({"ph": "X", "name": kind.name, "cat": kind.category, "args": kind.arguments})[:-2]

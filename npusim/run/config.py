@@ -75,6 +75,7 @@ class Simulation(Section):
     check: bool = Field(True, description="Compare them with the float64 reference")
     hazards: bool = Field(True, description="Check for races")
     trace: Traced = Field(True, description="Record a timeline, of all core groups or of those listed")
+    trace_json: bool = Field(True, description="Save the trace as trace.json too; `npusim export` can write it later")
     l2: Literal["cold", "warm"] = Field("cold", description="warm: as a repeated launch finds it")
     estimate: bool = Field(False, description="Sample a long timing-only run, where that is safe")
 

@@ -9,7 +9,7 @@ from typing import Any
 from npusim.engine.machine import Machine
 from npusim.errors import Finding
 from npusim.isa.dtypes import Array
-from npusim.isa.tile import ceil_div
+from npusim.isa.tile import Tile, ceil_div
 from npusim.observe.trace import Trace
 from npusim.program.cost import TICKS_PER_CYCLE
 from npusim.program.plan import LaunchPlan
@@ -85,6 +85,7 @@ def summarise(
         "tasks": plan.tasks if plan else 0,
         "ratios": ratios,
         "memory": (machine.shared.memory.traffic() if machine else {}) | {"buffers": buffers},
+        "allocations": [_allocation(name, tile) for tile in (plan.buffers.tiles() if plan else ())],
         "numerics": numerics,
         "findings": [asdict(finding) for finding in findings],
         "cores": cores,
@@ -99,3 +100,9 @@ def summarise(
         summary["launches"] = [launch | {key: summary[key] for key in LAUNCH_KEYS}]
     plain: dict[str, Any] = json.loads(json.dumps(summary, default=lambda number: number.item()))
     return plain
+
+
+def _allocation(launch: str, tile: Tile) -> dict[str, Any]:
+    region = tile.region
+    place = {"launch": launch, "space": region.space, "offset_bytes": region.offset, "bytes": region.nbytes}
+    return {"name": region.name, "dtype": tile.dtype, "shape": tile.shape} | place

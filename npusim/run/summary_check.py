@@ -16,7 +16,7 @@ _EVERY_RUN = {
     "generated_inputs": [str],
     "findings": [{"kind": str, "message": str, "locations": [dict]}],
     "config": {
-        "hardware": {"name": str, "clock_mhz": _NUMBER, "hbm_gb_per_s": _NUMBER},
+        "hardware": {"name": str, **dict.fromkeys(("clock_mhz", "hbm_gb_per_s", "l2_read_bytes_per_cycle"), _NUMBER)},
         "simulation": {"l2": str},
     },
     **dict.fromkeys(("time_us", "cycles"), _NUMBER | None),
@@ -32,6 +32,10 @@ _FINISHED_RUN = {
 _EXACT_RUN = {
     "memory": dict.fromkeys(("hbm_read_bytes", "hbm_write_bytes", "l2_hit_ratio"), _NUMBER),
     "cores": {str: {str: [_NUMBER]}},
+}
+_ALLOCATION = {
+    **dict.fromkeys(("name", "dtype", "launch", "space"), str),
+    **{"shape": list, "offset_bytes": int, "bytes": int},
 }
 _ERRORS = {str: {"relative_rms_error": _NUMBER | None, "max_abs_error": _NUMBER | None, "tolerance": _NUMBER}}
 _UNLESS_NULL = {
@@ -65,6 +69,7 @@ def _check_figures(summary: dict[str, Any]) -> None:
         for name, errors in summary["numerics"][key].items():
             if errors["relative_rms_error"] is not None:  # both are null for an output that is not finite
                 _check(errors, {"max_abs_error": _NUMBER}, ("numerics", key, name))
+    _check(summary.get("allocations", []), [_ALLOCATION], ("allocations",))
     _check(summary.get("warnings", []), [str], ("warnings",))
     _check((summary["critical_path"] or {}).get("started_cycles", 0), _NUMBER, ("critical_path", "started_cycles"))
     family = family_of_run(summary)

@@ -89,8 +89,7 @@ class Target(ABC, Generic[H]):
     causes: ClassVar[Mapping[str, Cause]]
     ratios: ClassVar[Mapping[str, Ratio]]
     compute: ClassVar[Sequence[Compute]]
-    main_pipes: ClassVar[Sequence[str]]  # those in a timeline's overview
-    main_pipes_text: ClassVar[str]
+    main_pipes: ClassVar[Sequence[str]]  # where a core computes; a timeline names the stages on them
     matmul_text: ClassVar[str]
     has_msprof: ClassVar[bool] = False
 

@@ -74,7 +74,6 @@ class AscendA2(Target[Chip]):
     ratios = RATIOS
     compute = Compute("cube", "M", 1, "cube core"), Compute("vector", "V", 2, "vector core")
     main_pipes = "M", "V"
-    main_pipes_text = "the M and V pipes of each core"
     matmul_text = "the cube"
     has_msprof = True
 

@@ -59,7 +59,6 @@ class Hopper(Target[Gpu]):
     ratios = _RATIOS
     compute = (Compute("SM", "tensor", 1, "SM"),)
     main_pipes = tuple(f"{agent}{number}" for agent in ("WG", "MMA") for number in range(3))
-    main_pipes_text = "the warpgroups of each SM, and their matmuls"
     matmul_text = "the tensor rate"
 
     def ctas(self, pipes: tuple[str, ...], clusters: int, cluster_size: int) -> Iterator[CoreSpec]:
