@@ -37,6 +37,8 @@ class _CommonKeys(BaseModel):
     layer_types: list[str] | None = None
     per_layer_config: dict[int, dict[str, Any]] | None = None
     index_topk: Count | None = None
+    index_n_heads: Count | None = None
+    index_head_dim: Count | None = None
     is_causal: bool | None = None
     is_encoder_decoder: bool | None = None
     position_embedding_type: str | None = None
