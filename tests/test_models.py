@@ -96,7 +96,7 @@ def test_the_prolog_takes_its_sizes(written):
 def test_each_bundled_model_is_listed_and_runs(name):
     assert name in command("list").out
     result = npusim.simulate(run_of(model=name, tensor_parallel=16))
-    assert result.summary["warnings"] == []
+    assert ["sparse attention" in each for each in result.summary["warnings"]] == [True] * (name == "deepseek-v3.2")
     assert result.summary["numerics"]["passed"]
     assert result.findings == []
 
