@@ -7,7 +7,7 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
-from harness import Row, config, cpu_seconds, in_own_process, ratio
+from harness import Row, config, cpu_seconds, in_own_process, ratio, u_an_instruction
 from threadpoolctl import threadpool_limits
 
 import npusim
@@ -74,6 +74,12 @@ def case_values() -> Iterator[Row]:
             floor = partial(cpu_seconds, partial(plain_prolog, tensors, index))
             measured = ratio(ours, floor, rounds=5)
         yield Row(f"values, MLA prolog, 32 tokens, {dtype}", measured, 12, "x fp32 numpy")
+
+
+def case_fused() -> Iterator[Row]:
+    for tokens, quant in ((TOKENS, "none"), (TOKENS, "up"), (512, "none")):
+        run = config(PROLOG | {"batch": tokens, "quant": quant, "schedule": {"style": "fused"}})
+        yield Row(f"timing only, fused MLA prolog, {tokens} tokens, quant {quant}", u_an_instruction(run), 4, "u")
 
 
 def case_memory() -> Iterator[Row]:

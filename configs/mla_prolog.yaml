@@ -12,9 +12,10 @@ kernel:
   heads: 128
   cache_len: 256         # cache rows per sequence; affects memory use, but not the time
   cache_mode: pa_bsnd    # pa_bsnd, pa_nz or bnsd
-  weight_layout: nd      # nd or nz, in GM
-  quant: none            # none, up or all
+  # weight_layout: nz    # in GM: by default nd, and nz with style fused
+  quant: none            # none, up, down or all
   schedule:
+    style: pypto         # or fused, which takes none of the keys below
     split_k: false
     # tile_batch: 8      # sequences per pass; every pass loads all the weights
     # tile_q: 1

@@ -1,5 +1,7 @@
 """The MLA prolog's values, and what it refuses."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,14 +9,16 @@ from hypothesis import strategies as st
 from support import VENDOR_CASES, config, needs_vendor_cases, refusal, relative_rms
 
 import npusim
+from npusim.run.config import load_config
 
 SMALL = {"type": "mla_prolog", "batch": 3, "q_len": 2, "hidden": 288, "q_rank": 96, "heads": 2, "page_size": 16}
 CACHES = {"kv_cache": 512, "rope_cache": 64}
+FUSED = {"style": "fused"}
 MODES = ["pa_bsnd", "pa_nz", "bnsd"]
 
 
-def small(**keys):
-    return config(SMALL | keys, {"cube_cores": 4}, trace=False)
+def small(cores=4, **keys):
+    return config(SMALL | keys, {"cube_cores": cores}, trace=False)
 
 
 def old_caches(mode="pa_bsnd", pages=3):
@@ -36,11 +40,14 @@ def assert_only_changed(written, before, after):
 
 
 @needs_vendor_cases
-@pytest.mark.parametrize("name", ["plain_fp16", "quant_up_fp16", "quant_all_bf16"])
-def test_vendor_case(name):
+@pytest.mark.parametrize(
+    ("name", "style"), [*product(["plain_fp16", "quant_up_fp16"], ["pypto", "fused"]), ("quant_all_bf16", "pypto")]
+)
+def test_vendor_case(name, style):
     folder, limit = VENDOR_CASES / f"mla_prolog_{name}", 0.01 if "bf16" in name else 0.003
     inputs, expected = np.load(folder / "inputs.npz"), np.load(folder / "expected.npz")
-    result = npusim.simulate(folder / "config.yaml")
+    result = npusim.simulate(load_config(folder / "config.yaml", [f"kernel.schedule.style={style}"])[0])
+    assert result.summary["findings"] == []
     assert result.summary["generated_inputs"] == []
     assert all(np.isfinite(output).all() for output in result.outputs.values())
     for output in ("q", "q_rope"):
@@ -69,8 +76,7 @@ problems = st.fixed_dictionaries(
 )
 
 
-@pytest.mark.parametrize("quant", ["none", "up", "all"])
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(("mode", "quant"), [*product(MODES, ["none", "up", "all"]), ("pa_bsnd", "down")])
 @settings(max_examples=3)
 @given(keys=problems)
 def test_any_problem_matches_the_reference(mode, quant, keys):
@@ -79,20 +85,43 @@ def test_any_problem_matches_the_reference(mode, quant, keys):
 
 @pytest.mark.slow
 @settings(max_examples=100)
-@given(problems, st.sampled_from(MODES), st.sampled_from(["none", "up", "all"]))
+@given(problems, st.sampled_from(MODES), st.sampled_from(["none", "up", "down", "all"]))
 def test_many_problems_match_the_reference(keys, mode, quant):
     assert_matches_the_reference(keys | {"cache_mode": mode, "quant": quant})
 
 
-def assert_matches_the_reference(keys):
-    summary = npusim.simulate(small(**keys | {"smooth": keys["smooth"] and keys["quant"] != "none"})).summary
+@pytest.mark.slow
+@settings(max_examples=15)
+@given(problems, st.sampled_from(MODES), st.sampled_from(["none", "up"]), st.sampled_from([4, 1, 9, 24]))
+def test_many_fused_problems_match_the_reference(keys, mode, quant, cores):
+    assert_matches_the_reference(keys | {"cache_mode": mode, "quant": quant, "schedule": FUSED}, cores)
+
+
+@pytest.mark.parametrize(
+    ("keys", "cores"),
+    [
+        pytest.param({"hidden": 1056, "q_rank": 544, "cache_mode": "pa_nz"}, 3, id="tails of K"),
+        pytest.param({"quant": "up", "heads": 9, "q_len": 1, "smooth": True}, 4, id="int8 by heads"),
+        pytest.param({"quant": "up", "heads": 10, "weight_layout": "nd"}, 1, id="int8 by tokens"),
+        pytest.param({"batch": 131, "hidden": 32}, 2, id="three passes", marks=pytest.mark.slow),
+        pytest.param({"batch": 131, "quant": "up", "heads": 9}, 1, id="three int8 passes", marks=pytest.mark.slow),
+    ],
+)
+def test_the_fused_style_matches_the_reference(keys, cores):
+    assert_matches_the_reference({"smooth": False, "quant": "none", "schedule": FUSED} | keys, cores)
+
+
+def assert_matches_the_reference(keys, cores=4):
+    summary = npusim.simulate(
+        small(cores, **keys | {"smooth": keys["smooth"] and keys["quant"] in ("up", "all")})
+    ).summary
     assert summary["findings"] == []
     passed = {name: each["passed"] for name, each in summary["numerics"]["outputs"].items()}
     assert passed == dict.fromkeys(["q", "q_rope", *CACHES], True)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["mla_prolog", "mla_prolog_int8"])
+@pytest.mark.parametrize("name", ["mla_prolog", "mla_prolog_int8", "mla_prolog_fused"])
 def test_bundled_config_at_full_size(name):
     summary = npusim.simulate(name).summary
     assert summary["numerics"]["passed"]
@@ -121,10 +150,10 @@ def test_split_k_agrees_to_rounding():
         assert relative_rms(output, whole.outputs[name]) < 1e-3
 
 
-@pytest.mark.parametrize("mode", MODES)
-def test_a_negative_index_skips_the_row(mode):
+@pytest.mark.parametrize(("mode", "schedule"), [*product(MODES, [{}]), ("pa_nz", FUSED)])
+def test_a_negative_index_skips_the_row(mode, schedule):
     index, before = np.array([[15, -1], [-1, -7], [0, 4]]), old_caches(mode)
-    outputs = npusim.simulate(small(cache_mode=mode), before | {"cache_index": index}).outputs
+    outputs = npusim.simulate(small(cache_mode=mode, schedule=schedule), before | {"cache_index": index}).outputs
     assert outputs["q"].any(axis=-1).all()
     for name, cache in before.items():
         written = places(mode, index, cache)
@@ -132,11 +161,13 @@ def test_a_negative_index_skips_the_row(mode):
         assert_only_changed(written, cache, outputs[name])
 
 
-@pytest.mark.parametrize("quant", ["none", "up", "all"])
-def test_a_token_of_zeros_gives_zeros(quant):
+@pytest.mark.parametrize(("quant", "schedule"), [("none", {}), ("up", {}), ("all", {}), ("up", FUSED)])
+def test_a_token_of_zeros_gives_zeros(quant, schedule):
     x, index = np.random.default_rng(0).uniform(-1, 1, (3, 2, 288)), np.arange(6).reshape(3, 2)
     x[1, 0] = 0
-    outputs = npusim.simulate(small(quant=quant), old_caches() | {"x": x, "cache_index": index}).outputs
+    outputs = npusim.simulate(
+        small(quant=quant, schedule=schedule), old_caches() | {"x": x, "cache_index": index}
+    ).outputs
     for output in outputs.values():
         tokens = output.reshape(6, -1) if len(output[0]) == 2 else output[0, :6, 0]
         assert tokens.any(axis=1).tolist() == [True, True, False, True, True, True]
@@ -173,7 +204,7 @@ ONES, INT8 = np.ones((1, 96), np.float32), np.ones((288, 96), np.int8)
         (
             {"quant": "up"},
             {"w_dq_scale": ONES},
-            "leaves w_dq in fp16, but w_dq_scale is given; drop it or use quant: all",
+            "leaves w_dq in fp16, but w_dq_scale is given; drop it or use quant: down or all",
         ),
         ({}, {"w_uq_qr_scale": ONES}, "use quant: up or all"),
         ({"quant": "up"}, {"smooth_cq": ONES}, "smooth_cq is given; drop it, or use smooth: true"),
@@ -183,6 +214,12 @@ ONES, INT8 = np.ones((1, 96), np.float32), np.ones((288, 96), np.int8)
         ({}, {"w_dq": INT8}, "must be a float type"),
         ({}, old_caches(), "is given without cache_index"),
         ({"smooth": True}, {}, "kernel.smooth = True: is part of quantisation, so it needs quant: up or all"),
+        ({"smooth": True, "quant": "down"}, {}, "needs quant: up or all"),
+        ({"schedule": FUSED | {"tile_q": 1}}, {}, "kernel.schedule.tile_q = 1: is a key of style pypto"),
+        ({"schedule": FUSED | {"split_k": True}}, {}, "kernel.schedule.split_k = True: is a key of style pypto"),
+        ({"schedule": FUSED, "quant": "down"}, {}, "must be none or up with style fused"),
+        ({"schedule": FUSED, "heads": 129}, {}, "kernel.heads = 129: must be at most 128 with style fused"),
+        ({"schedule": FUSED, "q_rank": 16384}, {}, "do not hold style = fused, q_rank = 16384"),
         ({"cache_len": 1}, {}, "kernel.cache_len = 1: must be at least q_len (2)"),
         ({"hidden": 100}, {}, "multiple of 32"),
         ({"q_rank": 4096}, {}, "do not hold q_rank = 4096"),

@@ -5,13 +5,15 @@ from functools import cache
 
 import numpy as np
 import pytest
-from support import config
+from support import calls_of, config, fault_of
 
 import npusim
-from npusim.kernels.mla_prolog.kernel import Operations
+from npusim.kernels.mla_prolog.fused.split import Split
+from npusim.kernels.mla_prolog.pypto.style import Operations
 from npusim.lang import Launch
 
 FULL = {"type": "mla_prolog", "batch": 32}
+PRODUCTS = "cq", "ckv", "qp", "q"
 
 
 @cache
@@ -120,5 +122,59 @@ def test_the_instruction_estimate_is_near(quant):
 
 
 def test_a_result_says_when_the_schedule_is_ours():
-    assert full("all", tile_batch=32).summary["validation"].startswith("related kernel")
+    assert full("all", tile_batch=32).summary["validation"] == "not compared with silicon"
     assert full("all").summary["validation"].endswith("our extension of PyPTO's to quant: all without token tiles")
+
+
+def test_the_quantising_tiles_are_q_rank_wide():
+    sizes = {"batch": 8, "hidden": 512, "q_rank": 128, "heads": 2, "quant": "all", "schedule": {"tile_batch": 8}}
+    counts = executed(npusim.simulate(config(FULL | sizes, numerics=False, hazards=False)))
+    assert [counts[key] for key in (("Quant_x", "abs"), ("Dequant_qb", "brcb"), ("Dequant_kva", "brcb"))] == [4, 3, 5]
+
+
+def fused(tokens, **keys):
+    return FULL | {"dtype": "bf16", "batch": tokens, "schedule": {"style": "fused"}} | keys
+
+
+def fused_counts(kernel, core):
+    """The instructions of one core, by (label, pipe)."""
+    ops = (op for recording, _ in calls_of(config(kernel), core) for op in recording.ops)
+    return Counter((op.stage, op.pipe) for op in ops if op.kind == "run")
+
+
+@pytest.mark.parametrize(("tokens", "loads_of_qp"), [(32, 1 + 48), (33, 48 + 48)])
+def test_a_fused_cube_core_has_upstreams_counts(tokens, loads_of_qp):
+    counts = fused_counts(fused(tokens), "cube0")
+    by_product = {name: [counts[f"Matmul_{name}", pipe] for pipe in ("MTE2", "MTE1", "M", "FIX")] for name in PRODUCTS}
+    down = [28, 112, 56, 1]
+    assert by_product == {"cq": down, "ckv": down, "qp": [loads_of_qp, 384, 192, 8], "q": [12, 48, 24, 24]}
+
+
+@pytest.mark.parametrize(
+    ("cores", "wanted"),
+    [
+        (24, [{64: 24}, {64: 9, 0: 15}, {1024: 24}, {6: 21, 2: 1, 0: 2}]),
+        (20, [{80: 19, 16: 1}, {64: 9, 0: 11}, {1232: 19, 1168: 1}, {7: 18, 2: 1, 0: 1}]),
+    ],
+)
+def test_the_fused_split(cores, wanted):
+    split = Split(npusim.Config(**config(fused(1))).kernel, cores)
+    shares = split.cq_columns, split.ckv_columns, split.qp_columns, split.heads
+    assert [Counter(len(share(core)) for core in range(cores)) for share in shares] == wanted
+
+
+def test_one_slot_for_ckv_races_as_upstreams_does(monkeypatch):
+    passes = Split.passes
+    monkeypatch.setattr(Split, "passes", lambda split: (each._replace(kv_row=0) for each in passes(split)))
+    run = config(fused(129, hidden=32, q_rank=32, heads=1), {"cube_cores": 2}, numerics=False, trace=False)
+    assert "GM ckv" in str(fault_of(run))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("quant", ["none", "up"])
+def test_the_fused_style_reads_each_weight_once_and_is_estimated(quant):
+    run = config(fused(32, quant=quant), numerics=False, hazards=False, trace=False)
+    summary, weight_bytes = npusim.simulate(run).summary, {"none": 122_552_320, "up": 84_803_584}[quant]
+    assert summary["memory"]["hbm_read_bytes"] == pytest.approx(weight_bytes, rel=0.01)
+    assert summary["evidence"]["level"] == {"none": "same_schedule", "up": "none"}[quant]
+    assert npusim.Config(**run).kernel.instruction_estimate() == pytest.approx(summary["tile_instructions"], rel=0.15)

@@ -45,10 +45,11 @@ series:
   source: "hicann/cann-bench@462c88fd45c2:tasks/metadata/910b2.json"
   licence: CANN Open Software License 2.0
   method: msprof device time
+  note: "The timed build is about half a year younger than the source that the schedule follows"
   use: check
-  schedule: related
+  schedule: same
   hardware: ascend-910b2
-  kernel: {type: mla_prolog, dtype: bf16, heads: 128, q_rank: 1536, weight_layout: nz}
+  kernel: {type: mla_prolog, dtype: bf16, heads: 128, q_rank: 1536, schedule: {style: fused}}
   points:
   - {id: cannbench_mla_prolog-02, time_us: 106.68, kernel: {batch: 4, q_len: 1, hidden: 7168}}
   - {id: cannbench_mla_prolog-04, time_us: 121.3, kernel: {batch: 64, q_len: 1, hidden: 7168}}

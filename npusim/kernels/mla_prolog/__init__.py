@@ -1,4 +1,4 @@
-"""The step before DeepSeek's latent attention, as PyPTO's tile graph. See docs/mla-prolog.md."""
+"""The step before DeepSeek's latent attention, as a tile graph or as one fused kernel. See docs/mla-prolog.md."""
 
 from .kernel import MlaProlog
 

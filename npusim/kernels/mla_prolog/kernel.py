@@ -1,141 +1,34 @@
-"""The graph of operations, and the workspace tensors that connect them.
+"""The mla_prolog kernel. It selects the implementation of the config's style, and delegates to it."""
 
-    x -+- w_dq --- RmsNorm --- w_uq_qr -+- transpose --- w_uk --- transpose --- q
-       |                                +- RoPE ------------------------------- q_rope
-       +- w_dkv_kr -+- RmsNorm --- scatter --- kv_cache
-                    +- RoPE ------ scatter --- rope_cache
-
-An int8 product has a quantisation before it and a dequantisation after it.
-"""
-
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from npusim.lang import Array, Chip, Launch, Tile, ceil_div
+from npusim.lang import Array, Chip, Launch
 
-from .. import graph
-from .caches import Caches
-from .cube import TILE_K, Matmul
-from .heads import Heads, Rope, by_token
-from .problem import TILE_ROWS, Problem
-from .projections import Dequantise, NormaliseQuery, QuantiseInput, Scaled, SumSlices
+from .fused.style import Fused
+from .problem import Problem
+from .pypto.style import Pypto
 from .reference import prolog
-from .tokens import Rows, passes
 
 
 class MlaProlog(Problem):
     """Turns hidden states into absorbed queries, and writes each token's row of the latent and RoPE caches."""
 
+    @property
+    def _style(self) -> Fused | Pypto:
+        return Fused(self) if self.fused else Pypto(self)
+
     def launch(self, launch: Launch) -> None:
-        tasks = Operations(self, launch).tasks()
-        launch.require_fit(q_rank=self.q_rank, quant=self.quant)
-        graph.start(launch, tasks)
+        self._style.launch(launch)
 
     def schedule_space(self, chip: Chip) -> Mapping[str, Sequence[Any]]:
-        """Every pass loads the weights again, so passes of only a few tokens are not tried."""
-
-        def tiles(whole: int, other: int) -> tuple[int | None, ...]:
-            return None, *(1 << power for power in range(9) if 1 << power < whole and other << power >= TILE_ROWS // 2)
-
-        return {
-            "split_k": (False, True),
-            "tile_batch": tiles(self.batch, self.q_len),
-            "tile_q": tiles(self.q_len, self.batch),
-        }
+        return self._style.schedule_space()
 
     def reference(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
         return prolog(self, inputs)
 
     def instruction_estimate(self) -> int:
-        k_steps = 0
-        for name in ("w_dq", "w_uq_qr", "w_dkv_kr"):
-            depth, width = self.weight_shapes[name]
-            k_steps += ceil_div(depth, TILE_K) * ceil_div(width, _tile_n(name in self.int8_weights))
-        return self.row_tiles * (4 * k_steps + (34 if self.quant == "none" else 60) * self.heads) + 14 * self.tokens
+        return self._style.instruction_estimate()
 
     def validation(self, chip: Chip) -> str:
-        sequences, tokens = self.pass_shape
-        extensions = {
-            "a remainder of tokens": self.batch % sequences or self.q_len % tokens,
-            "split_k with token tiles": self.tiled and self.schedule.split_k,
-            "bnsd with token tiles": self.tiled and self.cache_mode == "bnsd",
-            "quant: all without token tiles": not self.tiled and self.quant == "all",
-        }
-        ours = ", ".join(name for name, used in extensions.items() if used)
-        return super().validation(chip) + (f"; the schedule is our extension of PyPTO's to {ours}" if ours else "")
-
-
-def _tile_n(int8: bool) -> int:
-    return 256 if int8 else 64
-
-
-class Operations:
-    """The operations in program order. Each turns a pass into tasks, and the graph finds the edges between them."""
-
-    def __init__(self, problem: Problem, launch: Launch) -> None:
-        self.problem, self.launch = problem, launch
-        self.operations: list[Callable[[Rows], Iterable[graph.Task]]] = []
-        self.nz = problem.weight_layout == "nz"
-        add = self.operations.append
-
-        x = Scaled(by_token(launch.tensors["x"]))
-        if problem.quant == "all":
-            given, x = x.values, self.operand("x_int8", problem.hidden, quantised=True)
-            add(QuantiseInput(launch, given, x).tasks)
-        cq = self.project("qa", x, "w_dq", split_k=problem.schedule.split_k)
-        c = self.operand("cq_normalised", problem.q_rank, quantised=problem.quant != "none")
-        add(NormaliseQuery(launch, problem, cq, c).tasks)
-        q = self.project("qb", c, "w_uq_qr")
-        if problem.tiled:  # this entry point dequantises whole rows; the static one dequantises head by head
-            q = Scaled(self.dequantised("qb", q))
-        kv = self.dequantised("kva", self.project("kva", x, "w_dkv_kr", split_k=problem.schedule.split_k))
-
-        rope = Rope(launch, problem.dtype)
-        heads = Heads(launch, q, rope)
-        caches = Caches(launch, problem, kv, rope)
-        w_uk = launch.tensors["w_uk"]
-        absorb = Matmul(
-            launch, "Matmul_qNope_wUk", heads.nope, w_uk, heads.absorbed, tile_n=128, nz=self.nz, split_k=False
-        )
-        add(heads.prepare_tasks)
-        add(absorb.tasks)
-        add(heads.output_tasks)
-        add(caches.latent_tasks)
-        add(rope.tasks)
-        add(heads.rope_tasks)
-        add(caches.key_tasks)
-
-    def tasks(self) -> list[graph.Task]:
-        return [task for rows in passes(self.problem) for operation in self.operations for task in operation(rows)]
-
-    def matrix(self, name: str, width: int, dtype: str) -> Tile:
-        return self.launch.workspace(name, (self.problem.tokens, width), dtype)
-
-    def operand(self, name: str, width: int, *, quantised: bool) -> Scaled:
-        if not quantised:
-            return Scaled(self.matrix(name, width, self.problem.dtype))
-        scales = self.launch.workspace(f"{name}_scale", (self.problem.tokens,), "fp32")
-        return Scaled(self.matrix(name, width, "int8"), scales)
-
-    def project(self, name: str, a: Scaled, weight: str, *, split_k: bool = False) -> Scaled:
-        problem, launch = self.problem, self.launch
-        (depth, width), int8 = problem.weight_shapes[weight], a.values.dtype == "int8"
-        label = f"QuantMatmul_{name}" if int8 else f"Matmul_{name}"
-        product = self.matrix(f"{name}_product", width, problem.dtype if not int8 else "fp32" if split_k else "int32")
-        out = product.reshape(1, *product.shape)
-        if split_k:
-            shape = ceil_div(depth, TILE_K), *product.shape
-            out = launch.workspace(f"{name}_slices", shape, "int32" if int8 else "fp32")
-        left, right = a.values.reshape(1, *a.values.shape), launch.tensors[weight]
-        matmul = Matmul(launch, label, left, right, out, tile_n=_tile_n(int8), nz=self.nz, split_k=split_k)
-        self.operations.append(matmul.tasks)
-        if split_k:
-            self.operations.append(SumSlices(launch, label, out, product).tasks)
-        return Scaled(product, a.token_scales, launch.tensors.get(f"{weight}_scale"), f"Dequant_{name}")
-
-    def dequantised(self, name: str, product: Scaled) -> Tile:
-        if not product.token_scales:
-            return product.values
-        out = self.matrix(f"{name}_dequantised", product.values.shape[1], self.problem.dtype)
-        self.operations.append(Dequantise(self.launch, product, out).tasks)
-        return out
+        return "; ".join([super().validation(chip), *self._style.caveats(chip)])

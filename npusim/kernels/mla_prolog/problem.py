@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from npusim.lang import Array, ConfigError, Count, Input, Output, Positive, Section, Table, ceil_div, round_up
+from npusim.lang import Array, ConfigError, Count, Input, Output, Positive, Section, Table, Tile, ceil_div, round_up
 
 from ..models import Layer, ModelKernel
 
@@ -16,7 +16,8 @@ CACHE_WIDTHS = {"kv_cache": KV_RANK, "rope_cache": ROPE_DIM}
 TILE_ROWS = 32  # tokens per cube tile, and per tile of the vector operations on one head
 NZ_LANES = 16  # elements in 32 bytes of a cache row
 
-_INT8_WEIGHTS = {"none": (), "up": ("w_uq_qr",), "all": ("w_dq", "w_uq_qr", "w_dkv_kr")}
+_INT8_WEIGHTS = {"none": (), "up": ("w_uq_qr",), "down": ("w_dq", "w_dkv_kr"), "all": ("w_dq", "w_uq_qr", "w_dkv_kr")}
+_MAX_FUSED_HEADS = 128
 _MAX_ROW_TILES = 2048  # each adds about 450 tasks, and the whole graph is kept in memory
 _WEIGHT_RANGE = 0.1
 
@@ -25,9 +26,17 @@ Width = Annotated[Count, Field(multiple_of=32, le=65536)]
 
 
 class Schedule(Section):
+    style: Literal["pypto", "fused"] = Field("pypto", description="A scheduled graph of tiles, or one fused kernel")
     tile_batch: Count | None = Field(None, description="Sequences per pass; by default all")
     tile_q: Count | None = Field(None, description="Tokens of each sequence per pass; by default all")
     split_k: bool = Field(False, description="Splits the two products of x along K; vector cores add the slices")
+
+    @model_validator(mode="after")
+    def _check_style(self) -> Self:
+        for key in ("tile_batch", "tile_q", "split_k") if self.style == "fused" else ():
+            if value := getattr(self, key):
+                raise ConfigError("is a key of style pypto; style fused has a fixed split", key=(key,), value=value)
+        return self
 
 
 class Problem(ModelKernel):
@@ -42,8 +51,12 @@ class Problem(ModelKernel):
     eps_cq: Positive = 1e-5
     eps_ckv: Positive = 1e-5
     cache_mode: Literal["pa_bsnd", "pa_nz", "bnsd"] = "pa_bsnd"
-    weight_layout: Literal["nd", "nz"] = Field("nd", description="Layout in GM; always supply row-major weights")
-    quant: Literal["none", "up", "all"] = Field("none", description="int8 for w_uq_qr, or for w_dq and w_dkv_kr too")
+    weight_layout: Literal["nd", "nz"] | None = Field(
+        None, description="Layout in GM: by default nd, and nz with style fused. Always supply row-major weights"
+    )
+    quant: Literal["none", "up", "down", "all"] = Field(
+        "none", description="int8 for w_uq_qr (up), for w_dq and w_dkv_kr (down), or for all three"
+    )
     smooth: bool = Field(False, description="Multiplies by smooth_cq before quantising for w_uq_qr")
     schedule: Schedule = Field(default_factory=Schedule)
 
@@ -58,12 +71,17 @@ class Problem(ModelKernel):
 
     @model_validator(mode="after")
     def _resolve(self) -> Self:
-        self.fill_in(cache_len=round_up(self.q_len, self.page_size))
+        self.fill_in(cache_len=round_up(self.q_len, self.page_size), weight_layout="nz" if self.fused else "nd")
         if self.capacity < self.q_len:
             raise ConfigError(f"must be at least q_len ({self.q_len})", key=("cache_len",), value=self.cache_len)
-        if self.smooth and self.quant == "none":
+        if self.smooth and not self.quantises_cq:
             raise ConfigError("is part of quantisation, so it needs quant: up or all", key=("smooth",), value=True)
-        if self.row_tiles > _MAX_ROW_TILES:
+        if self.fused and self.quantises_x:
+            problem = "must be none or up with style fused, which cannot quantise x; style pypto can"
+            raise ConfigError(problem, key=("quant",), value=self.quant)
+        if self.fused and self.heads > _MAX_FUSED_HEADS:
+            raise ConfigError(f"must be at most {_MAX_FUSED_HEADS} with style fused", key=("heads",), value=self.heads)
+        if not self.fused and self.row_tiles > _MAX_ROW_TILES:
             raise ConfigError(
                 f"with q_len {self.q_len} and this schedule makes {self.row_tiles} tiles of up to {TILE_ROWS} tokens, "
                 f"and the limit is {_MAX_ROW_TILES}; use fewer tokens, or raise schedule.tile_batch and tile_q",
@@ -81,6 +99,10 @@ class Problem(ModelKernel):
         return self.cache_len or self.q_len
 
     @property
+    def fused(self) -> bool:
+        return self.schedule.style == "fused"
+
+    @property
     def tiled(self) -> bool:
         """Whether this is upstream's entry point with token tiles, rather than its static one."""
         return bool(self.schedule.tile_batch or self.schedule.tile_q)
@@ -88,6 +110,14 @@ class Problem(ModelKernel):
     @property
     def int8_weights(self) -> tuple[str, ...]:
         return _INT8_WEIGHTS[self.quant]
+
+    @property
+    def quantises_x(self) -> bool:
+        return "w_dq" in self.int8_weights
+
+    @property
+    def quantises_cq(self) -> bool:
+        return "w_uq_qr" in self.int8_weights
 
     @property
     def pass_shape(self) -> tuple[int, int]:
@@ -114,8 +144,9 @@ class Problem(ModelKernel):
         self._reject_unused_scales(given)
         dtype, tokens = self.dtype, (self.batch, self.q_len)
         inputs = {"x": Input((*tokens, self.hidden), dtype, _uniform(-1, 1))}
-        layout: Literal["row", "nz"] = "nz" if self.weight_layout == "nz" else "row"
         for name, shape in self.weight_shapes.items():
+            nz = self.weight_layout == "nz" and not (self.fused and name == "w_uk")
+            layout: Literal["row", "nz"] = "nz" if nz else "row"
             if name in self.int8_weights:
                 step = _WEIGHT_RANGE / 127
                 inputs[name] = Input(shape, "int8", requires=(f"{name}_scale",), layout=layout)
@@ -158,7 +189,7 @@ class Problem(ModelKernel):
         # The results pass through several roundings to dtype. A last-bit difference before a quantisation can
         # change an int8 value by a whole step.
         plain, quantised = (0.003, 0.01) if self.dtype == "fp16" else (0.01, 0.02)
-        tolerance, heads = plain if self.quant == "none" else quantised, (self.batch, self.q_len, self.heads)
+        tolerance, heads = quantised if self.quantises_cq else plain, (self.batch, self.q_len, self.heads)
         return {
             "q": Output((*heads, KV_RANK), self.dtype, tolerance),
             "q_rope": Output((*heads, ROPE_DIM), self.dtype, tolerance),
@@ -192,7 +223,20 @@ class Problem(ModelKernel):
 
     def flops(self) -> tuple[int, str]:
         weights = sum(int(np.prod(shape)) for shape in self.weight_shapes.values())
-        return 2 * self.tokens * weights, self.dtype if self.quant == "none" else "int8"
+        return 2 * self.tokens * weights, "int8" if self.quantises_cq else self.dtype
+
+
+def by_token(tensor: Tile) -> Tile:
+    """A view of an input or output with its batch and q_len axes merged."""
+    batch, q_len, *rest = tensor.shape
+    return tensor.reshape(batch * q_len, *rest)
+
+
+def cache_pages(problem: Problem, cache: Tile) -> Tile:
+    """A cache as [pages, strips, rows, columns]. A row-major page is one strip, and a bnsd sequence is one page."""
+    pages, width = cache.shape[0], cache.shape[-1]
+    columns = NZ_LANES if problem.cache_mode == "pa_nz" else width
+    return cache.reshape(pages, width // columns, cache.size // (pages * width), columns)
 
 
 def _uniform(low: float, high: float) -> Callable[["np.random.Generator", Shape], Array]:

@@ -14,7 +14,7 @@ _COLUMNS_AT_ONCE = 512  # a whole weight in float64 would take more memory than 
 def prolog(problem: Problem, inputs: Mapping[str, Array]) -> dict[str, Array]:
     def rounded(values: Array) -> Array:
         """A value's int8 code depends on its last bits, so values are rounded as on the chip before quantising."""
-        return values if problem.quant == "none" else values.astype(inputs["x"].dtype).astype(np.float64)
+        return values.astype(inputs["x"].dtype).astype(np.float64) if problem.quantises_cq else values
 
     x, cos, sin = (inputs[name].reshape(problem.tokens, -1).astype(np.float64) for name in ("x", "cos", "sin"))
     c = rounded(_rms_norm(rounded(_project(x, inputs, "w_dq")), inputs["gamma_cq"], problem.eps_cq))

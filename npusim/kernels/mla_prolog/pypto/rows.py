@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from npusim.lang import Flag, Launch, Tile, VectorCore, ceil_div, round_up
 
-from ..graph import BufferScope
+from ...graph import BufferScope
 
 BLOCK_LANES = 8  # fp32 elements in 32 bytes
 

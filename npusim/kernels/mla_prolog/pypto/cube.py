@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from npusim.lang import CubeCore, Flag, Index, Launch, Ring, Tile, round_up, stage
 
-from ..graph import BufferScope, Task, bundle_cube, call, tiles_sharing_a_load
-from ..idioms import mmad
-from .problem import TILE_ROWS
+from ...graph import BufferScope, Task, bundle_cube, call, tiles_sharing_a_load
+from ...idioms import mmad
+from ..problem import TILE_ROWS
 from .tokens import Rows, Run, Runs, height, load_tokens, tile_ranges
 
 TILE_K = 256

@@ -2,9 +2,9 @@
 
 from npusim.lang import Flag, Index, Launch, Tile, VectorCore, stage
 
-from ..graph import Task, bundle_vector, call
+from ...graph import Task, bundle_vector, call
+from ..problem import KV_RANK, TILE_ROWS, Problem, cache_pages
 from .heads import Rope
-from .problem import KV_RANK, NZ_LANES, TILE_ROWS, Problem
 from .rows import RESULT_READY, STORED, RowBuffers
 from .tokens import Rows, Runs, load_tokens
 
@@ -17,20 +17,16 @@ class Scatter:
     """Stores the rows of a UB tile one by one, each at its token's cache_index."""
 
     def __init__(self, launch: Launch, problem: Problem, ub: RowBuffers, label: str, cache: Tile) -> None:
-        self.label, self.tile, self.nz = label, ub.rows_16bit, problem.cache_mode == "pa_nz"
+        self.label, self.tile, self.cache = label, ub.rows_16bit, cache_pages(problem, cache)
         self.index = launch.tensors["cache_index"].reshape(problem.tokens, 1)
         self.cache_rows: list[int] = problem.cache_rows(launch.tables["cache_index"]).tolist()
         self.ub_index = ub.scope.buffer("UB", "cache_index", (self.tile.shape[0], 1), "int64")
-        pages, width = cache.shape[0], cache.shape[-1]  # a bnsd cache is treated as one page per sequence
-        self.page_rows = cache.size // (pages * width)
-        strips = (width // NZ_LANES, self.page_rows, NZ_LANES)
-        self.cache = cache.reshape(pages, *strips) if self.nz else cache.reshape(pages, self.page_rows, width)
 
     def run(self, core: VectorCore, rows: Rows) -> None:
         self.begin(core, rows.runs(), rows.tokens[0])
         for row, token in enumerate(rows.tokens):
             cache_row = self.cache_rows[token]
-            self.store_row(core, row, cache_row >= 0, *divmod(cache_row, self.page_rows))
+            self.store_row(core, row, cache_row >= 0, *divmod(cache_row, self.cache.shape[-2]))
         core.sync(STORED)
         core.sync(INDICES_FREE)  # the next tile's indices replace these
 
@@ -46,7 +42,7 @@ class Scatter:
         with core.labelled(self.label):
             core.read_scalar(self.ub_index[row])
             if wanted:
-                destination = self.cache[page, :, slot] if self.nz else self.cache[page, slot]
+                destination = self.cache[page, :, slot]
                 core.copy(destination, self.tile[row].reshape(*destination.shape))
 
 

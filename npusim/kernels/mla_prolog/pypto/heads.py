@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from npusim.lang import Flag, Index, Launch, Tile, VectorCore, stage
 
-from ..graph import BufferScope, Task, bundle_vector, call
-from .problem import HEAD_DIM, KV_RANK, NOPE_DIM, ROPE_DIM, TILE_ROWS
+from ...graph import BufferScope, Task, bundle_vector, call
+from ..problem import HEAD_DIM, KV_RANK, NOPE_DIM, ROPE_DIM, TILE_ROWS, by_token
 from .projections import Scaled
 from .rows import LOADED, RESULT_READY, STORED, RowBuffers, store
 from .tokens import Rows, Runs, height, load_tokens, transfers
@@ -13,12 +13,6 @@ from .tokens import Rows, Runs, height, load_tokens, transfers
 HALF = ROPE_DIM // 2
 
 LOADED_FOR_STORE = Flag("MTE2_MTE3", 0)  # a transpose stores a tile without computing on it
-
-
-def by_token(tensor: Tile) -> Tile:
-    """A view of an input or output with its batch and q_len axes merged."""
-    batch, q_len, *rest = tensor.shape
-    return tensor.reshape(batch * q_len, *rest)
 
 
 def _columns(head: Index, first: int, count: int) -> slice:

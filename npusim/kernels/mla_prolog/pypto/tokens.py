@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from npusim.lang import CubeCore, Index, Tile, VectorCore
 
-from .problem import Problem
+from ..problem import Problem
 
 
 class Run(NamedTuple):

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from npusim.lang import Flag, Index, Launch, Tile, VectorCore, stage
 
-from ..graph import BufferScope, Task, bundle_vector, call
-from .problem import TILE_ROWS, Problem
+from ...graph import BufferScope, Task, bundle_vector, call
+from ..problem import TILE_ROWS, Problem
 from .rows import INPUT_FREE, LOADED, RESULT_READY, RowBuffers, store
 from .tokens import Rows, Runs, height, load_tokens, tile_ranges
 
-ROW_TILE_ROWS, ROW_TILE_COLUMNS = 8, 1536  # the tile size of the operations that work along a row
+ROW_TILE_ROWS = 8  # of the operations that work along a row. Their tiles are q_rank columns wide
 SUM_COLUMNS = 64
 
 QUANTISED_STORED = Flag("MTE3_V", 0)  # the int8 tile of x may be overwritten
@@ -40,9 +40,9 @@ class Scaled(NamedTuple):
 class QuantiseInput:
     """A row of x is too long for UB, so a task reads its column tiles twice: to find the maximum, and to scale them."""
 
-    def __init__(self, launch: Launch, x: Tile, out: Scaled) -> None:
-        self.x, self.out = x, out
-        self.ub = RowBuffers(launch, "Quant_x", ROW_TILE_ROWS, min(ROW_TILE_COLUMNS, x.shape[1]), x.dtype)
+    def __init__(self, launch: Launch, x: Tile, out: Scaled, tile_columns: int) -> None:
+        self.x, self.out, self.tile_columns = x, out, tile_columns
+        self.ub = RowBuffers(launch, "Quant_x", ROW_TILE_ROWS, min(tile_columns, x.shape[1]), x.dtype)
 
     def tasks(self, rows: Rows) -> list[Task]:
         return bundle_vector([self.task(tile) for tile in rows.tiles(ROW_TILE_ROWS)])
@@ -55,7 +55,7 @@ class QuantiseInput:
     def quantise(self, core: VectorCore, runs: Runs, token: Index, row: Index) -> None:
         assert self.out.token_scales
         rows = slice(row, row + height(runs))
-        tiles = [slice(columns.start, columns.stop) for columns in tile_ranges(self.x.shape[1], ROW_TILE_COLUMNS)]
+        tiles = [slice(columns.start, columns.stop) for columns in tile_ranges(self.x.shape[1], self.tile_columns)]
         for columns in tiles:
             self.ub.find_abs_max(core, self.fetch(core, runs, token, columns), first=columns is tiles[0])
         self.ub.find_scales(core, self.out.token_scales[rows])
@@ -118,12 +118,12 @@ class SumSlices:
 class Dequantise:
     """Dequantises a product into GM, for later operations that use a different tile shape."""
 
-    def __init__(self, launch: Launch, product: Scaled, out: Tile) -> None:
-        self.label, self.product, self.out = product.dequant_label, product, out
-        self.ub = RowBuffers(launch, self.label, ROW_TILE_ROWS, min(ROW_TILE_COLUMNS, out.shape[1]), out.dtype)
+    def __init__(self, launch: Launch, product: Scaled, out: Tile, tile_columns: int) -> None:
+        self.label, self.product, self.out, self.tile_columns = product.dequant_label, product, out, tile_columns
+        self.ub = RowBuffers(launch, self.label, ROW_TILE_ROWS, min(tile_columns, out.shape[1]), out.dtype)
 
     def tasks(self, rows: Rows) -> list[Task]:
-        columns = tile_ranges(self.out.shape[1], ROW_TILE_COLUMNS)
+        columns = tile_ranges(self.out.shape[1], self.tile_columns)
         return bundle_vector([self.task(tile, each) for each in columns for tile in rows.tiles(ROW_TILE_ROWS)])
 
     def task(self, rows: Rows, columns: range) -> Task:

@@ -1,0 +1,1 @@
+"""Style pypto: a graph of tile tasks, which a scheduler assigns to the cores."""
