@@ -14,7 +14,8 @@ def decode(cores=24, **keys):
 
 
 def tiling(cores=24, **keys):
-    return tiling_of(npusim.Config(**decode(cores, **keys)).kernel, cores)
+    run = npusim.Config(**decode(cores, **keys))
+    return tiling_of(run.kernel, run.hardware)
 
 
 def stages(run, core, label):

@@ -24,14 +24,19 @@ WEIGHTS_READY = Flag("V_S", 2)  # the scalar unit may read the weights
 WEIGHT_READ = Flag("S_V", 0, 1)  # it has read one weight, for this half of `weight_blocks`
 
 
-def _single_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-    try:
-        return validate(value)
-    except ValidationError:
-        raise ConfigError(f"must be auto, or a whole number from 1 to {MAX_PARTS}", value=value) from None
+def _single_error(more: str) -> WrapValidator:
+    def check(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ConfigError(f"must be auto, or a whole number from 1 to {MAX_PARTS}{more}", value=value) from None
+
+    return WrapValidator(check)
 
 
-KvSplits = Annotated[Literal["auto"] | Annotated[Count, Field(le=MAX_PARTS)], WrapValidator(_single_error)]
+_Parts = Annotated[Count, Field(le=MAX_PARTS)]
+KvSplits = Annotated[Literal["auto"] | _Parts, _single_error("")]
+BalancedKvSplits = Annotated[Literal["auto", "balanced"] | _Parts, _single_error(", or balanced")]
 
 
 class Combine:

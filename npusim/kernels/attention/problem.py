@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from npusim.lang import Array, Input, Output, Table
+from npusim.lang import ITEM_BYTES, Array, Input, Output, Table
 
+from ..balance import Sizes
 from ..paging import Shapes
 from .keys import AttentionKeys
 from .layouts import layout_of
@@ -13,6 +14,11 @@ from .reference import attention
 
 class Problem(AttentionKeys):
     """A kernel adds the key `schedule` and the method `launch`."""
+
+    @property
+    def balance_sizes(self) -> Sizes:
+        key_bytes = (self.head_dim + self.value_dim) * ITEM_BYTES[self.dtype]  # a quantized cache is widened first
+        return Sizes(self.heads, key_bytes, self.head_dim, self.value_dim)
 
     def inputs(self, given: Shapes) -> dict[str, Input]:
         inputs = layout_of(self).inputs(given)

@@ -21,7 +21,7 @@ class MlaDecode(Problem):
     """Attention of 1 to 4 new tokens per sequence over a paged latent cache that all heads share."""
 
     def launch(self, launch: Launch) -> None:
-        tiling = tiling_of(self, launch.chip.cube_cores)
+        tiling = tiling_of(self, launch.chip)
         workspace, combine = Workspace(tiling, launch), None
         if parts := tiling.parts_of_split_tokens():
             combine = Combine(launch, launch.tensors["o"][tiling.first_split_token :], parts)
@@ -34,7 +34,7 @@ class MlaDecode(Problem):
         launch.start(cube=cube.program, vector=vector.program, tasks=sum(1 for _ in tiling.all_tasks()))
 
     def schedule_space(self, chip: Chip) -> Mapping[str, Sequence[Any]]:
-        return {"kv_splits": ("auto", *range(1, 9), 10, 12, 16, 20, 24, 32, 48)}
+        return {"kv_splits": ("auto", "balanced", *range(1, 9), 10, 12, 16, 20, 24, 32, 48)}
 
     def reference(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
         return attention(self, inputs)
@@ -50,7 +50,7 @@ class MlaDecode(Problem):
         return total
 
     def validation(self, chip: Chip) -> str:
-        tiling = tiling_of(self, chip.cube_cores)
+        tiling = tiling_of(self, chip)
         extensions = {
             "the causal mask": self.hides_keys,
             "the NZ cache": self.cache_mode == "pa_nz",

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from npusim.lang import Array, ConfigError, Count, Input, Lengths, LengthsOrZero, Output, Positive, Section
 
-from ..combine import KvSplits
+from ..combine import BalancedKvSplits
 from ..models import Layer, ModelKernel
 from ..paging import PAGE_KEYS, Shapes, block_table, check_block_table, per_sequence, pool_pages
 
@@ -18,8 +18,8 @@ NZ_STRIP = 16  # the number of columns that are contiguous in an NZ page
 
 
 class Schedule(Section):
-    kv_splits: KvSplits = Field(
-        "auto", description="Maximum number of parts that a sequence's keys are split into; auto is CATLASS's rule"
+    kv_splits: BalancedKvSplits = Field(
+        "auto", description="The most parts of a sequence's keys; auto is CATLASS's rule, balanced fills the last wave"
     )
 
 

@@ -2,20 +2,24 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import partial
 from itertools import accumulate, chain
 from math import lcm
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from npusim.lang import Deal, Launch, ceil_div
+from npusim.lang import Chip, Deal, Launch, ceil_div
 
+from ..balance import Plan, Sizes, best_split
 from ..combine import MAX_PARTS
 from ..paging import PAGE_KEYS, pages_shared
-from .problem import Problem
+from .problem import LATENT, ROPE, Problem
 
 # Cross-core flags: the cube has written S, the vector cores have written P, the cube has written a block's P V.
 QK_DONE, SOFTMAX_DONE, PV_DONE = 1, 2, 3
 TASK_ROWS = 128
 SPLIT_THRESHOLD = 0.8  # if more than this fraction of the cores has work, a split is not worth its cost
+
+Splits = int | Literal["auto"]
 
 
 class Task(NamedTuple):
@@ -38,8 +42,8 @@ class Tiling:
     task_count: int
     deal: Deal | None = None
 
-    def __init__(self, problem: Problem, cores: int) -> None:
-        self.problem, self.cores = problem, cores
+    def __init__(self, problem: Problem, cores: int, splits: Splits) -> None:
+        self.problem, self.cores, self.splits = problem, cores, splits
         self.longest = max(problem.kv_lens)
         self.first_tokens = [0, *accumulate(problem.q_lens)]
         self.tokens = self.first_split_token = self.first_tokens[-1]
@@ -47,8 +51,7 @@ class Tiling:
 
     def split(self, items: int, first_token: int) -> None:
         """Finds the fewest parts that give every core the same number, and then rounds a part up to whole pages."""
-        wanted = self.problem.schedule.kv_splits
-        target = min(lcm(items, self.cores) // items, MAX_PARTS) if wanted == "auto" else wanted
+        target = min(lcm(items, self.cores) // items, MAX_PARTS) if self.splits == "auto" else self.splits
         if self.longest:
             self.span = PAGE_KEYS * ceil_div(ceil_div(self.longest, PAGE_KEYS), target)
             self.parts = ceil_div(self.longest, self.span)
@@ -61,6 +64,11 @@ class Tiling:
 
     def all_tasks(self) -> Iterator[Task]:
         return (task for core in range(self.cores) for task in self.tasks_of_core(core))
+
+    def plan(self) -> Plan:
+        by_core = map(self.tasks_of_core, range(self.cores))
+        tasks = [[(task.tokens * task.heads, task.stop - task.start) for task in each] for each in by_core]
+        return Plan(tasks, self.parts_of_split_tokens())
 
     def blocks(self, task: Task) -> list[tuple[int, int]]:
         """Each block's first key and its number of keys."""
@@ -106,12 +114,12 @@ class GeneralTiling(Tiling):
 
     block_keys = PAGE_KEYS
 
-    def __init__(self, problem: Problem, cores: int) -> None:
-        super().__init__(problem, cores)
+    def __init__(self, problem: Problem, cores: int, splits: Splits) -> None:
+        super().__init__(problem, cores, splits)
         batch, most_tokens = len(problem.q_lens), max(problem.q_lens)
         self.head_tile = min(problem.heads, {1: 128, 2: 64}.get(most_tokens, 32))
         few_and_long = batch <= SPLIT_THRESHOLD * cores and self.longest >= 2 * PAGE_KEYS * cores and most_tokens == 1
-        if few_and_long or problem.schedule.kv_splits != "auto":
+        if few_and_long or splits != "auto":
             self.split(batch, 0)
         self.head_blocks = ceil_div(problem.heads, self.head_tile)
         self.task_count = batch * self.head_blocks * self.parts
@@ -134,11 +142,11 @@ class Tiling128(Tiling):
 
     block_keys = 4 * PAGE_KEYS
 
-    def __init__(self, problem: Problem, cores: int) -> None:
-        super().__init__(problem, cores)
+    def __init__(self, problem: Problem, cores: int, splits: Splits) -> None:
+        super().__init__(problem, cores, splits)
         left_over = self.tokens % cores
         self.tail = left_over if left_over < SPLIT_THRESHOLD * cores else 0
-        if problem.schedule.kv_splits != "auto":
+        if splits != "auto":
             self.tail = self.tokens
         if self.tail:
             self.split(self.tail, self.tokens - self.tail)
@@ -166,5 +174,12 @@ class Tiling128(Tiling):
         return map(self.numbered, chain(tail, rest))
 
 
-def tiling_of(problem: Problem, cores: int) -> Tiling:
-    return (Tiling128 if problem.heads == TASK_ROWS else GeneralTiling)(problem, cores)
+def tiling_of(problem: Problem, chip: Chip) -> Tiling:
+    tiling = partial(Tiling128 if problem.heads == TASK_ROWS else GeneralTiling, problem, chip.cube_cores)
+    if problem.schedule.kv_splits != "balanced":
+        return tiling(problem.schedule.kv_splits)
+    # With 128 heads upstream's rule splits only the last wave, which no number of parts does. So it competes too.
+    tilings = [tiling("auto"), *map(tiling, range(1, MAX_PARTS + 1))]
+    distinct = {(each.task_count, each.span): each for each in tilings}
+    sizes = Sizes(problem.heads, 2 * (LATENT + ROPE), LATENT + ROPE, LATENT)
+    return best_split(chip, sizes, ((distinct[key], distinct[key].plan()) for key in sorted(distinct)))

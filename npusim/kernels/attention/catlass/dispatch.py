@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from npusim.lang import ITEM_BYTES, Chip, CubeCore, Launch, Program, TaskQueue, VectorCore, ceil_div
 
+from ...balance import Plan, Work, best_split, to_first_free
 from ...combine import MAX_PARTS, UNIT_HEADS
 from ...paging import PAGE_KEYS, pages_shared
 from ..masks import Run, Runs, joined
@@ -38,6 +39,9 @@ class Dispatch:
 
     def split_all(self, tasks: list[Task]) -> None:
         tiling, wanted = self.tiling, self.tiling.schedule.kv_splits
+        if wanted == "balanced":
+            plans = ((count, self.plan(tasks, count)) for count in range(1, MAX_PARTS + 1))
+            wanted = best_split(self.chip, tiling.problem.balance_sizes, plans)
         tokens, all_keys = sum(tiling.problem.q_lens), max(1, sum(task.keys for task in tasks))
         # Merging the parts costs a vector core about one block's time per unit of heads that it merges.
         least_keys = tiling.tile_kv * ceil_div(tokens * ceil_div(tiling.problem.heads, UNIT_HEADS), 2 * self.groups)
@@ -51,6 +55,19 @@ class Dispatch:
                 continue
             self.token_parts[task.token : task.token + task.tokens] = [len(parts)] * task.tokens
             self.split_tasks += [task._replace(runs=r, blocks=tiling.blocks(r), part=i) for i, r in enumerate(parts)]
+
+    def plan(self, tasks: list[Task], most_parts: int) -> Plan:
+        work, token_parts = [], [0] * sum(self.tiling.problem.q_lens)
+        for task in tasks:
+            parts = split(task.runs, most_parts, self.tiling.tile_q)
+            work += [(task.tokens * task.heads, sum(run.stop - run.start for run in runs)) for runs in parts]
+            if len(parts) > 1:
+                token_parts[task.token : task.token + task.tokens] = [len(parts)] * task.tokens
+        return Plan(self.assign(work), token_parts)
+
+    def assign(self, work: list[Work]) -> list[list[Work]]:
+        """The tasks that each group would get."""
+        return [work[group :: self.groups] for group in range(self.groups)]
 
     def tasks_of(self, group: int, groups: int) -> Iterable[Task]:
         return self.split_tasks[group::groups] if self.split_tasks else self.tiling.tasks_of_core(group, groups)
@@ -106,6 +123,9 @@ class Persistent(Dispatch):
         self.queue = TaskQueue(task for task in tasks if task.blocks)
         # A task without keys costs the cube no time, so one cube would take them all. They are assigned round-robin.
         self.empty_tasks = [task for task in tasks if not task.blocks]
+
+    def assign(self, work: list[Work]) -> list[list[Work]]:
+        return to_first_free(sorted(work, key=lambda task: -task[1]), self.groups)
 
     def run(self, core: C, work: Callable[[C, Task], Program]) -> Program:
         read_cycles, write_cycles = self.chip.gm_to_ub.latency_cycles, self.chip.ub_to_gm.latency_cycles

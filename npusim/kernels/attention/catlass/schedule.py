@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from npusim.lang import Count, Section
 
-from ...combine import KvSplits
+from ...combine import BalancedKvSplits
 from ...paging import PAGE_KEYS
 from ..keys import AttentionKeys, StepsAhead, TileRows
 
@@ -35,7 +35,9 @@ class CatlassSchedule(Section):
         None, description="Rows of a full block that softmax holds at once; by default 8192 / tile_kv"
     )
     prelaunch: StepsAhead = Field(2, description="Blocks that QK runs ahead of PV")
-    kv_splits: KvSplits = Field(1, description="The most parts that a task's keys are cut into; auto fills idle cores")
+    kv_splits: BalancedKvSplits = Field(
+        1, description="The most parts of a task's keys; auto fills idle cores, balanced fills the last wave"
+    )
     scheduler: Literal["static", "persistent"] = Field(
         "static", description="static is round-robin; with persistent, a free core takes the longest task left"
     )

@@ -74,7 +74,9 @@ class Catlass:
     def schedule_space(self, chip: Chip) -> Mapping[str, Sequence[Any]]:
         q_lens, group_heads = self.problem.q_lens, self.problem.group_heads
         # Each part's output goes through GM, so a KV split helps only when there are few query rows.
-        splits = (1, "auto", 2, 3, 4, 6, 8, 12, 24) if sum(q_lens) <= 128 * chip.cube_cores // 8 else (1, "auto")
+        splits = (
+            (1, "auto", "balanced", 2, 3, 4, 6, 8, 12, 24) if sum(q_lens) <= 128 * chip.cube_cores // 8 else (1, "auto")
+        )
         return {
             "kv_splits": splits,
             "tile_kv": (512, 128, 256, 1024, 2048),

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from npusim.lang import ConfigError, Count, Section
 
-from ...combine import KvSplits
+from ...combine import BalancedKvSplits
 from ..keys import CROSS_FLAG_LIMIT, StepsAhead, TileRows
 
 
@@ -18,7 +18,9 @@ class PtoSchedule(Section):
     prelaunch: StepsAhead = Field(4, description="Steps that QK runs ahead of PV")
     fifo_depth: Annotated[Count, Field(le=64)] = Field(8, description="Slots in each ring between cube and vector")
     sync_period: Count = Field(1, description="Slots that a ring's consumer frees with one flag")
-    kv_splits: KvSplits = Field(1, description="The most parts that a block's keys are cut into; auto fills idle cores")
+    kv_splits: BalancedKvSplits = Field(
+        1, description="The most parts of a block's keys; auto fills idle cores, balanced fills the last wave"
+    )
 
     @model_validator(mode="after")
     def _runnable(self) -> Self:

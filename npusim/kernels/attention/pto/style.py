@@ -35,7 +35,7 @@ class Pto:
 
     def launch(self, launch: Launch) -> None:
         tiling, cores = self.tiling, launch.chip.cube_cores
-        parts = tiling.parts(cores)
+        parts = tiling.parts_on(launch.chip)
         block_count, split = self.problem.heads * sum(parts.values()), max(parts.values()) > 1
         groups = cores if split else min(cores, block_count)  # the combine stage uses every vector core
         blocks, fifos = TaskQueue(tiling.blocks(parts)), Fifos.allocate(tiling, launch, groups)
@@ -74,9 +74,10 @@ class Pto:
         return total * problem.heads + self.combine_instructions()
 
     def combine_instructions(self) -> int:
-        """`auto` splits only when there are few blocks, so its combine stage is too small to count."""
-        if self.schedule.kv_splits in (1, "auto"):
+        """The rules split only when there are few blocks, so their combine stage is too small to count."""
+        wanted = self.schedule.kv_splits
+        if isinstance(wanted, str):
             return 0
-        split = [(rows.size, count) for rows, count in self.tiling.parts(groups=1).items() if count > 1]
+        split = [(rows.size, count) for rows, count in self.tiling.parts(1, wanted).items() if count > 1]
         per_head = sum(size * (count + (10 + 4 * count) / UNIT_HEADS) for size, count in split)
         return int(per_head * self.problem.heads)

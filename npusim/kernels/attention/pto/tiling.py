@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from itertools import pairwise, product
 from math import gcd
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from npusim.lang import ceil_div, round_up
+from npusim.lang import Chip, ceil_div, round_up
 
+from ...balance import Plan, best_split, to_first_free
 from ...combine import MAX_PARTS, UNIT_HEADS
 from ..problem import Problem
 from .schedule import PtoSchedule
@@ -64,9 +65,21 @@ class Tiling:
             size, diagonal = min(tile_q, q_len - start), kv_len - q_len + start if problem.causal else kv_len - 1
             yield Rows(problem.first_tokens[sequence] + start, size, diagonal, min(kv_len, diagonal + size))
 
-    def parts(self, groups: int) -> dict[Rows, int]:
+    def parts_on(self, chip: Chip) -> dict[Rows, int]:
+        groups, wanted = chip.cube_cores, self.schedule.kv_splits
+        if wanted != "balanced":
+            return self.parts(groups, wanted)
+        candidates = (self.parts(groups, count) for count in range(1, MAX_PARTS + 1))
+        return best_split(chip, self.problem.balance_sizes, ((each, self.plan(each, groups)) for each in candidates))
+
+    def plan(self, parts: Mapping[Rows, int], groups: int) -> Plan:
+        work = ((block.rows, sum(step.keys for step in block.steps)) for block in self.blocks(parts))
+        token_parts = [count for rows, count in parts.items() if count > 1 for _ in range(rows.size)]
+        return Plan(to_first_free(work, groups), token_parts)
+
+    def parts(self, groups: int, wanted: int | Literal["auto"]) -> dict[Rows, int]:
         """The number of parts into which the keys of each block are split, on a chip with `groups` core groups."""
-        problem, tile_kv, wanted = self.problem, self.schedule.tile_kv, self.schedule.kv_splits
+        problem, tile_kv = self.problem, self.schedule.tile_kv
         all_rows = [rows for sequence in range(len(problem.q_lens)) for rows in self.rows(sequence)]
         all_keys = problem.heads * sum(rows.keys for rows in all_rows)
         # Combining costs a vector core about one step's time per unit.
