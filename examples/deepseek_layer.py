@@ -1,10 +1,10 @@
-"""One decode step of a DeepSeek attention layer: mla_prolog feeds mla_decode on a simulated 910B2.
+"""One decode step of a DeepSeek attention layer, as one run of four kernels on a simulated 910B2.
 
     python examples/deepseek_layer.py [--small] [--nz]
 
 The kernels never form a head's keys or values. They fold W_uk into the query and attend over the latent cache, and
-W_uv is applied afterwards. This script checks that against ordinary multi-head attention in float64, which does
-form them. The earlier tokens' cache rows and the product with W_uv are computed on the host.
+W_uv and W_o are applied afterwards. This script checks that against ordinary multi-head attention in float64, which
+does form them. Only the earlier tokens' cache rows are computed on the host.
 """
 
 import argparse
@@ -25,14 +25,18 @@ def make_weights(rng, hidden, q_rank, heads):
     def matrix(inputs, *shape):
         return (rng.standard_normal(shape, np.float32) * inputs**-0.5).astype(np.float16)
 
-    return {
-        "w_dq": matrix(hidden, hidden, q_rank),
-        "w_uq_qr": matrix(q_rank, q_rank, heads * (NOPE + ROPE)),
-        "w_dkv_kr": matrix(hidden, hidden, LATENT + ROPE),
-        "w_uk": matrix(LATENT, heads, NOPE, LATENT),
-        "gamma_cq": rng.uniform(0.5, 1.5, q_rank).astype(np.float16),
-        "gamma_ckv": rng.uniform(0.5, 1.5, LATENT).astype(np.float16),
-    }, matrix(LATENT, heads, LATENT, VALUE)
+    return (
+        {
+            "w_dq": matrix(hidden, hidden, q_rank),
+            "w_uq_qr": matrix(q_rank, q_rank, heads * (NOPE + ROPE)),
+            "w_dkv_kr": matrix(hidden, hidden, LATENT + ROPE),
+            "w_uk": matrix(LATENT, heads, NOPE, LATENT),
+            "gamma_cq": rng.uniform(0.5, 1.5, q_rank).astype(np.float16),
+            "gamma_ckv": rng.uniform(0.5, 1.5, LATENT).astype(np.float16),
+        },
+        matrix(LATENT, heads, LATENT, VALUE),
+        matrix(heads * VALUE, heads * VALUE, hidden),
+    )
 
 
 def angles(positions):
@@ -84,7 +88,7 @@ def earlier_caches(sequences, weights, table, nz):
     return {"kv_cache": kv_cache, "rope_cache": rope_cache}
 
 
-def simulate_step(size, sequences, weights, table, nz):
+def simulate_step(size, sequences, weights, w_uv, w_o, table, nz):
     positions = np.array([np.arange(kv_len - NEW_TOKENS, kv_len) for kv_len in KV_LENS])
     new_tokens = {
         "x": np.stack([x[-NEW_TOKENS:] for x in sequences]),
@@ -93,18 +97,42 @@ def simulate_step(size, sequences, weights, table, nz):
         "cache_index": np.take_along_axis(table, positions // PAGE, axis=1) * PAGE + positions % PAGE,
     }
     common = {"batch": len(KV_LENS), "q_len": NEW_TOKENS, "cache_mode": "pa_nz" if nz else "pa_bsnd"}
-    prolog_keys = {"type": "mla_prolog", **common, **size, "eps_cq": EPS, "eps_ckv": EPS}
-    decode_keys = {"type": "mla_decode", **common, "heads": size["heads"], "kv_len": KV_LENS, "scale": SCALE}
-    prolog = npusim.simulate(
-        {"hardware": "ascend-910b2", "kernel": prolog_keys},
-        inputs=weights | new_tokens | earlier_caches(sequences, weights, table, nz),
-    )
-    # The prolog's four outputs have the names and the shapes that the decode kernel takes.
-    decode = npusim.simulate(
-        {"hardware": "ascend-910b2", "kernel": decode_keys | {"mask": "causal"}},
-        inputs=prolog.outputs | {"block_table": table},
-    )
-    return prolog, decode
+    heads, tokens = size["heads"], positions.size
+    kernels = [
+        {"name": "prolog", "type": "mla_prolog", **common, **size, "eps_cq": EPS, "eps_ckv": EPS},
+        {
+            "name": "decode",
+            "type": "mla_decode",
+            **common,
+            "heads": heads,
+            "kv_len": KV_LENS,
+            "scale": SCALE,
+            "mask": "causal",
+            "from": {name: f"prolog.{name}" for name in ("q", "q_rope", "kv_cache", "rope_cache")},
+        },
+        {
+            "name": "values",
+            "type": "matmul",
+            "heads": heads,
+            "m": tokens,
+            "k": LATENT,
+            "n": VALUE,
+            "from": {"a": "decode.o"},
+        },
+        {
+            "name": "output",
+            "type": "matmul",
+            "m": tokens,
+            "k": heads * VALUE,
+            "n": size["hidden"],
+            "from": {"a": "values.c"},
+        },
+    ]
+    of_prolog = weights | new_tokens | earlier_caches(sequences, weights, table, nz)
+    inputs = {f"prolog.{name}": tensor for name, tensor in of_prolog.items()}
+    inputs |= {"decode.block_table": table, "values.b": w_uv, "output.b": w_o}
+    # The whole layer is checked below, so the kernels' own references are not needed.
+    return npusim.simulate({"hardware": "ascend-910b2", "kernels": kernels, "simulation": {"check": False}}, inputs)
 
 
 def main():
@@ -113,17 +141,18 @@ def main():
     parser.add_argument("--nz", action="store_true", help="keep the caches in the NZ layout")
     options = parser.parse_args()
     size, rng = SIZES["small" if options.small else "v3"], np.random.default_rng(0)
-    weights, w_uv = make_weights(rng, **size)
+    weights, w_uv, w_o = make_weights(rng, **size)
     sequences = [rng.standard_normal((kv_len, size["hidden"])).astype(np.float16) for kv_len in KV_LENS]
     table = rng.permutation(len(KV_LENS) * -(-max(KV_LENS) // PAGE)).reshape(len(KV_LENS), -1)
 
-    prolog, decode = simulate_step(size, sequences, weights, table, options.nz)
-    ours = np.einsum("thl,hlv->thv", decode.outputs["o"].astype(np.float64), w_uv)
-    expected = np.concatenate([multi_head_attention(x, weights, w_uv) for x in sequences])
-    error = np.sqrt(np.mean((ours - expected) ** 2) / np.mean(expected**2))
+    result = simulate_step(size, sequences, weights, w_uv, w_o, table, options.nz)
+    attended = np.concatenate([multi_head_attention(x, weights, w_uv) for x in sequences])
+    expected = sum(attended[:, head] @ rows for head, rows in enumerate(np.split(w_o, size["heads"])))
+    error = np.sqrt(np.mean((result.outputs["output.c"] - expected) ** 2) / np.mean(expected**2))
 
-    print(f"mla_prolog {prolog.time_us:8.2f} us")
-    print(f"mla_decode {decode.time_us:8.2f} us")
+    for launch in result.summary["launches"]:
+        print(f"{launch['name']:<8}{launch['time_us']:8.2f} us")
+    print(f"{'total':<8}{result.time_us:8.2f} us")
     print(f"RMS error against multi-head attention in float64: {error:.3%} (limit {TOLERANCE:.1%})")
     return 0 if error < TOLERANCE else 1
 

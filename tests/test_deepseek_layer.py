@@ -1,4 +1,4 @@
-"""The example that chains the two MLA kernels, and compares them with multi-head attention."""
+"""The example that runs a layer's attention block, and compares it with multi-head attention."""
 
 import re
 import runpy

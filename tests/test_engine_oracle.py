@@ -16,6 +16,7 @@ from npusim.lang import Channel, TaskQueue
 from npusim.observe.tracer import Tracer
 from npusim.program import recorder
 from npusim.run import bundled
+from npusim.run.config import read_source
 
 ATTENTION = {"type": "flash_attention", "heads": 4, "kv_heads": 2}
 
@@ -56,7 +57,7 @@ def test_attention(kernel, hardware):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", bundled.configs())
+@pytest.mark.parametrize("name", [name for name in bundled.configs() if "kernel" in read_source(name).data])
 def test_bundled_configs(name):
     assert_equal_to_oracle(name)
 

@@ -166,6 +166,12 @@ def test_bad_inputs_and_a_second_kind_of_config_are_refused():
     assert refusal(several()) == "kernels: must not be empty"
 
 
+def test_a_cache_passes_only_between_kernels_that_arrange_its_pages_alike():
+    prolog = {"name": "prolog", "type": "mla_prolog", "heads": 4, "cache_mode": "pa_nz"}
+    decode = {"name": "decode", "type": "mla_decode", "heads": 4, "kv_len": 9, "from": {"kv_cache": "prolog.kv_cache"}}
+    assert "is arranged as NZ pages (cache_mode: pa_nz); the kernel needs row-major" in refusal(several(prolog, decode))
+
+
 def test_set_chooses_kernels_by_name():
     source = several(UP, DOWN)
     config, _ = load_config(source, ["kernels.*.m=16", "kernels.down.schedule.tile_n=32"])

@@ -20,6 +20,10 @@ def per_sequence(key: str, lengths: int | list[int], batch: int) -> list[int]:
     return lengths
 
 
+def cache_arrangement(cache_mode: str) -> str:
+    return "NZ pages (cache_mode: pa_nz)" if cache_mode == "pa_nz" else "row-major"
+
+
 def _pages(kv_lens: Sequence[int], page_keys: int) -> list[int]:
     return [ceil_div(kv_len, page_keys) for kv_len in kv_lens]
 

@@ -20,6 +20,9 @@ class Input:
 
     The user and the reference see it row-major, in `shape`. `layout` is how its last two axes lie in GM, and so
     in `Launch.tensors`: "col" swaps them, and "nz" makes them [strips, rows, 32 bytes], padded with zeros.
+
+    `arrangement` names a special order in which the user supplies the elements, such as NZ pages. Nothing is moved for
+    it, but a tensor passes from one kernel to another only if both name the same.
     """
 
     shape: Shape
@@ -28,6 +31,7 @@ class Input:
     requires: tuple[str, ...] = ()
     bypass_l2: bool = False
     layout: Literal["row", "col", "nz"] = "row"
+    arrangement: str = "row-major"
 
 
 @dataclass(frozen=True)

@@ -154,6 +154,8 @@ def _problem_of_passing(
         return f"has type {have.dtype}; the kernel needs {want.dtype}"
     if (layout := getattr(have, "layout", "row")) != want.layout:
         return f"has the layout {layout} in GM; the kernel needs {want.layout}"
+    if (arrangement := getattr(have, "arrangement", Input.arrangement)) != want.arrangement:
+        return f"is arranged as {arrangement}; the kernel needs {want.arrangement}"
     if have.shape != want.shape and not (layout == "row" and _differ_by_joined_axes(have.shape, want.shape)):
         return f"has shape {list(have.shape)}; the kernel needs {list(want.shape)}"
     if passed[name].given and (partner := next((other for other in want.requires if other not in supplied), None)):

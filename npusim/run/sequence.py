@@ -36,7 +36,7 @@ def execute_sequence(config: Config, arrays: Mapping[str, Any], progress: Progre
 
 
 class _ValuesNeeded(Exception):
-    """A kernel needs the values of an earlier one, which ran without them. The argument is that one's name."""
+    """A program turns out to read what an earlier kernel wrote without values. The argument is that kernel's name."""
 
 
 class _Sequence:
@@ -62,6 +62,10 @@ class _Sequence:
                 self._publish(step.name, binding)
             if execution.findings:
                 return [execution.result()]
+        for name, binding in reversed(self.bindings.items()):
+            for tensor, passed in binding.passed.items():
+                if passed.writer and (name in self.steering or isinstance(binding.inputs[tensor], Table)):
+                    self.steering.add(passed.writer)
         return []
 
     def _by_kernel(self, tensors: Mapping[str, Given]) -> dict[str, dict[str, Given]]:
@@ -90,8 +94,6 @@ class _Sequence:
             tensor = binding.inputs.get(name) or binding.outputs[name]
             allocation = self._allocations[f"{kernel}.{name}"] = binding.allocation(name)
             passed = binding.passed.get(name)
-            if passed and passed.writer and isinstance(tensor, Table):
-                self.steering.add(passed.writer)
             passed = passed or Passed(tensor, allocation, partial(binding.value, name), name in binding.given)
             if name in binding.outputs:
                 passed = passed._replace(value=partial(self._output, kernel, name), writer=kernel)

@@ -13,6 +13,7 @@ from .problem import Problem
 from .tiling import Tiling
 
 _SIZES = {"tile_m", "tile_n", "l1_ka", "l1_kb", "l0_k", "l1_stages"}
+_REFERENCE_COLUMNS = 1024  # of B at a time, since a whole weight matrix is large in float64
 
 
 class Matmul(Problem):
@@ -44,14 +45,22 @@ class Matmul(Problem):
         return space | {"tile_order": ("m_outer", "n_outer")}
 
     def reference(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
-        a, b = np.asarray(inputs["a"], np.float64), np.asarray(inputs["b"], np.float64)
-        if self.dequantizes:
-            a, b = a * inputs["a_scale"][:, None], b * inputs["b_scale"]
+        a = np.asarray(inputs["a"], np.float64) * (inputs["a_scale"][:, None] if self.dequantizes else 1)
         a = np.moveaxis(a, 0, -2)  # so that any heads come first
+        c, column_norms = np.empty((*a.shape[:-1], self.n)), np.empty((*a.shape[:-2], 1, self.n), np.float32)
+        for first in range(0, self.n, _REFERENCE_COLUMNS):
+            columns = slice(first, first + _REFERENCE_COLUMNS)
+            b = np.asarray(inputs["b"][..., columns], np.float64)
+            if self.dequantizes:
+                b *= inputs["b_scale"][columns]
+            c[..., columns], column_norms[..., 0, columns] = a @ b, np.sqrt(np.einsum("...kn,...kn->...n", b, b))
         # No partial sum exceeds the product of the norms. They are fp32, so a small part of that covers their errors.
-        rows, columns = (np.sqrt(np.einsum("...k,...k", x, x)).astype(np.float32) for x in (a, b.swapaxes(-1, -2)))
-        scale = rows[..., None] * 2**-8 * columns[..., None, :]
-        return {"c": np.moveaxis(a @ b, -2, 0), "c.scale": np.moveaxis(scale, -2, 0)}
+        scale = np.linalg.norm(a, axis=-1, keepdims=True).astype(np.float32) * 2**-8 * column_norms
+        return {"c": np.moveaxis(c, -2, 0), "c.scale": np.moveaxis(scale, -2, 0)}
+
+    def validation(self, chip: Chip) -> str:
+        extension = "; the schedule is our extension of upstream's for a product per head"
+        return super().validation(chip) + extension * bool(self.heads)
 
     def instruction_estimate(self) -> int:
         schedule = self.schedule

@@ -10,7 +10,7 @@ from npusim.lang import Array, ConfigError, Count, Input, Lengths, LengthsOrZero
 
 from ..combine import BalancedKvSplits
 from ..models import Layer, ModelKernel
-from ..paging import PAGE_KEYS, Shapes, block_table, check_block_table, per_sequence, pool_pages
+from ..paging import PAGE_KEYS, Shapes, block_table, cache_arrangement, check_block_table, per_sequence, pool_pages
 
 LATENT, ROPE = 512, 64  # the two parts of a key. The latent part is also the value
 MAX_HEADS, MAX_TOKENS = 128, 4
@@ -97,7 +97,8 @@ class Problem(ModelKernel):
             return Input((*tokens, self.heads, width), self.dtype)
 
         def cache(name: str, width: int) -> Input:
-            return Input((pages[name], PAGE_KEYS, 1, width), self.dtype, requires=("block_table",))
+            shape, arrangement = (pages[name], PAGE_KEYS, 1, width), cache_arrangement(self.cache_mode)
+            return Input(shape, self.dtype, requires=("block_table",), arrangement=arrangement)
 
         return {
             "q": query("q", LATENT),

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from npusim.lang import Array, ConfigError, Count, Input, Output, Positive, Section, Table, Tile, ceil_div, round_up
 
 from ..models import Layer, ModelKernel
+from ..paging import cache_arrangement
 
 KV_RANK, NOPE_DIM, ROPE_DIM = 512, 128, 64
 HEAD_DIM = NOPE_DIM + ROPE_DIM
@@ -160,7 +161,12 @@ class Problem(ModelKernel):
         for name in ("sin", "cos"):
             inputs[name] = Input((*tokens, ROPE_DIM), dtype, _uniform(-1, 1))
         for name, width in CACHE_WIDTHS.items():
-            inputs[name] = Input((*self._cache_rows(given), width), dtype, requires=("cache_index",))
+            inputs[name] = Input(
+                (*self._cache_rows(given), width),
+                dtype,
+                requires=("cache_index",),
+                arrangement=cache_arrangement(self.cache_mode),
+            )
         return inputs | {"cache_index": Table(tokens, "int64", self._draw_index)}
 
     def _reject_unused_scales(self, given: Mapping[str, Shape]) -> None:
