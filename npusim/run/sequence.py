@@ -62,11 +62,15 @@ class _Sequence:
                 self._publish(step.name, binding)
             if execution.findings:
                 return [execution.result()]
-        for name, binding in reversed(self.bindings.items()):
-            for tensor, passed in binding.passed.items():
-                if passed.writer and (name in self.steering or isinstance(binding.inputs[tensor], Table)):
-                    self.steering.add(passed.writer)
+        self._find_steering()
         return []
+
+    def _find_steering(self) -> None:
+        """The writers of later kernels' tables, and the writers of their inputs in turn."""
+        for kernel, binding in reversed(self.bindings.items()):
+            for name, passed in binding.passed.items():
+                if passed.writer and (kernel in self.steering or isinstance(binding.inputs[name], Table)):
+                    self.steering.add(passed.writer)
 
     def _by_kernel(self, tensors: Mapping[str, Given]) -> dict[str, dict[str, Given]]:
         found: dict[str, dict[str, Given]] = {step.name: {} for step in self.config.kernels}
