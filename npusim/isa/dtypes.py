@@ -1,6 +1,7 @@
 """Element types, and exact conversions between them that are quick on any values."""
 
 from functools import cache
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ Array = NDArray[Any]
 
 # No unit computes on fp8 (E4M3FN) or bool. They are moved, and then viewed as int8.
 ITEM_BYTES = {"fp16": 2, "bf16": 2, "fp32": 4, "fp8": 1, "int8": 1, "int16": 2, "int32": 4, "int64": 8, "bool": 1}
+# An element of int4x2 is a byte with two values, the first in its low half.
+ITEM_BYTES |= {"uint8": 1, "uint16": 2, "uint32": 4, "uint64": 8, "int4x2": 1}
+B16, B32 = ("fp16", "bf16", "int16", "uint16"), ("fp32", "int32", "uint32")  # for instructions that only move bits
 # fp4 (E2M1) is only a type of inputs and outputs. In GM it is int8, with two values in each byte.
 FLOATS = ("fp16", "bf16", "fp32", "fp8", "fp4")
 FP4_BLOCK = 16  # values that share a scale
@@ -28,7 +32,7 @@ def numpy_dtype(dtype: str) -> np.dtype[Any]:
 
         extra: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
         return extra
-    return np.dtype(dtype.replace("fp", "float"))
+    return np.dtype("uint8" if dtype == "int4x2" else dtype.replace("fp", "float"))
 
 
 @cache
@@ -50,13 +54,41 @@ def unpack_fp4(pairs: Array) -> Array:
     return codes.reshape(*pairs.shape[:-1], -1).view(numpy_dtype("fp4")).astype(np.float32)
 
 
+def pack_int4(values: Array) -> Array:
+    codes = values.astype(np.int8).view(np.uint8) & 15
+    pairs: Array = codes[..., ::2] | codes[..., 1::2] << 4
+    return pairs
+
+
+def unpack_int4(pairs: Array) -> Array:
+    """As int8, with a last axis twice as long."""
+    high_halves = np.stack([pairs << 4, pairs], axis=-1).view(np.int8)
+    return (high_halves >> 4).reshape(*pairs.shape[:-1], -1)
+
+
+def bits_of(values: Array) -> Array:
+    return values.view(f"u{values.itemsize}")
+
+
 def assign(out: Array, values: Any) -> None:
     out[...] = values
 
 
+def as_type(number: Any, dtype: np.dtype[Any]) -> Array:
+    """A number as the scalar unit passes it on. To an integer type it is cut towards 0, and keeps its low bits."""
+    if isinstance(number, np.ndarray) or dtype.kind not in "iu":
+        return np.asarray(number, dtype)
+    whole = int(number) if isfinite(number) else 0
+    return np.array(whole % 2**64, np.uint64).astype(dtype)
+
+
+def assign_number(out: Array, number: Any) -> None:
+    out[...] = as_type(number, out.dtype)
+
+
 def widen(values: Array) -> Array:
     """As fp32, exactly for the 16-bit floats."""
-    if values.itemsize != 2 or values.size < _SMALL or values.dtype == np.int16:
+    if values.itemsize != 2 or values.size < _SMALL or values.dtype.kind in "iu":
         return values.astype(np.float32, copy=False)
     if values.dtype == np.float16:
         return _from_fp16(values.view(np.uint16))

@@ -8,10 +8,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from npusim.errors import Location, fault
-from npusim.isa.register import Scalar
+from npusim.isa.register import Slot
 from npusim.isa.tile import Tile
+from npusim.isa.views import View, through_views
 
-Operand = Tile | Scalar | float
+Operand = Tile | Slot | float
+# A rule of the chip. It gets an instruction's operands, and says how they break it, if they do.
+ChipRule = Callable[..., str | None]
 
 
 class Role(NamedTuple):
@@ -22,8 +25,8 @@ class Role(NamedTuple):
     aligned: bool = True  # whether each row of the tile must start on a block
 
 
-RESULT = Role("result")  # a Scalar, whose value the effect returns
-NUMBER = Role("number")  # a constant or a Scalar
+RESULT = Role("result")  # a Slot, whose value the effect returns; several come as a sequence
+NUMBER = Role("number")  # a constant or a Slot
 OPTION = Role("option")  # a constant that selects the behaviour, such as a shift
 
 
@@ -41,13 +44,26 @@ def reads(*spaces: str, aligned: bool = True) -> Role:
 
 @dataclass(slots=True, eq=False)
 class Instruction:
-    """A definition with its operands. `effect` gets the destinations and then the sources, with tiles as arrays."""
+    """A definition with its operands. `effect` gets the destination tiles and then the sources, as arrays."""
 
     name: str
     effect: Callable[..., Any]
-    destinations: tuple[Tile | Scalar, ...]
+    destinations: tuple[Tile | Slot, ...]
     sources: tuple[Operand, ...]
     reads_destinations: bool
+    definition: "Definition"
+    operands: tuple[Any, ...]  # as they were given, with Views and options
+    gm: Tile | None  # the operand that is in GM
+    broken_rules: tuple[str, ...]
+
+    @property
+    def writes_gm(self) -> bool:
+        return self.gm in self.destinations
+
+    @property
+    def plain(self) -> bool:
+        """Whether its operands are all tiles of `npusim.lang`, with no mask."""
+        return not any(isinstance(each, View) for each in self.operands)
 
 
 class Definition(NamedTuple):
@@ -61,6 +77,10 @@ class Definition(NamedTuple):
     check: Callable[..., None] | None = None  # gets the name and the operands, and faults if their shapes do not fit
     saturates: bool = False  # whether the effect takes the keyword `saturate`
     call: str = ""  # in messages about operands, if the kernel calls it by another name
+    rules: tuple[ChipRule, ...] = ()
+    lenient: bool = False  # a broken rule is only a warning, because kernels were written before it was checked
+    atomic: str = ""  # how a move combines with what GM holds
+    by_data: bool = False  # the data decides which of its operands' bytes it touches, and whether it faults
 
     def bind(self, operands: Sequence[Any], saturate: bool = False) -> Instruction:
         """Faults unless the operands are legal. `saturate` is the chip's clamping mode."""
@@ -69,7 +89,7 @@ class Definition(NamedTuple):
         for role, operand in zip(self.roles, operands, strict=True):
             if role.spaces:
                 tiles.append(checked_tile(call, operand, role.spaces))
-                if role.aligned and operand.region.layout.block_bytes > 1:
+                if role.aligned and operand.region.layout.block_bytes > 1 and type(operand) is Tile:
                     aligned.append(operand)
             if role is NUMBER:
                 sources.append(_number(call, operand))
@@ -84,8 +104,16 @@ class Definition(NamedTuple):
         effect = partial(self.effect, saturate=True) if saturate and self.saturates else self.effect
         if options:
             effect = partial(_with_options, effect, options)
+        if has_views := any(type(tile) is not Tile for tile in tiles):
+            written = [each for each in destinations if isinstance(each, Tile)]
+            effect = through_views(effect, [*written, *sources], len(written))
+            destinations, sources = ([getattr(each, "stored", each) for each in some] for some in (destinations, sources))
+        broken = tuple(f"{call}: {problem}" for rule in self.rules if (problem := rule(*operands)))
+        if broken and (has_views or not self.lenient):
+            raise fault("rule", f"{broken[0]}; got {', '.join(map(repr, tiles))}")
         updates = any(role.use == "update" for role in self.roles)
-        return Instruction(self.name, effect, tuple(destinations), tuple(sources), updates)
+        gm = next((tile.stored for tile in tiles if tile.region.space == "GM"), None)
+        return Instruction(self.name, effect, (*destinations,), (*sources,), updates, self, (*operands,), gm, broken)
 
 
 def _refuse_types(call: str, legal: Collection[tuple[str, ...]], tiles: Sequence[Tile]) -> None:
@@ -110,6 +138,16 @@ def require(condition: object, name: str, problem: str, *tiles: Tile) -> None:
         raise fault("illegal", f"{name}: {problem}; got {', '.join(map(repr, tiles))}")
 
 
+def require_axes(name: str, *tiles: Tile) -> None:
+    for tile in tiles:
+        require(tile.shape, name, "an operand needs an axis; slice it as [i : i + 1]", tile)
+
+
+def require_vectors(name: str, *tiles: Tile) -> None:
+    for tile in tiles:
+        require(len(tile.shape) == 1 and tile.contiguous, name, "this operand is a vector with no gaps", tile)
+
+
 def same_shapes(name: str, dst: Tile, src: Tile, *options: Any) -> None:
     require(dst.shape == src.shape, name, "the shapes must match", dst, src)
 
@@ -118,10 +156,10 @@ def _with_options(effect: Callable[..., Any], options: Sequence[Any], *arrays: A
     return effect(*arrays, *options)
 
 
-def _number(name: str, value: Any) -> Scalar | float:
-    if not isinstance(value, Scalar | int | float | np.number):
+def _number(name: str, value: Any) -> Slot | float:
+    if not isinstance(value, Slot | int | float | np.number):
         raise fault("illegal", f"{name}: the scalar operand must be a number or a Scalar; got {value!r}")
-    return value if isinstance(value, Scalar) else float(value)
+    return value if isinstance(value, Slot) else int(value) if isinstance(value, int | np.integer) else float(value)
 
 
 def checked_tile(name: str, tile: Any, spaces: Sequence[str]) -> Tile:

@@ -1,8 +1,8 @@
 """Values that a stage does not know while it is recorded."""
 
 from dataclasses import dataclass
-from numbers import Number
-from typing import ClassVar, NoReturn
+from functools import cache
+from typing import Any, ClassVar, NoReturn
 
 from npusim.errors import fault
 
@@ -49,31 +49,22 @@ Index = int | Register
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Scalar:
-    """A number that the scalar unit read or computed. It is held in register `slot` of the recording `owner`."""
+class Slot:
+    """An operand that is a number in one of a call's registers. Make it with `slot`, so that equal ones are one."""
 
-    slot: int
-    owner: object
+    number: int
 
-    def _unknown(self, *others: object, **keywords: object) -> NoReturn:
-        raise fault(
-            "illegal",
-            "a Scalar has no value in Python, so a program cannot branch on it, compare it, convert it, index with it "
-            "or compute with it. Pass it to an instruction, such as muls, duplicate or divide_scalar; compute with "
-            "vector instructions before read_scalar; or, if it comes from an input, declare that input as a Table "
-            "and read launch.tables",
-        )
 
-    def __eq__(self, other: object) -> bool:
-        """It is known not to be a tile or None, so a list of operands can be searched."""
-        if isinstance(other, Number | Scalar):
-            self._unknown()
-        return NotImplemented
+slot = cache(Slot)
 
-    __hash__ = object.__hash__
-    __bool__ = __lt__ = __le__ = __gt__ = __ge__ = _unknown
-    __index__ = __int__ = __float__ = __round__ = __trunc__ = __floor__ = __ceil__ = __array__ = _unknown
-    __neg__ = __pos__ = __abs__ = __invert__ = __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _unknown
-    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __pow__ = __rpow__ = _unknown
-    __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = __divmod__ = __rdivmod__ = _unknown
-    __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = _unknown
+
+class Held:
+    """A register of one call. A later call can have it in a register of its own, before it has a value."""
+
+    def __init__(self, registers: list[Any], number: int) -> None:
+        self._registers, self._number = registers, number
+
+
+def value_of(register: Any) -> Any:
+    """A register's number, or None if the instruction that computes it has not been applied."""
+    return register._registers[register._number] if isinstance(register, Held) else register
