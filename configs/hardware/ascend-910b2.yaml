@@ -22,6 +22,8 @@ l0a_kib: {value: 64, grade: spec, source: ARCH}
 l0b_kib: {value: 64, grade: spec, source: ARCH}
 l0c_kib: {value: 128, grade: spec, source: ARCH}
 ub_kib: {value: 192, grade: spec, source: ARCH}
+bt_kib: {value: 1, grade: spec, source: ARCH}
+fb_kib: {value: 2, grade: spec, source: "FIXP: 256 scales of 8 bytes"}
 
 hbm_gb_per_s: {value: 1385, grade: fitted, source: "COPY: 1370 to 1490; VT: 1550"}
 hbm_latency_cycles: {value: 430.1, grade: fitted, source: "PYCACHE has 150, a placeholder"}
@@ -84,6 +86,10 @@ l0c_to_l1:
   bytes_per_cycle: {value: 128, grade: spec, source: CUBE}
   gap_cycles: {value: 2, grade: guess, source: as l1_to_l0a}
   latency_cycles: {value: 20, grade: spec, source: FIXP}
+l1_to_tables:
+  bytes_per_cycle: {value: 32, grade: spec, source: CUBE}
+  gap_cycles: {value: 2, grade: guess, source: as l1_to_l0a}
+  latency_cycles: {value: 28, grade: guess, source: as l1_to_l0a}
 cube_vector_bytes_per_cycle: {value: 0, grade: spec, source: ARCH}
 
 cube_macs_per_cycle: {value: 4096, grade: spec, source: CUBE}
@@ -115,7 +121,16 @@ vector_costs:  # each grade is that of the least certain of the three figures
   brcb: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 18}, grade: guess, source: "VEC; PTO"}
   copy_ub: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 24}, grade: guess, source: "VEC; PTO"}
   gather: {value: {fp32_cycles: 12, fp16_cycles: 24, latency_cycles: 24}, grade: guess, source: "KPP; PTO"}
-saturate: {value: false, grade: guess, source: "our choice, to keep faults visible; the chip's default is on (SAT)"}
+  reciprocal: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 31}, grade: guess, source: "VEC; latency as sqrt"}
+  mul_add: {value: {fp32_cycles: 2, fp16_cycles: 2, latency_cycles: 26}, grade: guess, source: "VEC; latency as muls"}
+  pair_sum: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 38}, grade: guess, source: "VEC; latency as block_sum"}
+  compare: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 20}, grade: guess, source: "VEC; latency as max"}
+  select: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 20}, grade: guess, source: "VEC; latency as max"}
+  gather_mask: {value: {fp32_cycles: 2, fp16_cycles: 2, latency_cycles: 24}, grade: guess, source: "VEC; latency as gather"}
+  gatherb: {value: {fp32_cycles: 3, fp16_cycles: 3, latency_cycles: 24}, grade: guess, source: "VEC; latency as gather"}
+  transpose: {value: {fp32_cycles: 1, fp16_cycles: 1, latency_cycles: 24}, grade: guess, source: "VEC; latency as copy_ub"}
+  sort: {value: {fp32_cycles: 16, fp16_cycles: 16, latency_cycles: 44}, grade: guess, source: "VEC; latency as repeat_sum"}
+saturate: {value: false, grade: guess, source: "our choice, to keep faults visible; the vendor's pages disagree on the default (SAT)"}
 
 issue_cycles: {value: 4, grade: guess, source: "ADD: 3 copies, an add and their flags take 26 cycles"}
 flag_issue_cycles: {value: 1, grade: guess, source: PTO}

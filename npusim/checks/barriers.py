@@ -1,13 +1,30 @@
-"""Vector instructions start in order but overlap, so one that depends on another needs a barrier."""
+"""A pipe starts its instructions in order, but they overlap. So one that depends on another can need a barrier."""
 
-from npusim.checks.footprint import Conflict, Footprint, Footprints, local_accesses
+from npusim.checks.footprint import Access, Footprint, Footprints, local_accesses
 from npusim.checks.order import Clock
 from npusim.checks.tally import Tally
 from npusim.engine.steps import Step
 from npusim.errors import Finding
+from npusim.isa.tile import FRACTAL_ROWS
+from npusim.program.ops import Op
 
-# A step's instructions, with None for each barrier between them.
-Stream = list[Footprint | None]
+_SAFE_MMAD_FRACTALS = 10  # an mmad that writes so many is long enough to hide its latency
+_COPIES = "two copies write the same bytes with no barrier between, and can finish out of order"
+_PROBLEMS = {
+    "V": "two vector instructions depend on each other with no barrier between",
+    "M": f"an mmad of fewer than {_SAFE_MMAD_FRACTALS} fractals is followed on its L0C tile with no barrier between",
+}
+
+# A step's instructions, each with whether a later one can overtake it, and None for each barrier between them.
+Stream = list[tuple[Footprint, bool] | None]
+
+
+def _can_be_overtaken(op: Op) -> bool:
+    if op.pipe != "M":
+        return True
+    assert op.instruction
+    m, n = op.instruction.operands[0].shape
+    return bool((m // FRACTAL_ROWS) * (n // FRACTAL_ROWS) < _SAFE_MMAD_FRACTALS)
 
 
 def stream_of(step: Step, footprints: Footprints) -> Stream:
@@ -19,34 +36,41 @@ def stream_of(step: Step, footprints: Footprints) -> Stream:
             if not stream or stream[-1] is not None:
                 stream.append(None)
         elif not (0 < i < len(marks) - 1 and marks[i - 1].kind == marks[i + 1].kind == "barrier"):
-            stream.append(footprints.of(local_accesses(op)))
+            if accesses := [access for access in local_accesses(op) if access.write or op.pipe == "V"]:
+                stream.append((footprints.of(accesses), _can_be_overtaken(op)))
     return stream
 
 
 class Barriers:
-    """One vector pipe's instructions that may still be in flight."""
+    """One pipe's instructions that may still be in flight."""
 
     def __init__(self, core: str, tally: Tally) -> None:
         self._core, self._tally = core, tally
         self._in_flight: dict[Footprint, int] = {}
+        self.steps_done = 0  # those before its latest barrier
 
     def check(self, stream: Stream, clock: Clock) -> None:
+        # A flag that went round to another pipe and back also shows that a step is done.
         in_flight, known_done = self._in_flight, clock.seen[clock.number]
-        for footprint in stream:
-            if footprint is None:
+        for entry in stream:
+            if entry is None:
                 in_flight.clear()
+                self.steps_done = clock.steps - 1  # no barrier follows a transfer within its step
                 continue
-            for earlier, step in in_flight.items():
-                # A flag that went round to another pipe and back also shows that a step is done.
-                if step > known_done and footprint.known.get(earlier, True):
-                    for conflict in footprint.conflicts(earlier)[:1]:
-                        self._report(conflict)
-            in_flight[footprint] = clock.steps
+            footprint, can_be_overtaken = entry
+            for earlier, step in list(in_flight.items()):
+                if step <= known_done:
+                    del in_flight[earlier]
+                elif footprint.known.get(earlier, True):
+                    for later, other, span in footprint.conflicts(earlier)[:1]:
+                        self.report(other, later, span)
+            if can_be_overtaken:
+                in_flight[footprint] = clock.steps
 
-    def _report(self, conflict: Conflict) -> None:
-        later, earlier, span = conflict
-        message = 'two vector instructions depend on each other with no barrier between; add core.barrier("V")'
-        locations = earlier.location(self._core, span), later.location(self._core, span)
-        self._tally.add(
-            ("barrier", earlier.op.site, later.op.site), lambda: Finding("barrier", message, locations, "warning")
-        )
+    def report(self, earlier: Access, later: Access, span: tuple[int, int]) -> None:
+        def describe() -> Finding:
+            message = f'{_PROBLEMS.get(later.op.pipe, _COPIES)}; add core.barrier("{later.op.pipe}")'
+            locations = earlier.location(self._core, span), later.location(self._core, span)
+            return Finding("barrier", message, locations, "warning")
+
+        self._tally.add(("barrier", earlier.op.site, later.op.site), describe)

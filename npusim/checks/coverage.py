@@ -23,7 +23,7 @@ class Coverage(Observer):
 
     def executed(self, event: Executed) -> None:
         pipe, step = event.pipe, event.step
-        if step.transfer and step.transfer.write and (tile := step.transfer.access.tile).region.name in self._written:
+        if (tile := step.written) and tile.region.name in self._written:
             cells = self._written[tile.region.name]
             self._writers[tile.region.name].setdefault(step.runs[0].site, (step.runs[0], pipe.core.name))
             first, offset = divmod(tile.address(event.registers), CELL_BYTES)
@@ -63,9 +63,8 @@ class LastWriters(Observer):
         self._found: dict[tuple[str, int], tuple[Op, str]] = {}
 
     def executed(self, event: Executed) -> None:
-        if not ((transfer := event.step.transfer) and transfer.write):
+        if not (tile := event.step.written):
             return
-        tile = transfer.access.tile
         for name, byte in self._wanted:
             if name == tile.region.name and 0 <= (offset := byte - tile.address(event.registers)) < tile.span_bytes:
                 cell, bit = divmod(offset, CELL_BYTES)

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from npusim.checks.tally import Tally
@@ -28,11 +30,11 @@ class Flags:
     def __init__(self, tally: Tally) -> None:
         self._tally = tally
         self._bits: dict[Signal, int] = {}
-        self._setters: dict[tuple[CoreKind, Signal], dict[Site, Op]] = defaultdict(dict)
+        self._setters: dict[tuple[CoreKind, Signal | str], dict[Site, Op]] = defaultdict(dict)
 
     def setters(self, core_kind: CoreKind, signal: Signal) -> list[Op]:
         """One op for each line, so far, by which a core of this kind sets or sends the signal."""
-        return list(self._setters[core_kind, signal].values())
+        return list(self._setters[core_kind, _family(signal)].values())
 
     def watched(self, spec: CoreSpec, program: Program) -> Program:
         """The same program, whose flags are checked as the engine takes its calls."""
@@ -53,9 +55,9 @@ class Flags:
     def _effect(self, core_kind: CoreKind, recording: Recording) -> _Effect:
         opens, doubled, touched, left_set = {}, [], 0, 0
         for op in recording.ops:
-            signal = op.leads.started if op.leads else op.signal
+            signal = op.leads.signal if op.leads else op.signal
             if signal and op.kind != "wait":
-                self._setters[core_kind, signal].setdefault(op.site, op)
+                self._setters[core_kind, _family(signal)].setdefault(op.site, op)
             if not signal or signal.kind != "flag":
                 continue
             bit = self._bits.setdefault(signal, 1 << len(self._bits))
@@ -85,7 +87,26 @@ class Flags:
             problem = f"{signal.name} is left set at exit: {count} of its sets on {core} met no wait"
             locations = _sets(setter.name, self.setters(setter.kind, signal))
             finding = Finding("flag", problem, locations)
-            self._tally.add(("left set", setter.kind, signal), lambda finding=finding: finding)  # type: ignore[misc]
+            self._tally.add(("left set", setter.kind, signal), partial(replace, finding))
+        self._check_unit_flags(machine)
+
+    def _check_unit_flags(self, machine: Machine) -> None:
+        rule = "The chip keeps that flag for each 512 bytes of L0C, so fixpipes must drain all that an mmad hands over"
+        for name, op in machine.forced:
+            problem = f"the chip hangs here, since the unit flag is ready for only a part of this tile. {rule}"
+            finding = Finding("rule", problem, (op.location(name),), "warning")
+            self._tally.add(("unit flag", op.site), partial(replace, finding))
+        for name, core in machine.cores.items():
+            for signal, whole in core.signals.unit_flags.left_set():
+                problem = f"{signal.name} is left set at exit, which stops the next kernel's mmad. {rule}"
+                locations = _sets(name, self.setters(core.spec.kind, signal))
+                finding = Finding("flag" if whole else "rule", problem, locations, "error" if whole else "warning")
+                self._tally.add(("left set", signal), partial(replace, finding))
+
+
+def _family(signal: Signal) -> Signal | str:
+    """Any hand-over by one pipe can be the one that a wait for the unit flag needs."""
+    return signal.setter if signal.units else signal
 
 
 def _sets(core: str, ops: list[Op]) -> tuple[Location, ...]:
@@ -96,7 +117,7 @@ def _left_set(machine: Machine) -> Iterator[tuple[str, Signal, int, CoreSpec]]:
     """The core on which a signal is left, how many times, and a core that set it."""
     for core in machine.cores.values():
         for signal, timestamps in core.signals.items():
-            if (extra := len(timestamps) - signal.initial) > 0 and signal.name:
+            if (extra := len(timestamps) - signal.initial) > 0:
                 setter = core.signals.last_senders.get(signal, core.spec)
                 yield core.spec.name, signal, extra, setter
     for (_, signal), waiting in machine.exchange.unmatched.items():

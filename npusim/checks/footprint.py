@@ -7,6 +7,7 @@ from typing import NamedTuple
 from npusim.engine.requests import burst_starts
 from npusim.errors import Location
 from npusim.isa.tile import Tile
+from npusim.isa.views import Sparse
 from npusim.program.ops import Op
 
 CELL_BYTES = 2**15  # GM is tracked in cells, so that no mask is longer than this
@@ -17,16 +18,17 @@ class Pattern(NamedTuple):
 
     run_bytes: int
     axes: tuple[tuple[int, int], ...]
+    picked: int = 0  # of a Sparse tile: a bit for each of its bytes that is touched
 
     @classmethod
     def of(cls, tile: Tile) -> "Pattern":
         run_bytes, axes = tile.bursts()
-        return cls(run_bytes, tuple(axes))
+        return cls(run_bytes, tuple(axes), tile.byte_mask if isinstance(tile, Sparse) else 0)
 
 
 @lru_cache(maxsize=1024)
 def byte_mask(pattern: Pattern) -> int:
-    mask = (1 << pattern.run_bytes) - 1
+    mask = pattern.picked or (1 << pattern.run_bytes) - 1
     for count, stride in pattern.axes:
         copies = 1
         while copies < count:
@@ -116,7 +118,7 @@ class Footprints:
         distinct = {}
         for access in accesses:
             op, tile, *use = access
-            distinct[tile.region, tile.offset, tile.shape, tile.strides, tile.dtype, op.site, op.stage, *use] = access
+            distinct[tile.region, tile.offset, Pattern.of(tile), op.site, op.stage, *use] = access
         key = tuple(distinct)
         if key not in self._known:
             self._known[key] = Footprint(distinct.values())

@@ -17,6 +17,7 @@ from npusim.isa.dtypes import Array
 from npusim.program.cores import CoreSpec
 from npusim.program.ops import Request
 from npusim.program.signals import SCALAR, Signal
+from npusim.program.unit_flags import UnitFlags
 
 
 class Clock:
@@ -49,6 +50,8 @@ class Order:
         self._stamps: dict[Any, deque[Array]] = defaultdict(deque)
         self._word_stamps: dict[Any, Array] = {}
         self._unlocks: dict[tuple[CoreSpec, int], tuple[PipeId, Array]] = {}  # the latest of each mutex
+        self._unit_flags: dict[CoreSpec, UnitFlags[Array]] = defaultdict(UnitFlags)
+        self._cross_waits: dict[tuple[CoreSpec, Signal], tuple[int, int]] = {}  # the pipe and the step of the latest
         self._initial_taken: set[tuple[CoreSpec, Signal]] = set()
 
     def clock(self, pipe: PipeId) -> Clock:
@@ -73,8 +76,13 @@ class Order:
                 unlocker, stamp = self._unlocks.get((core, signal.mutex), (pipe, clock.vector))
                 if unlocker is not pipe:
                     clock.join(stamp)
+            elif signal.units:
+                for stamp in self._unit_flags[core].take(signal):
+                    clock.join(stamp)
             elif not signal.initial:
                 clock.join(stamps[core, signal].popleft())
+                if signal.limit:
+                    self._cross_waits[core, signal] = clock.number, clock.steps
             elif signal.kind != "look_ahead":  # that wait exists only in the simulator, so it orders nothing
                 if (core, signal) in self._initial_taken:
                     clock.join(stamps[core, signal].popleft())
@@ -84,7 +92,9 @@ class Order:
         leads = step.interlocked and step.interlocked.leads
         if step.sets or step.sends or leads:
             stamp = clock.stamp()
-            for signal in (*step.sets, leads.started) if leads else step.sets:
+            if leads:
+                self._unit_flags[core].hand_over(leads, stamp)
+            for signal in step.sets:
                 if signal.kind == "unlock":
                     self._unlocks[core, signal.mutex] = pipe, stamp
                 elif signal.kind != "look_ahead":
@@ -107,6 +117,12 @@ class Order:
         joined = stamps[0] if len(stamps) == 1 else np.max(stamps, axis=0)
         for core in receivers:
             self._stamps[core, signal].append(joined)
+
+    def follows_last_wait(self, core: CoreSpec, signal: Signal) -> bool:
+        """Whether the delivery that has just come was sent after the core had taken all the earlier ones."""
+        *earlier, stamp = self._stamps[core, signal]
+        number, step = self._cross_waits.get((core, signal), (0, 0))
+        return not earlier and stamp[number] >= step - 1  # a segment issues after its wait, but within its step
 
     def requested(self, pipe: PipeId, request: Request) -> None:
         clock = self.clock(pipe)

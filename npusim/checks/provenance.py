@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from npusim.engine.steps import Step
-from npusim.errors import Finding, Location
-from npusim.isa.dtypes import Array
+from npusim.errors import Finding, KernelFault, Location
+from npusim.isa.dtypes import Array, bits_of
 from npusim.isa.instruction import Operand
-from npusim.isa.register import Scalar
+from npusim.isa.register import Held, Slot
 from npusim.isa.tile import Tile
-from npusim.observe.values import Memory, Views
+from npusim.observe.values import Effect, Memory, Views
 from npusim.program.ops import Op
 
 _CLEAN, _UNREAD = 0, 1  # shadows besides those of origins; _UNREAD is unwritten memory that nothing has read yet
@@ -33,6 +33,14 @@ def _bad(values: Array) -> Array:
     return np.zeros(values.shape, bool) if values.dtype.kind in "iub" else ~np.isfinite(values.astype(np.float32))
 
 
+def _written(results: list[Array], place: int, values: list[Array], attempt: Callable[..., Array]) -> Array:
+    """Which elements of a destination an instruction writes: those that it restores after their bits are flipped."""
+    flipped = [*results]
+    flipped[place] = (~bits_of(results[place])).view(results[place].dtype)
+    restored: Array = bits_of(attempt(flipped, place, values)) == bits_of(results[place])
+    return restored
+
+
 class Provenance(Memory):
     """`fresh` names the GM allocations that start unwritten."""
 
@@ -42,29 +50,32 @@ class Provenance(Memory):
         self._origins: list[Any] = [None, None]
         self._numbers_of_origins: dict[Any, int] = {}
         self._shadows: dict[tuple[str, str], Array] = {}
-        self._scalars: dict[tuple[str, Scalar], int] = {}
+        self._scalars: dict[tuple[str, Slot], int] = {}
 
-    def effects(self, step: Step) -> list[Callable[[Views, Any], Any]]:
+    def effects(self, step: Step) -> list[Effect]:
         return [self._traced(op) for op in step.runs]
 
     def _traced(self, op: Op) -> Callable[[Views, Any], None]:
         instruction = op.instruction
         assert instruction
-        run, destinations = self.bind(instruction), instruction.destinations
-        updated = destinations if instruction.reads_destinations else ()
+        run, destinations = self.bind(op, instruction), instruction.destinations
+        tiles = [each for each in destinations if isinstance(each, Tile)]
+        updated = tiles if instruction.reads_destinations else []
+        in_part = not updated and (instruction.definition.by_data or not instruction.plain)
         read: list[Operand] = [*updated, *instruction.sources]
         getters, result_getters = ([self.getter(operand) for operand in each] for each in (read, destinations))
 
         def attempt(results: list[Array], place: int, values: list[Array]) -> Array:
-            """What the destination at `place` becomes with these operands."""
+            """What the destination at `place` becomes with these operands. The tiles come before the scalars."""
             plain = [
                 each if isinstance(operand, Tile) else each.item() for each, operand in zip(values, read, strict=True)
             ]
-            if isinstance(destinations[0], Scalar):
-                return np.array(instruction.effect(*plain))
-            outs = [plain.pop(0).copy() if updated else np.empty_like(result) for result in results]
-            instruction.effect(*outs, *plain)
-            return outs[place]
+            outs = [plain.pop(0).copy() if updated else result.copy() for result in results[: len(tiles)]]
+            try:
+                numbers = instruction.effect(*outs, *plain)
+            except KernelFault:  # the stand-ins for bad values are not valid offsets
+                return results[place]
+            return outs[place] if place < len(tiles) else np.ravel(numbers)[place - len(tiles), ...]
 
         def traced(views: Views, registers: Any) -> None:
             values = [np.array(get(views, registers)) for get in getters]
@@ -72,11 +83,15 @@ class Provenance(Memory):
             run(views, registers)
             results = [np.asarray(get(views, registers)) for get in result_getters]
             for place, dst in enumerate(destinations):
-                marked = self._spread(op, views.core, results[place], values, marks, partial(attempt, results, place))
-                if isinstance(dst, Scalar):
+                again = partial(attempt, results, place)
+                if isinstance(dst, Slot):
+                    marked = self._spread(op, views.core, results[place], values, marks, again)
                     self._scalars[views.core, dst] = int(marked)
-                else:
-                    self._shadow(views.spec.owner(dst.region.partner), dst, registers)[...] = marked[..., None]
+                    continue
+                written = _written(results, place, values, attempt) if in_part else np.True_
+                marked = self._spread(op, views.core, results[place], values, marks, again)
+                shadow = self._shadow(views.spec.owner(dst.region.partner), dst, registers)
+                np.copyto(shadow, marked[..., None], where=written[..., None])
 
         return traced
 
@@ -116,10 +131,14 @@ class Provenance(Memory):
     def _marks(self, op: Op, core: str, registers: Any, operand: Operand, values: Array) -> Array:
         """The origin of each element of an operand."""
         assert op.instruction
-        if isinstance(operand, Scalar):
-            return np.array(self._scalars.get((core, operand), _CLEAN))
+        if (
+            isinstance(operand, Slot)
+            and (core, operand) in self._scalars
+            and not isinstance(registers[operand.number], Held)
+        ):
+            return np.array(self._scalars[core, operand])
         if not isinstance(operand, Tile):
-            note = f"{op.instruction.name} is given the constant {operand}"
+            note = f"{op.instruction.name} is given the constant {values}"
             return np.array(self._origin(op, core, note) if _bad(values) else _CLEAN)
         shadowed = not operand.region.read_only
         marks = self._shadow(core, operand, registers).max(axis=-1) if shadowed else np.zeros(values.shape, np.uint16)
@@ -146,7 +165,7 @@ class Provenance(Memory):
     ) -> int:
         key = op.site, op.stage, note, before, tile and tile.region
         if key not in self._numbers_of_origins:
-            dst = op.instruction and op.instruction.destinations[0]
+            dst = op.instruction and next(iter(op.instruction.destinations), None)
             tile = tile or (dst if isinstance(dst, Tile) else None)
             where: dict[str, Any] = {}
             if tile:

@@ -3,9 +3,11 @@
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 from npusim.checks.barriers import Barriers, Stream, stream_of
+from npusim.checks.data_cache import CACHE_USES, DataCaches, Use
 from npusim.checks.exits import Exits
 from npusim.checks.footprint import (
     CELL_BYTES,
@@ -43,6 +45,7 @@ class _Plan(NamedTuple):
 
     local: list[tuple[Buffer, Footprint]]
     gm: tuple[Access, Pattern] | None
+    cache_use: str  # how the scalar unit's data cache takes part: "", "through" or "clean"
     stream: Stream
 
 
@@ -57,6 +60,7 @@ class _Cell:
     touched: int = 0
     writes: list[list[Any]] = field(default_factory=list)
     reads: dict[tuple[int, int], list[Any]] = field(default_factory=dict)
+    atomics: dict[tuple[int, int, str], list[Any]] = field(default_factory=dict)  # like reads, none replaces another
 
 
 class Races(Observer):
@@ -72,9 +76,15 @@ class Races(Observer):
         self._histories = defaultdict(lambda: defaultdict(OrderedDict))
         self._cells: dict[str, dict[int, _Cell]] = defaultdict(lambda: defaultdict(_Cell))
         self._barriers: dict[PipeId, Barriers] = {}
+        self._caches = DataCaches(tally)
+        self._modes: dict[tuple[CoreSpec, Signal], Send] = {}  # the latest send of each cross-core flag to each core
 
     def delivered(self, signal: Signal, sends: Sequence[Send], receivers: Sequence[CoreSpec]) -> None:
         self._order.delivered(signal, sends, receivers)
+        for core in receivers:
+            earlier, self._modes[core, signal] = self._modes.get((core, signal), sends[0]), sends[0]
+            if earlier[1].route != sends[0][1].route and not self._order.follows_last_wait(core, signal):
+                self._tally.add(("modes", signal), partial(_two_modes, signal, core, earlier, sends[0]))
 
     def requested(self, pipe: PipeId, request: Request, made: int, served: int) -> None:
         self._order.requested(pipe, request)
@@ -92,26 +102,45 @@ class Races(Observer):
         )  # a plain int, which keeps no Moment alive
         for buffer, footprint in plan.local:
             self._check_buffer(pipe, clock, issue_tick, buffer, footprint)
-        if plan.gm:
+        if plan.stream:
+            self._barriers_of(pipe).check(plan.stream, clock)
+        if plan.cache_use or (plan.gm and self._caches.lines):
+            self._check_caches(pipe, clock, issue_tick, plan, event.registers)
+        if plan.gm and plan.cache_use != "clean":
             self._check_gm(clock, _Event(pipe, issue_tick, plan.gm[0]), plan.gm[1], event.registers)
             if event.crossing and plan.gm[0].write:
                 self.exits.remote_write(event, event.crossing.destination, clock)
-        if plan.stream:
-            if pipe not in self._barriers:
-                self._barriers[pipe] = Barriers(pipe.core.name, self._tally)
-            self._barriers[pipe].check(plan.stream, clock)
+
+    def _barriers_of(self, pipe: PipeId) -> Barriers:
+        if pipe not in self._barriers:
+            self._barriers[pipe] = Barriers(pipe.core.name, self._tally)
+        return self._barriers[pipe]
 
     def _plan(self, pipe: PipeId, step: Step) -> _Plan:
         by_space = defaultdict(list)
         for access in (access for op in step.runs for access in local_accesses(op)):
             by_space[access.tile.region.partner, access.tile.space].append(access)
-        gm = None
-        if step.transfer and not (tile := step.transfer.access.tile).region.read_only:
-            gm = Access(step.runs[0], tile, step.transfer.write, not step.transfer.write), Pattern.of(tile)
+        gm, cache_use = None, ""
+        if step.runs and (instruction := step.runs[0].instruction):
+            if (tile := instruction.gm) and not tile.region.read_only:
+                writes = instruction.writes_gm
+                gm = Access(step.runs[0], tile, writes, not writes or instruction.reads_destinations), Pattern.of(tile)
+            if gm or not instruction.operands:
+                cache_use = CACHE_USES.get(instruction.name, "")
         local = [(space, self._footprints.of(accesses)) for space, accesses in by_space.items()]
-        return _Plan(
-            local, gm, stream_of(step, self._footprints) if pipe.name in pipe.core.kind.overlapping_pipes else []
-        )
+        overlaps = pipe.name in pipe.core.kind.overlapping_pipes
+        return _Plan(local, gm, cache_use, stream_of(step, self._footprints) if overlaps else [])
+
+    def _check_caches(self, pipe: PipeId, clock: Clock, issue_tick: int, plan: _Plan, registers: Any) -> None:
+        use = plan.gm and Use(pipe.core.name, plan.gm[0], registers)
+        if plan.cache_use == "clean":
+            for store in self._caches.clean(pipe.core.name, use, clock):  # a reader must be ordered after this too
+                pattern = Pattern.of(store.access.tile)
+                self._check_gm(clock, _Event(pipe, issue_tick, store.access), pattern, store.registers)
+        elif use and plan.cache_use:
+            self._caches.scalar(use, clock)
+        elif use and use.access.tile.region.allocation in self._caches.lines:
+            self._caches.direct(use)
 
     def _check_buffer(self, pipe: PipeId, clock: Clock, issue_tick: int, buffer: Buffer, footprint: Footprint) -> None:
         histories = self._histories[pipe.core.owner(buffer[0]), buffer[1]]
@@ -130,32 +159,50 @@ class Races(Observer):
 
     def _check_gm(self, clock: Clock, event: _Event, pattern: Pattern, registers: Any) -> None:
         tile, write, seen, number = event.access.tile, event.access.write, clock.seen, clock.number
-        cells = self._cells[tile.region.allocation]
+        cells, atomic = self._cells[tile.region.allocation], _atomic_kind(event.access) if write else ""
+        replaces = write and not atomic
         first, offset = divmod(tile.address(registers), CELL_BYTES)
         for index, mask in cell_masks(pattern, offset):
             cell = cells[first + index]
             past: list[tuple[int, int, bool]] = []
             if touched := bool(cell.touched & mask):
                 replaced = False
-                for entry in (*cell.writes, *cell.reads.values()) if write else cell.writes:
+                entries = (*cell.writes, *cell.reads.values()) if write else cell.writes
+                if cell.atomics:
+                    entries = (*entries, *(entry for key, entry in cell.atomics.items() if key[2] != atomic))
+                for entry in entries:
                     ordered = entry[1] == number or entry[2] <= seen[entry[1]]
                     if (write or not ordered) and (shared := entry[0] & mask):
                         if not ordered:
                             span = byte_range(shared, (first + index) * CELL_BYTES)
                             self._report(entry[3], event, span, _meant_first(entry, event, clock))
-                        if write:  # what races with those bytes from now on races with this write
+                        elif entry[1] == number and entry[2] > seen[number] and entry[3].access.write:
+                            self._check_overtaking(entry, event, byte_range(shared, (first + index) * CELL_BYTES))
+                        if replaces:  # what races with those bytes from now on races with this write
                             past.append((entry[1], entry[2], entry[3].access.write))
                             entry[0] ^= shared
                             replaced = replaced or not entry[0]
                 if replaced:
                     cell.writes = [entry for entry in cell.writes if entry[0]]
                     cell.reads = {key: entry for key, entry in cell.reads.items() if entry[0]}
+                    cell.atomics = {key: entry for key, entry in cell.atomics.items() if entry[0]}
             cell.touched |= mask
-            if write:
+            if atomic:
+                cell.atomics[number, mask, atomic] = [mask, number, clock.steps, event, past]
+            elif write:
                 cell.writes.append([mask, number, clock.steps, event, past])
             else:
                 key, reads = (number, mask), cell.reads
                 reads[key] = [mask, number, clock.steps, event, (bool(cell.writes) and touched, key in reads)]
+
+    def _check_overtaking(self, entry: list[Any], event: _Event, span: tuple[int, int]) -> None:
+        """Two writes of one pipe to the same bytes of GM, where the first is not known to be done."""
+        pipe = event.pipe
+        if (
+            pipe.name in pipe.core.kind.overlapping_pipes
+            and entry[2] > (barriers := self._barriers_of(pipe)).steps_done
+        ):
+            barriers.report(entry[3].access, event.access, span)
 
     def _report(self, one: _Event, other: _Event, span: tuple[int, int], one_first: bool | None = None) -> None:
         if one_first is None:
@@ -163,6 +210,18 @@ class Races(Observer):
         first, second = (one, other) if one_first else (other, one)
         sides = [(each.access.op.site, each.pipe.name, each.access.tile.region.name) for each in (first, second)]
         self._tally.add(("race", *sorted(sides)), lambda: _finding(first, second, span, self._remedy))
+
+
+def _atomic_kind(access: Access) -> str:
+    """Atomic writes of one kind give the same result in any order, but for rounding."""
+    how = access.op.instruction and access.op.instruction.definition.atomic
+    return f"{how} {access.tile.dtype}" if how else ""
+
+
+def _two_modes(signal: Signal, core: CoreSpec, *sends: Send) -> Finding:
+    problem = f"{signal.name} of {core.name} is in use in two modes at once. Finish its waits in one mode first"
+    locations = tuple(op.location(pipe.core.name, note=f"sets it in mode {op.route}") for pipe, op, _ in sends)
+    return Finding("rule", problem, locations, "warning")
 
 
 def _meant_first(entry: list[Any], event: _Event, clock: Clock) -> bool | None:

@@ -7,7 +7,7 @@ from itertools import islice
 from npusim.engine.machine import Machine
 from npusim.engine.pipes import Pipe
 from npusim.errors import ConfigError, KernelFault
-from npusim.program.ops import Op, Request
+from npusim.program.ops import Op, Request, ValuesNeeded
 
 _MAX_YIELDS = 2000  # per program, which may be endless
 
@@ -19,7 +19,7 @@ def future_writers(machine: Machine, waits: Mapping[Pipe, Request]) -> dict[Pipe
     """
     found: dict[Pipe, tuple[Pipe, list[Op]]] = {}
     for core in machine.cores.values() if waits else ():
-        with suppress(KernelFault, ConfigError):  # it may need an item from a channel to go on
+        with suppress(KernelFault, ConfigError, ValuesNeeded):  # it may need an item or a value to go on
             for write in islice(core.scalar.program, _MAX_YIELDS):
                 if isinstance(write, Request) and write.kind == "write_word":
                     for pipe, wait in waits.items():

@@ -14,6 +14,25 @@ from npusim.errors import fault
 from npusim.program.cores import CoreSpec, Route
 from npusim.program.ops import Op
 from npusim.program.signals import Signal, Word, WordWait, WordWrite
+from npusim.program.unit_flags import UnitFlags
+
+
+class UnitWait(deque[int]):
+    """Stands in for the queue of timestamps of a unit flag, whose state is by address."""
+
+    def __init__(self, flags: UnitFlags[tuple[int, int]], signal: Signal) -> None:
+        self._flags, self._signal = flags, signal
+        self.ended = 0  # when the instructions that the latest wait followed had all ended
+        self.forced_tick = 0  # if not 0, the next wait passes then, whatever the flag's state
+
+    def __bool__(self) -> bool:
+        return self._flags.ready(self._signal) or self.forced_tick > 0
+
+    def popleft(self) -> int:
+        started, self.ended, self.forced_tick = self.forced_tick, 0, 0
+        for its_start, its_end in self._flags.take(self._signal):
+            started, self.ended = max(started, its_start), max(self.ended, its_end)
+        return started
 
 
 class Timestamps(dict[Signal, deque[int]]):
@@ -23,10 +42,11 @@ class Timestamps(dict[Signal, deque[int]]):
         self.core = core
         self.taken: dict[Signal, deque[int]] = {}  # when the latest waits for each signal that has a limit ended
         self.last_senders: dict[Signal, CoreSpec] = {}
+        self.unit_flags = UnitFlags[tuple[int, int]]()  # when each hand-over began and ended
         self.on_arrival: Callable[[], None] = lambda: None
 
     def __missing__(self, signal: Signal) -> deque[int]:
-        self[signal] = deque([0] * signal.initial)
+        self[signal] = UnitWait(self.unit_flags, signal) if signal.units else deque([0] * signal.initial)
         return self[signal]
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
 
 from npusim.engine.events import Observer, PipeId
-from npusim.engine.exchange import Exchange, Timestamps
+from npusim.engine.exchange import Exchange, Timestamps, UnitWait
 from npusim.engine.links import Fabric
 from npusim.engine.memory import MemorySystem
 from npusim.engine.mutexes import Mutexes
 from npusim.engine.pipes import Clock, Pipe, ScalarUnit, Shared
 from npusim.program.cores import CoreSpec
-from npusim.program.ops import Program
+from npusim.program.ops import Op, Program
 from npusim.program.signals import SCALAR
 
 
@@ -59,6 +59,7 @@ class Machine:
         self.exchange = Exchange(self.env, observers, linked)
         self.shared = Shared(self.env, memory, self.exchange, observers, linked, progress)
         self.cores = {spec.name: Core(self.shared, spec, program, numbers) for spec, program in programs.items()}
+        self.forced: list[tuple[str, Op]] = []  # see `_force_unit_flags`
         self.start_tick = min(core.start_tick for core in self.cores.values())
 
     def run(self) -> None:
@@ -67,6 +68,21 @@ class Machine:
             for pipe in core.pipes.values():
                 self.env.process(pipe.run())
         self.env.run()
+        while self._force_unit_flags():
+            self.env.run()
+
+    def _force_unit_flags(self) -> bool:
+        """Lets a wait for a unit flag pass that is only partly met. It hangs the chip, but is only a warning here."""
+        forced = False
+        for core in self.cores.values():
+            for pipe in core.pipes.values():
+                if pipe.stuck and isinstance(wait := pipe.awaited, UnitWait):
+                    op, signal = pipe.stuck[0].runs[0], pipe.stuck[1]
+                    if op.instruction and op.instruction.plain and core.signals.unit_flags.partly_ready(signal):
+                        self.forced.append((core.spec.name, op))
+                        wait.forced_tick, forced = max(1, int(self.env.now)), True
+                        pipe.resume_if_ready()
+        return forced
 
     @property
     def finished(self) -> bool:

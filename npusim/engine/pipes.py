@@ -10,13 +10,13 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from heapq import heappush
-from typing import Any
+from typing import Any, cast
 
 from simpy import Environment, Event
 from simpy.events import NORMAL
 
 from npusim.engine.events import Executed, Observer, PipeId
-from npusim.engine.exchange import Exchange, Timestamps
+from npusim.engine.exchange import Exchange, Timestamps, UnitWait
 from npusim.engine.links import Fabric
 from npusim.engine.memory import MemorySystem
 from npusim.engine.moments import moment
@@ -181,11 +181,12 @@ class Pipe:
     def _interlock(self, op: Op, start: int, free: int, complete: int) -> tuple[int, int]:
         """An instruction cannot end before the one that it follows. It passes both its times to its own follower."""
         signals, cause = self.signals, op.cost.cause
-        if op.follows and (ended := signals[op.follows.ended].popleft()) > free:
+        if op.follows and (ended := cast(UnitWait, signals[op.follows.signal]).ended) > free:
             free, complete = ended, self._later(op, ended, complete - free, "gm_latency" if op.cost.gm else cause)
         if op.leads:
-            signals[op.leads.started].append(self._later(op, start, op.leads.lag_ticks, cause))
-            signals[op.leads.ended].append(self._later(op, complete, op.leads.lag_ticks, cause))
+            lag = op.leads.lag_ticks
+            times = self._later(op, start, lag, cause), self._later(op, complete, lag, cause)
+            signals.unit_flags.hand_over(op.leads, times)
         return free, complete
 
 

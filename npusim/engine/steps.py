@@ -21,6 +21,7 @@ from typing import Any
 
 from npusim.engine.memory import Transfer
 from npusim.engine.moments import moment
+from npusim.isa.tile import Tile
 from npusim.program.ops import Op, Recording
 from npusim.program.signals import SCALAR, Signal
 
@@ -35,6 +36,7 @@ class Step:
     busy: int = 0  # until the pipe is free
     span: int = 0  # until all the step's work is done
     transfer: Transfer | None = None
+    written: Tile | None = None  # the tile of GM that its one instruction writes
     unit: str = ""
     interlocked: Op | None = None
     sets: tuple[Signal, ...] = ()
@@ -97,6 +99,7 @@ def _add_scalar(segment: Step, op: Op) -> None:
     segment.ops.append(op)
     if op.instruction:
         segment.runs.append(op)
+        segment.written = op.instruction.gm if op.instruction.writes_gm else None
         segment.run_times.append((segment.busy, segment.busy + op.cost.busy_ticks, False))
         segment.busy += op.cost.busy_ticks
     elif op.signal and op.kind == "wait":
@@ -145,6 +148,7 @@ def _add_run(step: Step, op: Op, detailed: bool) -> None:
     if cost.gm:
         step.transfer = Transfer(cost.gm, cost.cause)
         step.span = step.transfer.least_ticks
+        step.written = cost.gm.tile if cost.gm.write else None
     else:
         step.unit = cost.unit
         step.busy += cost.busy_ticks
@@ -157,8 +161,8 @@ def _add_run(step: Step, op: Op, detailed: bool) -> None:
     if detailed:
         step.run_times.append((int(start), step.span, step.first_barrier is not None))
     if op.follows:
-        step.waits += (op.follows.started,)
+        step.waits += (op.follows.signal,)
     if op.leads:
-        step.wake(op.leads.started)
+        step.wake(op.leads.signal)
     if op.follows or op.leads:
         step.interlocked = op

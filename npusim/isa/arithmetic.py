@@ -17,7 +17,23 @@ _SHIFTED = ("int16", "uint16", "int32", "uint32")
 _DST, _TOTAL, _SRC = writes("UB"), updates("UB"), reads("UB")
 _UNARY, _BINARY, _WITH_NUMBER = (_DST, _SRC), (_DST, _SRC, _SRC), (_DST, _SRC, NUMBER)
 # These were in the first release, so their rules only warn.
-_LENIENT = {"add", "sub", "mul", "div", "max", "min", "adds", "muls", "maxs", "mins", "axpy", "abs", "exp", "ln", "sqrt"}
+_LENIENT = {
+    "add",
+    "sub",
+    "mul",
+    "div",
+    "max",
+    "min",
+    "adds",
+    "muls",
+    "maxs",
+    "mins",
+    "axpy",
+    "abs",
+    "exp",
+    "ln",
+    "sqrt",
+}
 _RUNNING_TOTALS = {"add", "sub", "mul", "max", "min"}
 
 
@@ -79,7 +95,9 @@ def _bitwise(name: str, function: np.ufunc) -> Definition:
         function(*values, out=out)
 
     types = same_types(("int16", "uint16"), len(roles))
-    return Definition(name, "add", roles, effect, types, check_lanewise, rules=LANEWISE_RULES, lenient=name == "bit_and")
+    return Definition(
+        name, "add", roles, effect, types, check_lanewise, rules=LANEWISE_RULES, lenient=name == "bit_and"
+    )
 
 
 def _shift_left(out: Array, values: Array, bits: int) -> None:
@@ -131,7 +149,9 @@ DEFINITIONS = (
     _arithmetic(
         "mul_add_dst", lambda a, b, out: np.add(out, a * b, out=out), (_TOTAL, _SRC, _SRC), FLOATS, "mul_add", True
     ),
-    _arithmetic("fused_mul_add", lambda a, b, out: np.add(out * a, b, out=out), (_TOTAL, _SRC, _SRC), FLOATS, "mul_add"),
+    _arithmetic(
+        "fused_mul_add", lambda a, b, out: np.add(out * a, b, out=out), (_TOTAL, _SRC, _SRC), FLOATS, "mul_add"
+    ),
     _bitwise("bit_and", np.bitwise_and),
     _bitwise("bit_or", np.bitwise_or),
     _bitwise("bit_not", np.invert),

@@ -67,7 +67,9 @@ def _entries(space: str) -> dict[str, Definition]:
         name: plain._replace(lenient=True),
         f"{name} relu": plain._replace(effect=_relu),
         f"{name} scaled": scaled,
-        f"{name} by column": scaled._replace(roles=(*roles, reads("FB"), OPTION), types=by_column, check=_check_columns),
+        f"{name} by column": scaled._replace(
+            roles=(*roles, reads("FB"), OPTION), types=by_column, check=_check_columns
+        ),
     }
 
 

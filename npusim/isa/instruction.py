@@ -107,7 +107,9 @@ class Definition(NamedTuple):
         if has_views := any(type(tile) is not Tile for tile in tiles):
             written = [each for each in destinations if isinstance(each, Tile)]
             effect = through_views(effect, [*written, *sources], len(written))
-            destinations, sources = ([getattr(each, "stored", each) for each in some] for some in (destinations, sources))
+            destinations, sources = (
+                [getattr(each, "stored", each) for each in some] for some in (destinations, sources)
+            )
         broken = tuple(f"{call}: {problem}" for rule in self.rules if (problem := rule(*operands)))
         if broken and (has_views or not self.lenient):
             raise fault("rule", f"{broken[0]}; got {', '.join(map(repr, tiles))}")

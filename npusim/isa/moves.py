@@ -52,6 +52,12 @@ def _transpose(dst: Array, src: Array) -> None:
     bits_of(dst)[...] = bits_of(src).swapaxes(-1, -2)  # numpy moves its own types faster than bf16
 
 
+def _window(dst: Array, src: Array, value: Any, transposes: bool, image_rows: int) -> None:
+    """The rows of the window that lie past the matrix read as `value`."""
+    window = dst.T if transposes else dst
+    window[: len(src)], window[len(src) :] = src, as_type(value, dst.dtype)
+
+
 def _check_matrices(name: str, dst: Tile, src: Tile) -> None:
     vector_for_gemv = len(src.shape) == 1 and dst.space == "L0A"
     require(len(src.shape) == 2 or vector_for_gemv or type(dst) is not Tile, name, "L0 takes matrices", dst, src)
@@ -69,7 +75,9 @@ def starts_on_fractal(*tiles: Any) -> str | None:
         if type(tile) is Tile and tile.space in ("L0A", "L0B", "L0C"):
             rest = tile.offset % tile.region.layout.alignment_bytes
             if rest >= (tile.strides[-2] if len(tile.shape) > 1 else 1) or (tile.space == "L0C" and rest % 64):
-                return f"its operand in {tile.space} must start on a fractal, so on a multiple of 16 rows and of 32 bytes"
+                return (
+                    f"its operand in {tile.space} must start on a fractal, so on a multiple of 16 rows and of 32 bytes"
+                )
     return None
 
 
@@ -127,6 +135,9 @@ def _to_l0(space: str) -> dict[str, Definition]:
         # In the chip's own terms, one load moves a list of fractals or of squares.
         f"L1>{space} fractals": plain._replace(cost_class=f"{path}_fractals", check=same_shapes),
         f"L1>{space} squares": plain._replace(cost_class=f"{path}_fractals", effect=_transpose, check=None),
+        f"L1>{space} window": plain._replace(
+            cost_class=f"{path}_window", roles=(*plain.roles, NUMBER, OPTION, OPTION), effect=_window, check=None
+        ),
         f"GM>{space}": _copy("GM", space, gm_path, assign, _check_matrices, starts_on_fractal, _needs_fractals),
         f"GM>{space} NZ": _copy("GM", space, gm_path, _join_strips, _check_strips, starts_on_fractal, suffix=" NZ"),
         f"fill {space}": _fill(space),

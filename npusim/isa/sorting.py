@@ -44,7 +44,9 @@ def _check_sort32(name: str, dst: Tile, scores: Tile, indices: Tile) -> None:
 
 def _sort32_alignment(dst: Tile, scores: Tile, indices: Tile) -> str | None:
     if any(tile.offset % (SORTED_RUN * each) for tile, each in ((dst, 8), (scores, scores.item_bytes), (indices, 4))):
-        return f"the destination starts on 256 bytes, the scores on {SORTED_RUN * scores.item_bytes}, the indices on 128"
+        return (
+            f"the destination starts on 256 bytes, the scores on {SORTED_RUN * scores.item_bytes}, the indices on 128"
+        )
     return None
 
 
@@ -75,7 +77,10 @@ def _check_merge(name: str, dst: Tile, *operands: Any) -> None:
     fits = list(dst.shape) == shape and all(each.shape[:-1] == dst.shape[:-1] for each in lists)
     require(fits, name, f"the destination's shape must be {shape}", dst, *lists)
     if len(dst.shape) > 1:
-        starts = [(each.shape, each.strides, each.offset - i * each.shape[-1] * each.item_bytes) for i, each in enumerate(lists)]
+        starts = [
+            (each.shape, each.strides, each.offset - i * each.shape[-1] * each.item_bytes)
+            for i, each in enumerate(lists)
+        ]
         regular = len(dst.shape) == 2 and len(lists) == 4 and len(set(starts)) == 1 and dst.strides == lists[0].strides
         problem = "several merges in one call need four equal, adjacent lists each, and no suspension"
         require(regular and dst.contiguous and not suspends, name, problem, dst, *lists)

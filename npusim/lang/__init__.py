@@ -3,7 +3,7 @@
 from npusim.errors import ConfigError
 from npusim.fields import Count, Lengths, LengthsOrZero, Positive, Section, Whole
 from npusim.isa.dtypes import ITEM_BYTES, Array
-from npusim.isa.register import Index, Scalar
+from npusim.isa.register import Index
 from npusim.isa.tile import Tile, ceil_div, round_up
 from npusim.lang.core import Core, Program
 from npusim.lang.cube import CubeCore
@@ -14,6 +14,7 @@ from npusim.lang.kernel import Kernel
 from npusim.lang.launch import Launch
 from npusim.lang.remote import Signals, SymmetricHeap
 from npusim.lang.ring import Ring
+from npusim.lang.scalar import Scalar
 from npusim.lang.stages import stage
 from npusim.lang.tensors import Input, Output, Table
 from npusim.lang.vector import VectorCore

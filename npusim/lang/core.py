@@ -1,7 +1,7 @@
-"""What every core can do: flags, barriers and scalar work."""
+"""What every core can do: flags, barriers, and the work of its scalar unit."""
 
 import sys
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from math import copysign
 from typing import Any, NoReturn
@@ -9,8 +9,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from npusim.errors import fault
-from npusim.isa.register import Scalar
+from npusim.isa.dtypes import Array, numpy_dtype
+from npusim.isa.tile import Tile
 from npusim.lang.flags import Flag
+from npusim.lang.scalar import Scalar
 from npusim.lang.sources import SKIPPED_FILES
 from npusim.program import signals
 from npusim.program.builder import Builder
@@ -37,6 +39,19 @@ def _require_named(flag: object) -> Flag:
     return flag
 
 
+def _scalar_key(call: str, element: Tile, bypass_cache: bool) -> str:
+    return f"{call} uncached" if bypass_cache else f"{call} GM" if element.region.space == "GM" else call
+
+
+def atomic_key(key: str, atomic: str | None) -> str:
+    """The table's key of a move that combines with what GM holds."""
+    if atomic and (atomic not in ("add", "max", "min") or ">GM" not in key):
+        raise fault(
+            "illegal", f"only a move to GM can be atomic, as add, max or min; got {atomic!r} for {key.split()[0]}"
+        )
+    return f"{key} {atomic}" if atomic else key
+
+
 def negative_zeros(values: Iterable[Any]) -> tuple[Any, ...]:
     """Where these values hold -0.0. It equals 0.0, so a cache needs this beside them to tell the two apart."""
     found = [
@@ -49,7 +64,7 @@ def negative_zeros(values: Iterable[Any]) -> tuple[Any, ...]:
 
 def uses_zero(ops: Sequence[Op]) -> bool:
     sources = (each for op in ops if op.instruction for each in op.instruction.sources)
-    return any(isinstance(each, float) and each == 0 for each in sources)
+    return any(isinstance(each, int | float) and each == 0 for each in sources)
 
 
 class Core:
@@ -59,6 +74,7 @@ class Core:
         self._spec = spec
         self._builder = Builder(spec.kind, memos)
         self._generators: list[Any] = []  # called with this core, and not started yet: see generators.py
+        self._tables: Mapping[str, Array] = {}  # the values of the launch's Tables, as they lie in GM
         self._stale_stages: Any = None  # the launch's StaleStages, if that check is on
 
     @property
@@ -114,10 +130,7 @@ class Core:
         if pipe != "ALL":
             self._issue(Builder.barrier, pipe)
             return
-        for each in self._spec.kind.pipes:
-            self._issue(Builder.op, "set", each, 0, signals.drained(each))
-        for each in self._spec.kind.pipes:
-            self._issue(Builder.op, "wait", SCALAR, 0, signals.drained(each))
+        self._drain(*self._spec.kind.pipes)
         self._issue(Builder.op, "delay", SCALAR, self._spec.kind.flag_issue_ticks)
 
     def cross_set(self, flag_id: int, pipe: str, mode: int = 2) -> None:
@@ -153,6 +166,52 @@ class Core:
         yield
         self.unlock(pipe, *mutexes)
 
+    def sync_all(self, *, mixed: bool = False) -> None:
+        """Stops issue until every vector core, or with `mixed` every core, has finished its work up to this call.
+
+        All those cores must call it. It uses the cross-core flags 11 to 14.
+        """
+        is_vector = self._spec.kind.name == "vector"
+        if not (mixed or is_vector):
+            raise fault("flag", "only vector cores take part in sync_all; for both kinds, use sync_all(mixed=True)")
+        self.barrier("ALL")
+        if is_vector:
+            self.cross_set(12 if mixed else 14, "MTE3", mode=2 if mixed else 0)
+            self.cross_wait(13 if mixed else 14)
+            return
+        self.cross_wait(12)
+        self.cross_set(11, "FIX", mode=0)
+        self.cross_wait(11)
+        self.cross_set(13, "MTE3", mode=2)
+
+    def read_scalar(self, element: Tile, *, bypass_cache: bool = False) -> Scalar:
+        """The scalar unit reads one element of UB, or of GM through its data cache. Flags such as V_S order it."""
+        builder, known = self._builder, None
+        operand = builder.relocatable(element)
+        if operand is not element and (table := self._tables.get(element.region.name)) is not None:
+            known = np.ndarray((), numpy_dtype(element.dtype), table, element.offset).item()
+        value = Scalar(builder, known)
+        self._issue(Builder.run, _scalar_key("read_scalar", operand, bypass_cache), value._slot, operand)
+        return value
+
+    def write_scalar(self, element: Tile, value: Scalar | float, *, bypass_cache: bool = False) -> None:
+        element = self._builder.relocatable(element)
+        self._issue(Builder.run, _scalar_key("write_scalar", element, bypass_cache), element, self._number(value))
+
+    def divide_scalar(self, dividend: Scalar | float, divisor: Scalar | float) -> Scalar:
+        """In fp32, on the scalar unit. Unlike Python's `/`, it does not need the values yet."""
+        operands = self._number(dividend), self._number(divisor)
+        value = Scalar(self._builder)
+        self._issue(Builder.run, "divide_scalar", value._slot, *operands)
+        return value
+
+    def data_cache_clean_and_invalid(self, element: Tile | None = None) -> None:
+        """Writes back and drops the line of the scalar unit's cache that holds an element of GM, or all lines."""
+        if element is None:
+            self._issue(Builder.run, "clean cache")
+        else:
+            self._issue(Builder.run, "clean line", self._builder.relocatable(element))
+
     def scalar_work(self, *, accesses: int = 0, cycles: float = 0) -> None:
         """Charges the scalar unit for loads and stores, such as reads of a table, and for other work."""
         if accesses < 0 or cycles < 0:
@@ -166,6 +225,16 @@ class Core:
         yield
         self._builder.label = outer
 
+    def _number(self, value: Scalar | float) -> Any:
+        return value._operand(self._builder) if type(value) is Scalar else value
+
+    def _drain(self, *pipes: str) -> None:
+        """Stops issue until these pipes are done."""
+        for each in pipes:
+            self._issue(Builder.op, "set", each, 0, signals.drained(each))
+        for each in pipes:
+            self._issue(Builder.op, "wait", SCALAR, 0, signals.drained(each))
+
     def _issue(self, build: Callable[..., Op], *arguments: Any) -> None:
         """Issues the op that `build(builder, site, *arguments)` makes. A line that repeats itself reuses its op."""
         builder, frame = self._builder, sys._getframe(2)
@@ -176,8 +245,7 @@ class Core:
         op = ops.get(key) or ops.get(signed_key := (key, negative_zeros(arguments)))
         if op is None:
             op = build(builder, Site(code.co_filename, frame.f_lineno), *arguments)
-            if not any(isinstance(argument, Scalar) for argument in arguments):
-                ops.keep(signed_key if uses_zero([op]) else key, op)
+            ops.keep(signed_key if uses_zero([op]) else key, op)
         draft = builder.draft
         draft.ops.append(op)
         if draft.chained and op.pipe == "V" and op.instruction:

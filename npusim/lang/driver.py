@@ -2,14 +2,19 @@
 
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import replace
+from functools import partial
 from types import GeneratorType
 from typing import Any
+
+from greenlet import getcurrent, greenlet
 
 from npusim.errors import ConfigError, Finding, KernelFault, Location, fault
 from npusim.lang.core import Core
 from npusim.lang.generators import require_started
+from npusim.lang.names import no_such_call
 from npusim.lang.sources import is_kernel_module
 from npusim.program.ops import Call, Program, Request
 
@@ -17,31 +22,47 @@ _FRAMES_SHOWN = 6
 
 
 def drive(core: Core, program: Callable[[Any], Any]) -> Program:
-    """Each time the program yields, passes on the calls that it has issued, and then its request."""
+    """Each time the program yields or reads a value, passes on the calls that it has issued, and then its request.
+
+    It runs in a greenlet, so that it can stop at a read within any function. Close a program that does not finish.
+    """
 
     def take(last: bool = False) -> list[Call]:
         if core._generators:
             require_started(core, last)
         return core._builder.take()
 
+    thread = greenlet(partial(_run, core, program))
+    thread.gr_context = copy_context()
     try:
-        steps = program(core)
-        reply = None
-        while type(steps) is GeneratorType:
-            try:
-                request = steps.send(reply)
-            except StopIteration:
-                break
-            if isinstance(request, GeneratorType):
-                problem = f"{request.__name__} is a generator, so it issues nothing unless it is used with `yield from`"
-                steps.throw(fault("illegal", problem))  # thrown into the program, so that the fault has its line
+        request = thread.switch()
+        while not thread.dead:
             yield take()
-            reply = (yield request) if isinstance(request, Request) else None
+            request = thread.switch((yield request) if isinstance(request, Request) else None)
         yield take(last=True)
     except (ConfigError, MemoryError):
         raise
     except (Exception, SystemExit) as error:
         raise _as_fault(error, core=core._spec.name, stage=core._builder.label or None) from error
+    finally:
+        if thread:  # Python's collector does not free one that is suspended
+            thread.parent = getcurrent()
+            with suppress(Exception):
+                thread.throw()
+
+
+def _run(core: Core, program: Callable[[Any], Any]) -> None:
+    steps, reply, driver = program(core), None, getcurrent().parent
+    assert driver is not None
+    while type(steps) is GeneratorType:
+        try:
+            request = steps.send(reply)
+        except StopIteration:
+            return
+        if isinstance(request, GeneratorType):
+            problem = f"{request.__name__} is a generator, so it issues nothing unless it is used with `yield from`"
+            steps.throw(fault("illegal", problem))  # thrown into the program, so that the fault has its line
+        reply = driver.switch(request)
 
 
 @contextmanager
@@ -69,6 +90,8 @@ def _as_fault(error: BaseException, **where: Any) -> KernelFault:
     frames = user_frames(error)[-_FRAMES_SHOWN:]
     lines = [Location(file=frame.filename, line=frame.lineno, note=frame.line or None) for frame in reversed(frames)]
     findings = [Finding("exception", f"{type(error).__name__}: {error}")]
+    if isinstance(error, AttributeError) and isinstance(error.obj, Core) and error.name:
+        findings = [Finding("illegal", no_such_call(error.obj, error.name))]
     if isinstance(error, KernelFault):
         findings = error.findings
     return KernelFault(replace(each, locations=_joined(each.locations, lines, where)) for each in findings)

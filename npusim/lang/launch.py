@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from math import prod
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
+import numpy as np
+
 from npusim.errors import ConfigError, fault
-from npusim.isa.dtypes import ITEM_BYTES, Array
+from npusim.isa.dtypes import FLOATS, ITEM_BYTES, Array
 from npusim.isa.tile import Region, Tile, ceil_div, dense_strides
 from npusim.lang.core import Core, Program
 from npusim.lang.cube import CubeCore
@@ -43,6 +45,11 @@ class BaseLaunch(Generic[T]):
         self._cores: list[Core] = []
         self._programs: list[Callable[[Any], Any]] = []
         self.tables, self.tensors = tables, self._plan.tensors
+        self._readable = {  # by a scalar unit, even in a run without values
+            name: np.ascontiguousarray(table)
+            for name, table in tables.items()
+            if isinstance(tensor := declared.get(name), Input) and tensor.layout == "row" and tensor.dtype not in FLOATS
+        }
         for name, tensor in declared.items():
             dtype = "int8" if tensor.dtype == "fp4" else tensor.dtype
             self._tensor(name, gm_shape(name, tensor), dtype, tensor.bypass_l2, isinstance(tensor, Input))
@@ -92,6 +99,7 @@ class BaseLaunch(Generic[T]):
         self._plan.flops = flops
 
     def _run(self, core: Core, program: Callable[[Any], Any]) -> None:
+        core._tables = self._readable
         self._cores.append(core)
         self._programs.append(program)
         self._plan.programs[core._spec] = drive(core, program)

@@ -21,7 +21,7 @@ P = ParamSpec("P")
 class _Recorded:
     recording: Recording
     bounds: list[tuple[int, int, int]]  # (slot, lowest, highest) that keep every GM access in its tensor
-    scalars: int
+    scalars: list[Any]  # what the registers after the indices start as
     watch: Watch | None
 
 
@@ -82,7 +82,7 @@ def stage(label: str | None = None, numbered_by: str = "") -> Callable[[Callable
                 if not lowest <= registers[slot] <= highest:
                     raise _out_of_bounds(recorded.recording, names[min(slot, len(names) - 1)], slot, registers[slot])
             if recorded.scalars:
-                registers = [*registers, *[None] * recorded.scalars]
+                registers = [*registers, *recorded.scalars]
             if builder.draft.ops:
                 builder.close_draft()
             return builder.call(recorded.recording, registers)
@@ -154,19 +154,19 @@ def _record(core: Core, function: Any, make_draft: MakeDraft, fixed: tuple[Any, 
     watch = core._stale_stages and Watch(core._stale_stages, function, draft.ops, make_draft)
     bounds: dict[int, tuple[int, int, int]] = {}
     for op in draft.ops:
-        if op.cost.gm:
-            for slot, _, lowest, highest in op.cost.gm.tile.terms:
+        if op.instruction and op.instruction.gm:
+            for slot, _, lowest, highest in op.instruction.gm.terms:
                 _, low, high = bounds.get(slot, (slot, lowest, highest))
                 bounds[slot] = slot, max(low, lowest), min(high, highest)
-    return _Recorded(Recording(draft.ops), list(bounds.values()), len(draft.registers) - indices, watch)
+    return _Recorded(Recording(draft.ops), list(bounds.values()), draft.registers[indices:], watch)
 
 
 def _out_of_bounds(recording: Recording, name: str, slot: int, value: int) -> KernelFault:
     op, tile, term = next(
-        (op, op.cost.gm.tile, term)
+        (op, op.instruction.gm, term)
         for op in recording.ops
-        if op.cost.gm
-        for term in op.cost.gm.tile.terms
+        if op.instruction and op.instruction.gm
+        for term in op.instruction.gm.terms
         if term.slot == slot and not term.lowest <= value <= term.highest
     )
     problem = f"with {name} = {value}, {tile} leaves its tensor; {name} can be {term.lowest} to {term.highest}"

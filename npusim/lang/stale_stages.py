@@ -8,17 +8,18 @@ recording is always the one that runs, so the check cannot change a time.
 import inspect
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import zip_longest
 from types import CodeType
 from typing import Any, NoReturn
 
 from npusim.errors import Finding, KernelFault, Location
-from npusim.isa.register import Scalar
+from npusim.isa.register import Slot
 from npusim.isa.tile import Tile
+from npusim.isa.views import Picked
 from npusim.lang.core import Core
 from npusim.lang.driver import kernel_code
 from npusim.lang.python_state import PythonState
+from npusim.lang.scalar import Scalar
 from npusim.program.ops import Op
 from npusim.program.recorder import Draft, Memo
 
@@ -131,7 +132,7 @@ def _objects(arguments: Sequence[Any]) -> Iterator[Any]:
     for each in arguments:
         if isinstance(each, tuple):
             yield from _objects(each)
-        elif not isinstance(each, int | float | str | range | Tile | Core):
+        elif not isinstance(each, int | float | str | range | Tile | Core | Scalar):
             yield each
 
 
@@ -144,20 +145,21 @@ def _identity(op: Op) -> tuple[Any, ...]:
 
     def of_operand(each: Any) -> Any:
         if isinstance(each, Tile):
-            return each.region.name, each.region.partner, repr(each), each.strides, each.offset, each.terms
-        return each.slot if isinstance(each, Scalar) else repr(each)
+            places = each.places.tobytes() if isinstance(each, Picked) else None
+            return each.region.name, each.region.partner, repr(each), each.strides, each.offset, each.terms, places
+        return repr(float(each)) if isinstance(each, int) and abs(each) < 2**53 else repr(each)
 
-    effect = op.instruction and op.instruction.effect
-    options = effect.args[1:] if isinstance(effect, partial) else effect  # such as the bits of a shift
     timing = op.kind, op.pipe, op.issue_ticks, op.cost.busy_ticks, op.signal, op.route, op.follows, op.leads
-    return *timing, op.instruction and op.instruction.name, options, [*map(of_operand, _operands(op))]
+    if not op.instruction:
+        return timing
+    return *timing, op.instruction.definition.effect, [*map(of_operand, op.instruction.operands)]
 
 
 def _text(op: Op) -> str:
     def of_operand(each: Any) -> str:
         if isinstance(each, Tile):
             return f"{each} at byte {each.offset}"
-        return "a Scalar" if isinstance(each, Scalar) else f"{each:g}"
+        return "a Scalar" if isinstance(each, Slot) else f"{each:g}"
 
     if op.instruction:
         return f"{op.instruction.name}({', '.join(map(of_operand, _operands(op)))})"

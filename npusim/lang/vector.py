@@ -4,16 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from npusim.errors import fault
-from npusim.isa.register import Scalar
-from npusim.isa.tile import Tile, on_partner
-from npusim.lang.core import Core
+from npusim.isa.atomics import Atomic
+from npusim.isa.instruction import checked_tile, require, require_axes, require_vectors
+from npusim.isa.tile import BLOCK_BYTES, Tile, on_partner, round_up
+from npusim.lang.arithmetic import Arithmetic
+from npusim.lang.core import atomic_key
+from npusim.lang.reductions import Reductions
+from npusim.lang.scalar import Scalar
+from npusim.lang.selection import Selection
 from npusim.program.builder import Builder
 
-_RUN = Builder.run
 _COPIES = {(src, dst): f"{src}>{dst}" for src, dst in (("GM", "UB"), ("UB", "GM"), ("UB", "UB"), ("UB", "L1"))}
 
 
-class VectorCore(Core):
+class VectorCore(Arithmetic, Reductions, Selection):
     """Its pipes are MTE2 (GM to UB), V, and MTE3 (UB to GM).
 
     The destination comes first. A source with 1 on an axis repeats along it: [1, n] is one row for all
@@ -34,111 +38,46 @@ class VectorCore(Core):
         yield
         self._builder.draft.chained = outer
 
-    def copy(self, dst: Tile, src: Tile) -> None:
+    def copy(self, dst: Tile, src: Tile, *, atomic: Atomic | None = None, mask: int | None = None) -> None:
         """GM to UB, UB to GM, UB to UB on the V pipe, or on a chip with a direct path UB to the cube's L1."""
         dst, src = self._builder.relocatable(dst), self._builder.relocatable(src)
         key = _COPIES.get((src.region.space, dst.region.space))
         if key is None:
             raise fault("illegal", f"a vector core has no copy from {src} to {dst}; it copies GM to UB and back")
-        self._issue(_RUN, key, on_partner(dst, 0) if key == "UB>L1" else dst, src)
+        if mask is not None:
+            require(key == "UB>UB", "copy", "only a copy within UB has a mask", dst, src)
+        dst = on_partner(dst, 0) if key == "UB>L1" else dst
+        self._issue(Builder.masked, mask, atomic_key(key, atomic) if atomic else key, dst, src)
 
-    def add(self, dst: Tile, a: Tile, b: Tile) -> None:
-        self._issue(_RUN, "add", dst, a, b)
+    def data_copy_pad(self, dst: Tile, src: Tile, *, left: int = 0, right: int = 0, value: Scalar | float = 0) -> None:
+        """GM to UB, in whole blocks: `left` elements of `value`, a row, and `value` to the end of the row of dst.
 
-    def sub(self, dst: Tile, a: Tile, b: Tile) -> None:
-        self._issue(_RUN, "sub", dst, a, b)
+        If `left` and `right` are both 0, the chip completes the block with the row's first element instead.
+        """
+        call, src = "data_copy_pad", self._builder.relocatable(src)
+        require_axes(call, checked_tile(call, dst, ("UB",)), src)
+        lanes = BLOCK_BYTES // dst.item_bytes
+        require(0 <= left <= lanes and 0 <= right <= lanes, call, f"left and right are 0 to {lanes}", dst, src)
+        columns = round_up(left + src.shape[-1] + right, lanes)
+        require(
+            dst.shape[-1] == columns, call, f"it writes whole blocks, so the destination has {columns} columns", dst
+        )
+        self._issue(Builder.run, "GM>UB padded", dst, src, self._number(value), left, not (left or right))
 
-    def mul(self, dst: Tile, a: Tile, b: Tile) -> None:
-        self._issue(_RUN, "mul", dst, a, b)
+    def create_vec_index(self, dst: Tile, first: float = 0) -> None:
+        """dst[i] = first + i."""
+        self.arith_progression(dst, first, 1)
 
-    def div(self, dst: Tile, a: Tile, b: Tile) -> None:
-        self._issue(_RUN, "div", dst, a, b)
-
-    def max(self, dst: Tile, a: Tile, b: Tile) -> None:
-        self._issue(_RUN, "max", dst, a, b)
-
-    def min(self, dst: Tile, a: Tile, b: Tile) -> None:
-        self._issue(_RUN, "min", dst, a, b)
-
-    def adds(self, dst: Tile, src: Tile, value: Scalar | float) -> None:
-        self._issue(_RUN, "adds", dst, src, value)
-
-    def muls(self, dst: Tile, src: Tile, value: Scalar | float) -> None:
-        self._issue(_RUN, "muls", dst, src, value)
-
-    def maxs(self, dst: Tile, src: Tile, value: Scalar | float) -> None:
-        self._issue(_RUN, "maxs", dst, src, value)
-
-    def mins(self, dst: Tile, src: Tile, value: Scalar | float) -> None:
-        self._issue(_RUN, "mins", dst, src, value)
-
-    def axpy(self, dst: Tile, src: Tile, value: Scalar | float) -> None:
-        """dst += src * value."""
-        self._issue(_RUN, "axpy", dst, src, value)
-
-    def abs(self, dst: Tile, src: Tile) -> None:
-        self._issue(_RUN, "abs", dst, src)
-
-    def relu(self, dst: Tile, src: Tile) -> None:
-        self._issue(_RUN, "relu", dst, src)
-
-    def exp(self, dst: Tile, src: Tile) -> None:
-        self._issue(_RUN, "exp", dst, src)
-
-    def ln(self, dst: Tile, src: Tile) -> None:
-        self._issue(_RUN, "ln", dst, src)
-
-    def sqrt(self, dst: Tile, src: Tile) -> None:
-        self._issue(_RUN, "sqrt", dst, src)
-
-    def bit_and(self, dst: Tile, a: Tile, b: Tile) -> None:
-        """On int16."""
-        self._issue(_RUN, "bit_and", dst, a, b)
-
-    def shift_left(self, dst: Tile, src: Tile, bits: int) -> None:
-        """On int16. Bits that are shifted out are lost."""
-        self._issue(_RUN, "shift_left", dst, src, bits)
-
-    def cast(self, dst: Tile, src: Tile) -> None:
-        """Converts to the destination's type, rounding to nearest with ties to even."""
-        self._issue(_RUN, "cast", dst, src)
-
-    def duplicate(self, dst: Tile, value: Scalar | float) -> None:
-        """Fills a tile with one value."""
-        self._issue(_RUN, "duplicate", dst, value)
-
-    def gather(self, dst: Tile, src: Tile) -> None:
-        """Copies from a view with any strides, such as every second element."""
-        self._issue(_RUN, "gather", dst, src)
-
-    def brcb(self, dst: Tile, src: Tile) -> None:
-        """Fills the 32-byte row i of dst with src[i]."""
-        self._issue(_RUN, "brcb", dst, src)
-
-    def block_max(self, dst: Tile, src: Tile) -> None:
-        """Reduces each 32 bytes of a row to one element."""
-        self._issue(_RUN, "block_max", dst, src)
-
-    def block_sum(self, dst: Tile, src: Tile) -> None:
-        self._issue(_RUN, "block_sum", dst, src)
-
-    def repeat_max(self, dst: Tile, src: Tile) -> None:
-        """Reduces each 256 bytes of a row to one element."""
-        self._issue(_RUN, "repeat_max", dst, src)
-
-    def repeat_sum(self, dst: Tile, src: Tile) -> None:
-        self._issue(_RUN, "repeat_sum", dst, src)
-
-    def read_scalar(self, element: Tile) -> Scalar:
-        """The scalar unit reads one element of UB. Flags with S, such as V_S, order it."""
-        value = self._builder.draft.new_scalar()
-        self._issue(_RUN, "read_scalar", value, element)
-        return value
-
-    def write_scalar(self, element: Tile, value: Scalar | float) -> None:
-        self._issue(_RUN, "write_scalar", element, value)
-
-    def divide_scalar(self, dividend: Scalar | float, divisor: Scalar | float) -> Scalar:
-        value = self._builder.draft.new_scalar()
-        self._issue(_RUN, "divide_scalar", value, dividend, divisor)
-        return value
+    def arith_progression(self, dst: Tile, first: float, step: float) -> None:
+        """dst[i] = first + i * step. The scalar unit writes one block, and adds spread it, so this stalls issue."""
+        require_vectors("arith_progression", checked_tile("arith_progression", dst, ("UB",)))
+        block = BLOCK_BYTES // dst.item_bytes
+        self._drain("V")
+        for place in range(min(block, dst.size)):
+            self.write_scalar(dst[place], first + place * step)
+        for run, end in ((block, min(8 * block, dst.size)), (8 * block, dst.size)):  # the first repeat, then the others
+            for start in range(run, end, run):
+                count = min(run, end - start)
+                self.adds(dst[start : start + count], dst[:count], start * step)
+            if run < end < dst.size:
+                self.barrier("V")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -9,12 +10,13 @@ import numpy as np
 
 from npusim.engine.events import Executed, Observer, PipeId, Send
 from npusim.engine.steps import Step
+from npusim.errors import KernelFault
 from npusim.isa.dtypes import Array, numpy_dtype
 from npusim.isa.instruction import Instruction, Operand
-from npusim.isa.register import Scalar
+from npusim.isa.register import Slot, value_of
 from npusim.isa.tile import Tile
 from npusim.program.cores import CoreSpec
-from npusim.program.ops import Request
+from npusim.program.ops import Op, Request
 from npusim.program.signals import Signal
 
 UNWRITTEN = 0xFF  # a NaN in every float type
@@ -54,6 +56,9 @@ class Views(dict[int, Any]):
         return view
 
 
+Effect = Callable[[Views, Any], Any]  # of a core's views and a call's registers
+
+
 class Memory:
     """What the cores share: the bytes of each GM allocation, and a number for each distinct local operand."""
 
@@ -66,20 +71,22 @@ class Memory:
     def new_core(self, spec: CoreSpec, buffers: Buffers) -> Views:
         return Views(spec, self._operands, self.buffer_bytes, buffers)
 
-    def effects(self, step: Step) -> list[Callable[[Views, Any], Any]]:
-        return [self.bind(each) for each in _join_strips([op.instruction for op in step.runs if op.instruction])]
+    def effects(self, step: Step) -> list[Effect]:
+        return [self.bind(op, instruction) for op, instruction in join_strips(step.runs)]
 
-    def bind(self, instruction: Instruction) -> Callable[[Views, Any], Any]:
+    def bind(self, op: Op, instruction: Instruction) -> Effect:
         """The instruction as a function of a core's views and a call's registers."""
+        effect = self._bound(instruction)
+        return partial(_located, op, effect) if instruction.definition.by_data else effect
+
+    def _bound(self, instruction: Instruction) -> Effect:
         effect, destinations, sources = instruction.effect, instruction.destinations, instruction.sources
-        operands = (*destinations, *sources)
-        if isinstance(dst := destinations[0], Scalar):
-            getters = [self.getter(source) for source in sources]
-            return lambda views, registers: registers.__setitem__(
-                dst.slot, effect(*[get(views, registers) for get in getters])
-            )
-        if len(operands) == 1 or any(isinstance(each, Scalar) or _in_gm(each) for each in operands):
+        results = [each.number for each in destinations if isinstance(each, Slot)]
+        operands = (*(each for each in destinations if isinstance(each, Tile)), *sources)
+        if results or len(operands) < 2 or any(isinstance(each, Slot) or _in_gm(each) for each in operands):
             getters = [self.getter(operand) for operand in operands]
+            if results:
+                return partial(_with_results, effect, getters, results)
             return lambda views, registers: effect(*[get(views, registers) for get in getters])
         get_all = itemgetter(*map(self._number, operands))
         return lambda views, registers: effect(*get_all(views))
@@ -100,9 +107,9 @@ class Memory:
             self._operands.append(key if isinstance(operand, Tile) else operand)
         return self._numbers[key]
 
-    def getter(self, operand: Operand) -> Callable[[Views, Any], Any]:
-        if isinstance(operand, Scalar):
-            return lambda views, registers: registers[operand.slot]
+    def getter(self, operand: Operand) -> Effect:
+        if isinstance(operand, Slot):
+            return lambda views, registers: value_of(registers[operand.number])
         if not (isinstance(operand, Tile) and operand.space == "GM"):
             number = self._number(operand)
             return lambda views, registers: views[number]
@@ -116,27 +123,43 @@ def _in_gm(operand: Operand) -> bool:
     return isinstance(operand, Tile) and operand.space == "GM"
 
 
-def _join_strips(instructions: Sequence[Instruction]) -> list[Instruction]:
+def _with_results(effect: Any, getters: Sequence[Effect], results: Sequence[int], views: Views, registers: Any) -> None:
+    values = effect(*[get(views, registers) for get in getters])
+    for number, value in zip(results, values if isinstance(values, list) else [values], strict=True):
+        registers[number] = value
+
+
+def _located(op: Op, effect: Effect, views: Views, registers: Any) -> None:
+    """Effects run long after their line has, so a fault that the data causes gets its place here."""
+    try:
+        effect(views, registers)
+    except KernelFault as error:
+        raise KernelFault(replace(each, locations=(op.location(views.core),)) for each in error.findings) from None
+
+
+def join_strips(ops: Sequence[Op]) -> list[tuple[Op, Instruction]]:
     """Instructions that have the same effect on the bytes, in fewer numpy calls.
 
     Kernels apply a value per row to a matrix one 256-byte strip at a time. Adjacent strips can be done as one.
     """
-    joined: list[Instruction] = []
-    for instruction in instructions:
-        if joined and (one := _in_place_by_row(joined[-1])) and (other := _in_place_by_row(instruction)):
+    joined: list[tuple[Op, Instruction]] = []
+    for op in ops:
+        assert op.instruction
+        if joined and (one := _in_place_by_row(joined[-1][1])) and (other := _in_place_by_row(op.instruction)):
             (left, common), (right, its_common) = one, other
             wide = replace(left, shape=(left.shape[0], left.shape[1] + right.shape[1]))
             adjacent = left.offset + left.shape[1] * left.item_bytes == right.offset
             if common == its_common and adjacent and wide.shape[1] * wide.item_bytes <= wide.strides[0]:
-                joined[-1] = replace(joined[-1], destinations=(wide,), sources=(wide, instruction.sources[1]))
+                sources = wide, op.instruction.sources[1]
+                joined[-1] = joined[-1][0], replace(op.instruction, destinations=(wide,), sources=sources)
                 continue
-        joined.append(instruction)
+        joined.append((op, op.instruction))
     return joined
 
 
 def _in_place_by_row(instruction: Instruction) -> tuple[Tile, tuple[Any, ...]] | None:
     """If the instruction is x = x op column, with the column outside x: x, and what a next strip must share."""
-    if instruction.name not in _BY_ROW:
+    if instruction.name not in _BY_ROW or not instruction.plain:
         return None
     x, column = instruction.sources
     if x is not instruction.destinations[0] or not isinstance(x, Tile) or not isinstance(column, Tile):
@@ -172,7 +195,9 @@ class Values(Observer):
             self.flush()
 
     def requested(self, pipe: PipeId, request: Request, made: int, served: int) -> None:
-        if request.kind in ("put", "write_word"):
+        if request.kind == "read":
+            self.flush()
+        elif request.kind in ("put", "write_word"):
             self._apply(self._deferred.get(pipe.core.cluster, []))
 
     def flush(self) -> None:
@@ -192,10 +217,10 @@ class Values(Observer):
 
     def _apply(self, deferred: list[tuple[Step, Views, Any]]) -> None:
         memory = self._memory
-        for step, views, registers in deferred:
+        steps, deferred[:] = deferred[:], []  # an effect can fault
+        for step, views, registers in steps:
             effects = step.cache.get(memory)
             if effects is None:
                 effects = step.cache[memory] = memory.effects(step)
             for effect in effects:
                 effect(views, registers)
-        deferred.clear()

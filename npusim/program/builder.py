@@ -3,12 +3,14 @@
 from typing import Any
 
 from npusim.errors import fault
-from npusim.isa.register import Scalar
+from npusim.isa import lanes, reductions
+from npusim.isa.tile import Tile
 from npusim.program import signals
 from npusim.program.cores import CoreKind
 from npusim.program.ops import Op, Site
 from npusim.program.recorder import Memos, Recorder
 from npusim.program.signals import PAIR_MODE, SCALAR, Signal
+from npusim.program.unit_flags import Interlock, unit_signal, units_of
 
 
 class Builder(Recorder):
@@ -26,32 +28,46 @@ class Builder(Recorder):
     def run(self, site: Site, key: str, *operands: Any) -> Op:
         """The instruction that has this key in the family's table."""
         instruction, cost = self.kind.instruction(key, operands)
-        if any(isinstance(each, Scalar) and each.owner is not self.draft for each in operands):
-            raise fault("illegal", "a Scalar lasts only until the end of its stage, or the next stage or yield")
-        if cost.gm and cost.gm.write and cost.gm.tile.region.read_only:
-            problem = f"{cost.gm.tile} is an input; to update it in place, make it an output of the same name"
+        if instruction.gm and instruction.writes_gm and instruction.gm.region.read_only:
+            problem = f"{instruction.gm} is an input; to update it in place, make it an output of the same name"
             raise fault("out_of_bounds", problem)
         issued = 0 if cost.pipe == SCALAR else cost.hardware_instructions
         op = self.op(site, "run", cost.pipe, issued * self.kind.issue_ticks)
         op.instruction, op.cost = instruction, cost
         return op
 
-    def mmad(self, site: Site, unit_flag: int, accumulate: bool, *operands: Any) -> Op:
+    def masked(self, site: Site, mask: int | None, key: str, *operands: Any) -> Op:
+        """A vector instruction on those lanes of each repeat whose bit is 1 in `mask`, or on all."""
+        op = self.run(site, key, *operands)  # a mistake is reported in terms of the whole tiles
+        if mask is None:
+            return op
+        assert op.instruction
+        if op.instruction.name in reductions.TABLE:
+            dst, src, *options = operands
+            options[1:] = [(mask & -mask).bit_length() - 1] * len(options[1:])
+            return self.run(site, key, *reductions.with_mask(op.instruction.name, dst, src, mask), *options)
+        return self.run(site, key, *lanes.with_mask(operands, mask))
+
+    def mmad(self, site: Site, unit_flag: int, key: str, c: Tile, *sources: Any) -> Op:
         if unit_flag not in (0, 2, 3):
             raise fault("flag", f"mmad has unit_flag {unit_flag!r}; it is 0 (off), 2 (hold) or 3 (hand over)")
-        op = self.run(site, "mmad_accumulate" if accumulate else "mmad", *operands)
-        if unit_flag and not accumulate:
-            op.follows = signals.unit_flag(operands[0].offset, "M", self.kind.unit_flag_ticks)
-        if unit_flag == 3:
-            op.leads = signals.unit_flag(operands[0].offset, "FIX", self.kind.unit_flag_ticks)
+        op, lag = self.run(site, key, c, *sources), self.kind.unit_flag_ticks
+        # The middle of a K loop finds the flag as the first mmad left it. Without a wait, it can be fused.
+        if unit_flag == 3 or (unit_flag and "accumulate" not in key):
+            units = units_of(c, whole_fractals=True)
+            op.follows = Interlock(unit_signal(units, "M"), lag)
+            op.leads = Interlock(unit_signal(units, "FIX"), lag) if unit_flag == 3 else None
         return op
 
-    def fixpipe(self, site: Site, unit_flag: int, key: str, dst: Any, src: Any) -> Op:
-        if unit_flag not in (0, 3):
-            raise fault("flag", f"fixpipe has unit_flag {unit_flag!r}; it is 0 (off) or 3 (hand back)")
-        op = self.run(site, key, dst, src)
+    def fixpipe(self, site: Site, unit_flag: int, key: str, *operands: Any) -> Op:
+        if unit_flag not in (0, 2, 3):
+            raise fault("flag", f"fixpipe has unit_flag {unit_flag!r}; it is 0 (off), 2 (keep) or 3 (hand back)")
+        op, lag = self.run(site, key, *operands), self.kind.unit_flag_ticks
         if unit_flag:
-            op.follows, op.leads = (signals.unit_flag(src.offset, to, self.kind.unit_flag_ticks) for to in ("FIX", "M"))
+            src = next(tile for tile in lanes.tiles_among(operands) if tile.space == "L0C")
+            units, padded = units_of(src, whole_fractals=False), units_of(src, whole_fractals=True)
+            op.follows = Interlock(unit_signal(units, "FIX"), lag)
+            op.leads = Interlock(unit_signal(units, "M"), lag, padded & ~units) if unit_flag == 3 else None
         return op
 
     def flag(self, site: Site, action: str, pair: str, flag_id: int) -> Op:
@@ -60,6 +76,8 @@ class Builder(Recorder):
         if source not in kind.flag_pipes or destination not in kind.flag_pipes or source == destination:
             problem = f"a {kind.name} core has no flag {pair!r}; a flag joins two of {', '.join(kind.flag_pipes)}"
             raise fault("flag", problem)
+        if pair in kind.missing_flags:
+            raise fault("flag", f"a {kind.name} core has no flag {pair!r}; it lacks {', '.join(kind.missing_flags)}")
         if flag_id not in range(kind.flag_ids):
             raise fault("flag", f"flag {pair} has id {flag_id!r}; ids are 0 to {kind.flag_ids - 1}")
         signal = signals.flag(source, destination, int(flag_id))

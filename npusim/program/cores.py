@@ -21,6 +21,7 @@ class CoreKind:
     flag_issue_ticks: int = 0
     scalar_access_cycles: float = 0
     flag_pipes: tuple[str, ...] = ()  # a flag joins any two of them
+    missing_flags: tuple[str, ...] = ()  # except these pairs
     flag_ids: int = 0
     cross_modes: tuple[int, ...] = ()
     cross_ids: int = 0

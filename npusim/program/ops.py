@@ -7,7 +7,8 @@ from typing import Any, Literal, NamedTuple
 from npusim.errors import Location
 from npusim.isa.instruction import Instruction
 from npusim.program.cost import Cost
-from npusim.program.signals import SCALAR, Interlock, Signal
+from npusim.program.signals import SCALAR, Signal
+from npusim.program.unit_flags import Interlock
 
 _NO_COST = Cost()
 
@@ -61,12 +62,17 @@ class Request(NamedTuple):
 
     "put" and "get" use a channel. For "write_word" and "wait_word", the channel is a signal word.
     "relaunch" ends a rank's launch, and takes the time to start the next one.
+    "read" applies the instructions so far to the values, so that the program can look at its registers.
     """
 
-    kind: Literal["catch_up", "put", "get", "write_word", "wait_word", "relaunch"]
+    kind: Literal["catch_up", "put", "get", "write_word", "wait_word", "relaunch", "read"]
     op: Op
     channel: Any = None
     item: Any = None
+
+
+class ValuesNeeded(BaseException):
+    """A program looks at a computed value in a run without values. No `except Exception` in a kernel catches it."""
 
 
 Program = Generator[list[Call] | Request, Any, None]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from npusim.errors import fault
-from npusim.isa.register import Scalar
+from npusim.isa.register import Slot, slot
 from npusim.isa.tile import Term, Tile
 from npusim.program import signals
 from npusim.program.cores import CoreKind
@@ -52,9 +52,9 @@ class Draft:
         self.registers: list[Any] = [None] * indices
         self.chained = chained
 
-    def new_scalar(self) -> Scalar:
-        self.registers.append(None)
-        return Scalar(len(self.registers) - 1, self)
+    def new_slot(self, value: Any = None) -> Slot:
+        self.registers.append(value)
+        return slot(len(self.registers) - 1)
 
 
 def _look_ahead(pipes: tuple[str, ...]) -> Recording:

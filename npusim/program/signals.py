@@ -1,6 +1,6 @@
 """What ops wait for: flags and other signals within a chip, and signal words between chips."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -19,14 +19,7 @@ class Signal:
     initial: int = 0
     limit: int = 0  # how many sets can be pending; 0: no limit
     mutex: int = 0  # the id, of a lock or an unlock
-
-
-class Interlock(NamedTuple):
-    """Two signals by which one instruction follows another. One delays its start, and the other its end."""
-
-    started: Signal
-    ended: Signal
-    lag_ticks: int
+    units: int = 0  # of a unit flag: the part of L0C that it covers, as in unit_flags.py
 
 
 @cache
@@ -65,14 +58,6 @@ def drained(pipe: str) -> Signal:
 def caught_up(pipe: str) -> Signal:
     """It starts set, so the scalar unit waits for the previous look-ahead mark, and not for the newest."""
     return Signal(f"look-ahead of {pipe}", "look_ahead", pipe, SCALAR, initial=1)
-
-
-@cache
-def unit_flag(l0c_offset: int, waiter: str, lag_ticks: int) -> Interlock:
-    """Lets `waiter`, M or FIX, follow the other of the two through the L0C tile at this offset."""
-    setter, initial = ("FIX", 1) if waiter == "M" else ("M", 0)  # L0C starts empty
-    started = Signal(f"the unit flag of L0C byte {l0c_offset}", "unit", setter, waiter, initial)
-    return Interlock(started, replace(started, name=""), lag_ticks)  # only the first is waited for, or reported
 
 
 class Word(NamedTuple):

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from npusim.checks.broadcasts import CheckedMemory
 from npusim.checks.coverage import LastWriters
 from npusim.checks.numerics import Expected, Mismatch, compare, not_finite, tolerance_of
 from npusim.checks.provenance import Provenance
+from npusim.checks.tally import Tally
 from npusim.engine.device import Device
 from npusim.engine.events import Observer
 from npusim.errors import Finding, fault
@@ -60,7 +62,7 @@ def scratch_bytes(binding: Binding, plan: LaunchPlan) -> int:
 
 class Data:
     def __init__(
-        self, binding: Binding, plan: LaunchPlan, device: Device, progress: Callable[[str, None], None]
+        self, binding: Binding, plan: LaunchPlan, device: Device, progress: Callable[[str, None], None], tally: Tally
     ) -> None:
         self._binding, self._plan = binding, plan
         progress("making inputs", None)
@@ -73,7 +75,8 @@ class Data:
                 self._reference = self._checked(checked_call(binding.config.only_kernel.reference, _read_only(inputs)))
         fill_gm(device, binding, plan, inputs)
         self._gm = {name: device.gm[tile.region.allocation] for name, tile in plan.tensors.items()}
-        self.values = Values(Memory(device.gm, plan.buffers.peaks()))
+        sizes, checked = plan.buffers.peaks(), binding.config.simulation.hazards
+        self.values = Values(CheckedMemory(device.gm, sizes, tally.add) if checked else Memory(device.gm, sizes))
 
     def _checked(self, reference: Mapping[str, Array]) -> dict[str, Expected]:
         shapes = {name: output.shape for name, output in self._binding.outputs.items()}

@@ -1,7 +1,8 @@
 """The run of one kernel, from a validated config to its summary, outputs and trace."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -14,7 +15,8 @@ from npusim.isa.dtypes import FLOATS, Array
 from npusim.lang.contracts import checked_call
 from npusim.lang.driver import kernel_code
 from npusim.lang.host import plan_launch
-from npusim.observe.values import Values
+from npusim.observe.values import Memory, Values
+from npusim.program.ops import ValuesNeeded
 from npusim.program.plan import LaunchPlan
 from npusim.run.binding import Binding, bind
 from npusim.run.budget import require_room
@@ -30,7 +32,16 @@ Progress = Callable[[str, float | None], None]
 
 def execute(config: Config, arrays: Mapping[str, Any], progress: Progress = lambda doing, share: None) -> Run:
     """Bad input raises ConfigError. A faulty kernel gives a run whose summary has the findings."""
-    return Execution(config, progress).complete(arrays)
+    try:
+        return Execution(config, progress).complete(arrays)
+    except ValuesNeeded:
+        simulation = config.simulation.model_copy(update={"numerics": True, "check": False})
+        execution = Execution(config.model_copy(update={"simulation": simulation}), progress)
+    with execution.collecting_faults():
+        execution.run(replace(bind(execution.config, arrays), expected={}))
+    execution.config, execution.outputs, execution.facts["numerics"] = config, {}, None
+    execution.facts.setdefault("warnings", []).append("Values were computed, because they steer the kernel.")
+    return execution.result()
 
 
 def prepare(binding: Binding, tables: Mapping[str, Array]) -> LaunchPlan:
@@ -94,7 +105,7 @@ class Execution(CheckedLaunch):
             self.findings += self._simulate(binding, plan, device, []).values()
             return
         with one_blas_thread():
-            data = Data(binding, plan, device, self.progress)
+            data = Data(binding, plan, device, self.progress, self.tally)
             gaps = self._simulate(binding, plan, device, [data.values])
             self.stored, self.outputs = data.stored(), data.outputs()
             self.facts["numerics"], findings = data.verdict(
@@ -105,7 +116,7 @@ class Execution(CheckedLaunch):
     def _device(self, binding: Binding, plan: LaunchPlan) -> Device:
         device = Device(self.target.memory, plan.ranks, plan.symmetric)
         if self.config.simulation.l2 == "warm":
-            device.launch(prepare(binding, self.tables).programs, progress=self._reporter("warming L2"))
+            device = self._repeat(binding, lambda: Device(self.target.memory, plan.ranks, plan.symmetric), "warming L2")
             device.reset_clock()
         return device
 
@@ -135,9 +146,22 @@ class Execution(CheckedLaunch):
         return provenance
 
     def _run_again(self, binding: Binding, observer: Observer) -> None:
-        """Repeats the launch without values."""
         plan = prepare(binding, self.tables)
-        self._device(binding, plan).launch(plan.programs, [observer], progress=self._reporter("tracing bad values"))
+        self._repeat(binding, partial(self._device, binding, plan), "tracing bad values", observer)
+
+    def _repeat(self, binding: Binding, new_device: Callable[[], Device], doing: str, *observers: Observer) -> Device:
+        """Runs the launch on a new device, with values only if they steer it."""
+        with suppress(ValuesNeeded):
+            (device := new_device()).launch(
+                prepare(binding, self.tables).programs, observers, progress=self._reporter(doing)
+            )
+            return device
+        device, plan = new_device(), prepare(binding, self.tables)
+        fill_gm(device, binding, plan, {name: binding.value(name) for name in binding.inputs})
+        values = Values(Memory(device.gm, plan.buffers.peaks()))
+        device.launch(plan.programs, [values, *observers], progress=self._reporter(doing))
+        device.gm.clear()
+        return device
 
     def _reporter(self, doing: str) -> Callable[[int], None]:
         total = self.instructions

@@ -12,6 +12,7 @@ from npusim.checks.coverage import Coverage
 from npusim.checks.deadlock import deadlocks
 from npusim.checks.flags import Flags
 from npusim.checks.races import Races
+from npusim.checks.rules import Rules
 from npusim.checks.tally import Tally
 from npusim.engine.device import Device
 from npusim.engine.events import Observer
@@ -84,14 +85,19 @@ class CheckedLaunch:
                 memory.read_meter()
         linked = self.tracer is not None and all(self.tracer.covers(core.group) for core in plan.programs)
         programs = {core: flags.watched(core, program) for core, program in plan.programs.items()}
+        if simulation.hazards:
+            rules = Rules(self.tally)
+            programs = {core: rules.watched(core, program) for core, program in programs.items()}
         device.allocate(tile.region for tile in plan.tensors.values())
         try:
             with plan.checked(self.tally.add) if simulation.hazards else nullcontext():
                 machine = device.launch(programs, observers, linked, progress)
+            if not machine.finished:
+                raise KernelFault(deadlocks(machine, flags))
         finally:
             self.machine = device.machine
-        if not machine.finished:
-            raise KernelFault(deadlocks(machine, flags))
+            for program in plan.programs.values():
+                program.close()
         flags.check_exit(machine)
         if races and plan.symmetric is not None:
             races.exits.check(machine)

@@ -10,6 +10,7 @@ from npusim.engine.device import Device
 from npusim.errors import ConfigError, choices
 from npusim.isa.dtypes import Array
 from npusim.lang import Table
+from npusim.program.ops import ValuesNeeded
 from npusim.run.binding import Binding, Passed, bind_tensors, given_tensors
 from npusim.run.config import Config
 from npusim.run.execution import Execution, Progress
@@ -139,14 +140,19 @@ class _Sequence:
             simulation = simulation.model_copy(update={"numerics": True, "check": False})
         config = binding.config.model_copy(update={"simulation": simulation})
         execution = Execution(config, lambda doing, share: self.progress(f"{kernel}: {doing}", share), kernel)
-        with execution.collecting_faults():
-            execution.run(replace(binding, config=config, expected={} if steers else binding.expected), device)
+        try:
+            with execution.collecting_faults():
+                execution.run(replace(binding, config=config, expected={} if steers else binding.expected), device)
+        except ValuesNeeded:
+            raise _ValuesNeeded(kernel) from None
         if execution.stored:
             self._written[kernel] = execution.stored
         run = execution.result()
         if steers:
             run.outputs, run.summary["numerics"] = {}, None
-            run.summary["warnings"].append(f"The values of {kernel} were computed, because they steer a later kernel.")
+            run.summary["warnings"].append(
+                f"The values of {kernel} were computed, because they steer it or a later kernel."
+            )
         return _with_full_names(run, f"{kernel}.")
 
 

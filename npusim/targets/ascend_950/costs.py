@@ -52,7 +52,7 @@ def _gm_to_ub(chip: Chip950, *operands: Any) -> Cost:
 
 
 def _mmad(chip: Chip950, c: Tile, a: Tile, b: Tile, *_: Any) -> Cost:
-    (m, k), n = a.shape, b.shape[0]
+    (m, n), k = c.shape, b.shape[1]
     fractals = ceil_div(m, 16) * ceil_div(n, 16) * ceil_div(k * a.item_bytes, BLOCK_BYTES)
     cycles = fractals * (chip.fp32_mmad_cycles if a.dtype == "fp32" else 1) * 16**3 / chip.cube_macs_per_cycle
     return Cost("M", "cube", ticks(cycles + chip.mmad_gap_cycles), ticks(chip.mmad_latency_cycles))

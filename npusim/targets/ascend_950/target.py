@@ -9,7 +9,7 @@ from npusim.isa.instruction import Instruction
 from npusim.isa.tile import Layout
 from npusim.program.cores import CoreKind, CoreSpec, Route
 from npusim.program.cost import Cost
-from npusim.program.signals import PAIR_MODE, SCALAR, pair_flag
+from npusim.program.signals import PAIR_MODE, pair_flag
 from npusim.targets.ascend_950 import instructions
 from npusim.targets.ascend_950.chip import Chip950
 from npusim.targets.ascend_950.costs import RULES, as_own_function
@@ -35,7 +35,7 @@ class Ascend950(AscendA2):
     def __init__(self, chip: Chip950) -> None:
         super().__init__(chip)
         self._has_own_instructions = self._has_older_calls = False
-        self.cube = replace(self._extended(self.cube, partners=2), flag_pipes=(*self.cube.pipes, SCALAR))
+        self.cube = replace(self._extended(self.cube, partners=2), missing_flags=())
         self.vector = self._extended(self.vector, partners=1)
 
     def _extended(self, kind: CoreKind, partners: int) -> CoreKind:

@@ -78,6 +78,8 @@ class Chip(Hardware):
     l0b_kib: Kib
     l0c_kib: Kib
     ub_kib: Kib
+    bt_kib: Kib = Field(description="The bias table")
+    fb_kib: Kib = Field(description="The buffer of fixpipe's scales")
 
     l2_shared_by_writes: bool = Field(False, description="Writes take their part of l2_read_bytes_per_cycle too")
     l2_partitions: CoreCount = Field(1, description="Consecutive core groups share that rate in this many equal parts")
@@ -98,6 +100,7 @@ class Chip(Hardware):
     l1_to_l0a: LocalPath
     l1_to_l0b: LocalPath
     l0c_to_l1: LocalPath
+    l1_to_tables: LocalPath = Field(description="To the bias table, and to the buffer of fixpipe's scales")
     cube_vector_bytes_per_cycle: Cycles = Field(description="Rate of the direct paths L0C to UB and UB to L1; 0: none")
 
     cube_macs_per_cycle: Count = Field(description="For 16-bit types; int8 doubles it, and fp32 has a quarter")
@@ -113,7 +116,7 @@ class Chip(Hardware):
         description="Extra cycles per repeat when a write and a read use the same UB bank"
     )
     vector_costs: VectorCosts
-    saturate: bool = Field(description="16-bit results clamp, and NaN becomes 0, as in the chip's default mode")
+    saturate: bool = Field(description="16-bit results clamp, and NaN becomes 0, as in the chip's saturating mode")
 
     issue_cycles: Cycles = Field(description="Scalar time to issue one hardware instruction")
     flag_issue_cycles: Cycles = Field(description="Scalar time to issue a set, a wait or a barrier")
@@ -129,7 +132,8 @@ class Chip(Hardware):
 
     @property
     def buffer_bytes(self) -> dict[str, int]:
-        return {space: getattr(self, f"{space.lower()}_kib") * 1024 for space in ("L1", "L0A", "L0B", "L0C", "UB")}
+        spaces = "L1", "L0A", "L0B", "L0C", "UB", "BT", "FB"
+        return {space: getattr(self, f"{space.lower()}_kib") * 1024 for space in spaces}
 
     def peak_tflops(self, dtype: str) -> float:
         macs = self.cube_macs_per_cycle * {"int8": 2, "fp32": 0.25}.get(dtype, 1)

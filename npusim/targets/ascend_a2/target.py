@@ -16,14 +16,18 @@ from npusim.targets.ascend_a2.chip import Chip
 from npusim.targets.ascend_a2.costs import RULES
 from npusim.targets.target import Compute, Ratio, Target, Utilisation
 
-_CUBE_PIPES, _VECTOR_PIPES = ("MTE2", "MTE1", "M", "FIX"), ("MTE2", "V", "MTE3")
+_CUBE_PIPES, _VECTOR_PIPES = ("MTE2", "MTE1", "M", "FIX", "MTE3"), ("MTE2", "V", "MTE3")
 _LAYOUTS = {
     "L1": Layout(32, BLOCK_BYTES, FRACTAL_ROWS),
     "L0A": Layout(512, BLOCK_BYTES, FRACTAL_ROWS),
     "L0B": Layout(512, BLOCK_BYTES, FRACTAL_ROWS),
     "L0C": Layout(1024, BLOCK_BYTES, FRACTAL_ROWS, column_multiple=16),
     "UB": Layout(32, BLOCK_BYTES),
+    "BT": Layout(64, 64),
+    "FB": Layout(128, 128),
 }
+# The vendor's guide lists no flag with the scalar unit on a cube core. Its headers declare all but these.
+_MISSING_CUBE_FLAGS = ("M_MTE3", "MTE3_M", "S_M", "S_FIX", "S_MTE1", "MTE1_S")
 RATIOS = {
     "aic_mac_ratio": Ratio("cube", "M", "cube   M    matmul  "),
     "aic_mte1_ratio": Ratio("cube", "MTE1", "cube   MTE1 L1 to L0"),
@@ -63,7 +67,7 @@ class AscendA2(Target[Chip]):
     hardware: ClassVar[type[Chip]] = Chip
     groups_key = "cube_cores"
     reference_preset = "ascend-910b2"
-    inherited_keys = ("vector_costs",)
+    inherited_keys = ("vector_costs", "bt_kib", "fb_kib", "l1_to_tables")
     instructions = cube.TABLE | moves.TABLE | scalar.TABLE | vector.TABLE
     cost_rules = RULES
     layouts = _LAYOUTS
@@ -94,14 +98,22 @@ class AscendA2(Target[Chip]):
             queue_depth_ops=chip.queue_depth_ops,
         )
         core = replace(self.control, issue_cause="scalar")
-        self.cube = replace(core, name="cube", pipes=_CUBE_PIPES, flag_pipes=_CUBE_PIPES, cross_modes=(0, 2))
+        self.cube = replace(
+            core,
+            name="cube",
+            pipes=_CUBE_PIPES,
+            flag_pipes=(*_CUBE_PIPES, SCALAR),
+            missing_flags=_MISSING_CUBE_FLAGS,
+            cross_modes=(0, 2),
+            overlapping_pipes=("MTE2", "M", "MTE3"),
+        )
         self.vector = replace(
             core,
             name="vector",
             pipes=_VECTOR_PIPES,
             flag_pipes=(*_VECTOR_PIPES, SCALAR),
             cross_modes=(0, 1, 2),
-            overlapping_pipes=("V",),
+            overlapping_pipes=("MTE2", "V", "MTE3"),
         )
 
     def cores(
@@ -153,6 +165,8 @@ class AscendA2(Target[Chip]):
         one, other = first.core, second.core
         if one is other:
             pair = f'"{first.name}_{second.name}"'
+            if pair.strip('"') in one.kind.missing_flags:
+                return 'Use barrier("ALL") between them'
             return f"Use set_flag({pair}, id) after the first and wait_flag({pair}, id) before the second"
         if one.rank != other.rank:
             signal = 'barrier("ALL") and set a signal'
