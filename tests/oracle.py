@@ -1,6 +1,6 @@
 """The naive engine: an event for every op, no local clocks and no fusing. The real one must agree with it."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from itertools import count
 
 import simpy
@@ -9,6 +9,10 @@ from support import device_for, launched
 from npusim.engine.memory import Transfer
 from npusim.program.ops import Request
 from npusim.program.signals import SCALAR
+
+
+def ones(bits):
+    return [place for place, bit in enumerate(reversed(bin(bits))) if bit == "1"]
 
 
 class Oracle:
@@ -20,7 +24,7 @@ class Oracle:
         self.flags = {}
         self.unlocks = {}  # for each mutex, the pipe and the event of the latest unlock that has been issued
         self.channels = defaultdict(lambda: simpy.Store(self.env))
-        self.ends = defaultdict(deque)  # of instructions that another trails by the unit flag
+        self.unit_flags = defaultdict(lambda: ("M", 0, 0))  # who may use each unit, and when the other began and ended
         self.sent = defaultdict(lambda: defaultdict(int))
         self.in_flight = defaultdict(list)
         self.finish = defaultdict(int)
@@ -81,6 +85,27 @@ class Oracle:
             self.unlocks[core, op.signal.mutex] = op.pipe, self.env.event()
         pipe, event = self.unlocks.get((core, op.signal.mutex), (op.pipe, None))
         return self.env.timeout(0) if op.kind == "wait" and pipe == op.pipe else event
+
+    def wait_for_units(self, core, signal):
+        """Returns when the instructions that it follows end."""
+        units = [(core, unit) for unit in ones(signal.units)]
+        while not all(signal.waiter in self.unit_flags[unit][0] for unit in units):
+            self.polls[core].append(self.env.event())
+            yield self.polls[core][-1]
+        _, started, ended = zip(*(self.unit_flags[unit] for unit in units), strict=True)
+        yield self.env.timeout(max(0, max(started) - self.env.now))
+        if signal.waiter == "M":
+            self.unit_flags.update(dict.fromkeys(units, ("M", 0, 0)))
+        return max(ended)
+
+    def hand_over_units(self, core, interlock, start, complete):
+        for unit in ones(interlock.signal.units):
+            times = start + interlock.lag_ticks, complete + interlock.lag_ticks
+            self.unit_flags[core, unit] = interlock.signal.waiter, *times
+        for unit in ones(interlock.padding):
+            if self.unit_flags[core, unit][0] == "FIX":
+                self.unit_flags[core, unit] = "FIX or M", 0, 0
+        self.store(core, 0)
 
     def store(self, word, value):
         self.words[word] = value
@@ -148,7 +173,7 @@ class Oracle:
                 self.send_at(max(env.now, done), spec, op)
             else:
                 if op.follows:
-                    yield self.flag(core, op.follows.started).get()
+                    ended = yield from self.wait_for_units(core, op.follows.signal)
                 if op.cost.unit and not turn:
                     yield self.last_of_this_tick(number)
                     yield (turn := self.units[spec.group, op.cost.unit].request())
@@ -160,11 +185,10 @@ class Oracle:
                     free = start + op.cost.busy_ticks
                     complete = free + op.cost.latency_ticks
                 if op.follows:
-                    later = max(free, (self.ends[core, op.follows.ended] or deque([0])).popleft())
+                    later = max(free, ended)
                     free, complete = later, complete + later - free
                 if op.leads:
-                    self.ends[core, op.leads.ended].append(complete + op.leads.lag_ticks)
-                    self.set_at(start + op.leads.lag_ticks, core, op.leads.started)
+                    self.hand_over_units(core, op.leads, start, complete)
                 self.in_flight[core, name].append((start, complete))
                 done = max(done, complete)
                 yield env.timeout(free - start)

@@ -35,9 +35,10 @@ def stream_of(step: Step, footprints: Footprints) -> Stream:
         if op.kind == "barrier":
             if not stream or stream[-1] is not None:
                 stream.append(None)
-        elif not (0 < i < len(marks) - 1 and marks[i - 1].kind == marks[i + 1].kind == "barrier"):
-            if accesses := [access for access in local_accesses(op) if access.write or op.pipe == "V"]:
-                stream.append((footprints.of(accesses), _can_be_overtaken(op)))
+            continue
+        stands_alone = 0 < i < len(marks) - 1 and marks[i - 1].kind == marks[i + 1].kind == "barrier"
+        if not stands_alone and (accesses := [each for each in local_accesses(op) if each.write or op.pipe == "V"]):
+            stream.append((footprints.of(accesses), _can_be_overtaken(op)))
     return stream
 
 

@@ -1,7 +1,7 @@
 """A scalar unit reaches GM through its own write-back cache, which nothing keeps coherent.
 
-The values here are those of a coherent memory. This check reports where the chip's would differ. It assumes that no line
-is evicted early, and that the end of a launch cleans the cache.
+The values here are those of a coherent memory. This check reports where the chip's would differ. It assumes that no
+line is evicted early, and that the end of a launch cleans the cache.
 """
 
 from collections import defaultdict

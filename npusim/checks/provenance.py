@@ -88,7 +88,7 @@ class Provenance(Memory):
                     marked = self._spread(op, views.core, results[place], values, marks, again)
                     self._scalars[views.core, dst] = int(marked)
                     continue
-                written = _written(results, place, values, attempt) if in_part else np.True_
+                written = _written(results, place, values, attempt) if in_part else np.array(True)
                 marked = self._spread(op, views.core, results[place], values, marks, again)
                 shadow = self._shadow(views.spec.owner(dst.region.partner), dst, registers)
                 np.copyto(shadow, marked[..., None], where=written[..., None])

@@ -92,10 +92,15 @@ def _bytes_of(addresses: Array, tile: Tile) -> Array:
     return addresses[..., None] + np.arange(tile.item_bytes)
 
 
+def _bytes_in(tile: Tile) -> Array:
+    addresses = addresses_of(tile)
+    return _bytes_of(addresses[addresses >= 0], tile)
+
+
 def no_overlap(dst: Tile, *sources: Any) -> str | None:
     """The rule for instructions that move elements to other lanes."""
     for source in tiles_among(sources):
-        if _spans_meet(dst, source) and np.isin(*(_bytes_of(addresses_of(each), each) for each in (dst, source))).any():
+        if _spans_meet(dst, source) and np.isin(_bytes_in(dst), _bytes_in(source)).any():
             return "the destination must not overlap a source"
     return None
 

@@ -84,7 +84,8 @@ def starts_on_fractal(*tiles: Any) -> str | None:
 def _pitch_fits(dst: Tile, src: Tile) -> str | None:
     pitch = src.strides[-2] // src.item_bytes if len(src.shape) > 1 and src.shape[-2] > 1 else 0
     if pitch > MAX_ND_PITCH:
-        return f"the rows are {pitch} elements apart, and its field holds {MAX_ND_PITCH}. The chip needs a copy for each row"
+        problem = f"the rows are {pitch} elements apart, and its field holds {MAX_ND_PITCH}"
+        return f"{problem}. The chip needs a copy for each row"
     return None
 
 

@@ -54,7 +54,7 @@ def _merge(out: Array, *operands: Any) -> list[int]:
     """Returns how many records each list supplied. With a leading axis, each row is a merge of its own."""
     *lists, suspends = operands
     step = RECORD_BYTES // out.itemsize
-    # The chip compares only the heads of the lists. So in a list that is not sorted, a record waits for those before it.
+    # The chip compares only the heads of the lists. So in an unsorted list, a record waits for those before it.
     keys = np.concatenate([np.minimum.accumulate(each[..., ::step].astype(np.float32), -1) for each in lists], -1)
     order, ends = _best_first(keys), np.cumsum([each.shape[-1] // step for each in lists])
     if suspends:

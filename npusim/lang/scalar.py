@@ -17,7 +17,7 @@ from npusim.program.ops import Request, ValuesNeeded
 from npusim.program.signals import SCALAR, drained
 
 
-def _with_value(function: Callable[..., Any]) -> Callable[..., Any]:
+def _with_value(function: Any) -> Callable[..., Any]:
     return lambda self, *others: function(self._value(), *(_plain(each) for each in others))
 
 
@@ -65,8 +65,9 @@ class Scalar(Held):
         if self._builder.in_stage and self._in_stage:
             raise fault(
                 "illegal",
-                "a stage is recorded once and then replayed, so it cannot branch on a Scalar that it reads, convert it, "
-                "index with it or compute with it. Read the Scalar before the stage, and pass int(scalar) as an argument",
+                "a stage is recorded once and then replayed, so it cannot branch on a Scalar that it reads, "
+                "convert it, index with it or compute with it. Read the Scalar before the stage, and pass "
+                "int(scalar) as an argument",
             )
         self._require_alive()
         if value_of(self) is None or self._on_vector_pipe:

@@ -16,6 +16,7 @@ from npusim.errors import Finding
 from npusim.isa.dtypes import Array
 from npusim.lang.driver import kernel_code
 from npusim.program.cost import TICKS_PER_CYCLE
+from npusim.program.ops import ValuesNeeded
 from npusim.program.plan import LaunchPlan, Rounds
 from npusim.run.binding import Binding
 from npusim.run.config import Config
@@ -35,8 +36,9 @@ def estimate(config: Config, arrays: Mapping[str, Any], progress: Progress) -> R
         untraced = config.model_copy(update={"simulation": config.simulation.model_copy(update={"trace": False})})
         run = SampledExecution(untraced, progress).complete(arrays)
         run.summary["config"]["simulation"] = config.simulation.model_dump(mode="json")
-    except Unsafe as reason:
+    except (Unsafe, ValuesNeeded) as error:
         run = execute(config, arrays, progress)
+        reason = error if isinstance(error, Unsafe) else "computed values steer the kernel, and they need every task"
         run.summary["sampling"] = f"ran exactly: {reason}"
     return run
 

@@ -59,6 +59,10 @@ def _window(path: str) -> Rule:
     return rule
 
 
+def _l1_to_table(chip: Chip, dst: Tile, src: Tile) -> Cost:
+    return _local("MTE1" if dst.space == "BT" else "FIX", "l1_to_tables", chip.l1_to_tables, src)
+
+
 def _fill(chip: Chip, dst: Tile, value: Any) -> Cost:
     """Its rate is not published. It is taken to be that of a load to L0A, or to L0B."""
     path = chip.l1_to_l0b if dst.space == "L0B" else chip.l1_to_l0a
@@ -103,9 +107,7 @@ RULES: dict[str, Rule] = {
     "l1_to_l0a_window": _window("l1_to_l0a"),
     "l1_to_l0b_window": _window("l1_to_l0b"),
     "l1_to_gm": _l1_to_gm,
-    "l1_to_table": lambda chip, dst, src: _local(
-        "MTE1" if dst.space == "BT" else "FIX", "l1_to_tables", chip.l1_to_tables, src
-    ),
+    "l1_to_table": _l1_to_table,
     "fill": _fill,
     "l0c_to_l1": lambda chip, dst, *others: _local("FIX", "l0c_to_l1", chip.l0c_to_l1, dst),
     "l0c_to_ub": _direct,
