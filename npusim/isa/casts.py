@@ -44,7 +44,7 @@ def _to_integer(values: Array, rounding: str, lowest: int, highest: int, clamps:
     whole = np.nan_to_num(_TO_WHOLE[rounding](widen(values).astype(np.float64)))
     if not clamps:
         low = np.fmod(whole, 2.0**64)
-        return np.where(low < 0, -(-low).astype(np.uint64), low.astype(np.uint64)).astype(np.int64)
+        return np.asarray(np.where(low < 0, -(-low).astype(np.uint64), low.astype(np.uint64)), np.int64)
     return np.where(whole >= highest, highest, np.clip(whole, lowest, highest).astype(np.int64))
 
 

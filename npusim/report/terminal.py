@@ -127,7 +127,9 @@ def summary_rows(summary: dict[str, Any], ascii_only: bool) -> Iterator[tuple[st
     else:
         yield from _traffic(summary)
     use = [
-        (space, each["peak_bytes"] / 1024, each["capacity_bytes"] // 1024) for space, each in memory["buffers"].items()
+        (space, each["peak_bytes"] / 1024, each["capacity_bytes"] // 1024)
+        for space, each in memory["buffers"].items()
+        if each["peak_bytes"]
     ]
     yield "Buffers, KiB", ", ".join(f"{space} {peak:.4g}/{capacity}" for space, peak, capacity in use)
     sentences = {f"{each['name']}: {each['validation']}": each["validation"] for each in launches}
