@@ -107,9 +107,9 @@ def no_overlap(dst: Tile, *sources: Any) -> str | None:
 
 def lanewise_overlap(dst: Tile, *sources: Any, running_total: bool = False) -> str | None:
     """A repeat reads its sources and then writes. The next one does not wait for that write."""
-    tiles = tiles_among(sources)
+    tiles, in_turn = tiles_among(sources), isinstance(dst, View) and dst.walk and dst.walk.in_turn
     for source in tiles:
-        if source is dst or not _spans_meet(dst, source):
+        if (source is dst and not in_turn) or not _spans_meet(dst, source):
             continue
         same_place = (dst.offset, dst.shape, dst.strides) == (source.offset, source.shape, source.strides)
         if type(dst) is Tile and same_place and dst.item_bytes == source.item_bytes:

@@ -5,7 +5,18 @@ from typing import Any
 
 from npusim.isa import fixpipe
 from npusim.isa.atomics import with_atomics
-from npusim.isa.dtypes import B16, B32, ITEM_BYTES, Array, as_type, assign, assign_number, bits_of
+from npusim.isa.dtypes import (
+    B16,
+    B32,
+    ITEM_BYTES,
+    Array,
+    as_type,
+    assign,
+    assign_number,
+    bits_of,
+    pack_int4,
+    unpack_int4,
+)
 from npusim.isa.instruction import (
     NUMBER,
     OPTION,
@@ -50,6 +61,10 @@ def _check_strips(name: str, dst: Tile, src: Tile) -> None:
 
 def _transpose(dst: Array, src: Array) -> None:
     bits_of(dst)[...] = bits_of(src).swapaxes(-1, -2)  # numpy moves its own types faster than bf16
+
+
+def _transpose_int4(dst: Array, src: Array) -> None:
+    dst[...] = pack_int4(unpack_int4(src).swapaxes(-1, -2))
 
 
 def _window(dst: Array, src: Array, value: Any, transposes: bool, image_rows: int) -> None:
@@ -136,6 +151,9 @@ def _to_l0(space: str) -> dict[str, Definition]:
         # In the chip's own terms, one load moves a list of fractals or of squares.
         f"L1>{space} fractals": plain._replace(cost_class=f"{path}_fractals", check=same_shapes),
         f"L1>{space} squares": plain._replace(cost_class=f"{path}_fractals", effect=_transpose, check=None),
+        f"L1>{space} squares of int4": plain._replace(
+            cost_class=f"{path}_fractals", effect=_transpose_int4, check=None
+        ),
         f"L1>{space} window": plain._replace(
             cost_class=f"{path}_window", roles=(*plain.roles, NUMBER, OPTION, OPTION), effect=_window, check=None
         ),

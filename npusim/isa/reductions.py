@@ -7,11 +7,11 @@ from typing import Any, Literal
 import numpy as np
 
 from npusim.isa.arithmetic import FLOATS
-from npusim.isa.dtypes import Array, bits_of, narrow, widen
+from npusim.isa.dtypes import Array, bits_of, narrow, narrow_into, widen
 from npusim.isa.instruction import OPTION, Definition, reads, require, require_axes, same_types, writes
 from npusim.isa.lanes import REPEAT_BYTES, lanes_of, repeat_stride_limit, row_mask, walks
 from npusim.isa.tile import BLOCK_BYTES, Tile, ceil_div
-from npusim.isa.views import addresses_of, picked
+from npusim.isa.views import Picked, addresses_of, picked
 
 Order = Literal["value", "value_index", "index_value", "index"]
 NEUTRAL = {"sum": -0.0, "max": -np.inf, "min": np.inf}  # what a lane that is off counts as
@@ -41,6 +41,13 @@ def _sum(name: str, out: Array, values: Array, saturate: bool = False) -> None:
         if out.itemsize == 2:
             level = widen(narrow(level, "fp16", saturate))
     out[...] = (narrow(level, "fp16", saturate) if out.itemsize == 2 else level).reshape(out.shape)
+
+
+def _accumulate(out: Array, values: Array, saturate: bool = False) -> None:
+    """The sum of each repeat is added to a register. Its precision is not published, and is taken to be fp32."""
+    sums = np.empty(ceil_div(values.nbytes, REPEAT_BYTES), values.dtype)
+    _sum("repeat_sum", sums, values, saturate)
+    narrow_into(out, np.add.accumulate(widen(sums))[-1:], saturate)
 
 
 def _extremes(name: str, groups: Array) -> Array:
@@ -89,7 +96,9 @@ def _check_order(name: str, dst: Tile, src: Tile, order: str, first_on: int) -> 
 
 def _starts_on(results: int, dst: Tile, src: Tile) -> str | None:
     alignment = min(results * dst.item_bytes, BLOCK_BYTES)
-    return f"the destination must start on a multiple of {alignment} bytes" if dst.offset % alignment else None
+    if dst.offset % alignment and not isinstance(dst, Picked):  # a masked one can leave out its first results
+        return f"the destination must start on a multiple of {alignment} bytes"
+    return None
 
 
 def _reduction(name: str, cost_class: str = "") -> Definition:
@@ -125,6 +134,7 @@ def with_mask(name: str, dst: Tile, src: Tile, mask: int) -> tuple[Tile, Tile]:
 TABLE = {
     **{name: _reduction(name) for name in ("repeat_max", "repeat_sum", "block_max", "block_sum", "pair_sum")},
     "repeat_min": _reduction("repeat_min", "repeat_max"),
+    "accumulate": _reduction("repeat_sum")._replace(name="accumulate", effect=_accumulate, check=None),
     "block_min": _reduction("block_min", "block_max"),
     **{f"{name} with index": _with_index(name) for name in ("repeat_max", "repeat_min")},
 }

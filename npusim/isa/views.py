@@ -22,6 +22,7 @@ class Walk(NamedTuple):
     block_stride: int = 1
     repeat_stride: int = 8
     blocks: int = 8  # in one repeat
+    in_turn: bool = False  # whether each repeat must see what those before it wrote, as in a running total
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -37,6 +38,7 @@ class View(Tile):
 
     tile: Tile
     padded: tuple[int, ...] = ()
+    order: tuple[int, ...] | None = None  # of the stored axes before they are joined, if it is not their own
     walk: Walk | None = None
 
     @property
@@ -48,9 +50,11 @@ class View(Tile):
         return self.shape == self.tile.shape
 
     def load(self, stored: Array) -> Array:
+        stored = stored.transpose(self.order) if self.order else stored
         return stored.reshape(self.padded)[tuple(map(slice, self.shape))]
 
     def store(self, stored: Array, values: Array) -> None:
+        stored = stored.transpose(self.order) if self.order else stored
         if self.shape != self.padded:
             values, corner = stored.reshape(self.padded), values
             values[tuple(map(slice, self.shape))] = corner
@@ -83,10 +87,10 @@ def viewed(tile: Tile, walk: Walk | None = None) -> View:
     return View(tile.region, tile.dtype, tile.shape, tile.strides, tile.offset, tile.terms, tile=tile, walk=walk)
 
 
-def folded(tile: Tile, padded: tuple[int, ...], shape: tuple[int, ...] = ()) -> View:
+def folded(tile: Tile, padded: tuple[int, ...], shape: tuple[int, ...] = (), **fields: Any) -> View:
     """The corner `shape`, by default all, of the tile with its axes joined to `padded`."""
-    strides = dense_strides(padded, tile.item_bytes)
-    return View(tile.region, tile.dtype, shape or padded, strides, tile.offset, tile.terms, tile=tile, padded=padded)
+    place = dense_strides(padded, tile.item_bytes), tile.offset, tile.terms
+    return View(tile.region, tile.dtype, shape or padded, *place, tile=tile, padded=padded, **fields)
 
 
 def picked(like: Tile, addresses: Array, walk: Walk | None = None, fill: float | None = None) -> Picked:
@@ -128,7 +132,6 @@ def through_views(effect: Callable[..., Any], operands: Sequence[Any], written: 
         return results
 
     def by_repeat(*stored: Any) -> None:
-        """A destination with a repeat stride of 0 holds a running total, so each repeat sees the one before."""
         assert walk
         for first in range(0, operands[0].size, walk.lanes):
             lanes, values = slice(first, first + walk.lanes), list(stored)
@@ -139,6 +142,6 @@ def through_views(effect: Callable[..., Any], operands: Sequence[Any], written: 
             stored[0][operands[0].places[lanes]] = values[0]
 
     walk = operands[0].walk if isinstance(operands[0], Picked) else None
-    if walk and walk.repeats > 1 and not walk.repeat_stride and all(len(view.shape) == 1 for _, view in views):
+    if walk and walk.in_turn:
         return by_repeat
     return on_stored if views else effect

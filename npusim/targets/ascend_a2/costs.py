@@ -18,8 +18,9 @@ _FRACTAL_BYTES = FRACTAL_ROWS * BLOCK_BYTES
 
 def _gm(pipe: str, cause: str, port: str, by_row: bool = False) -> Rule:
     def rule(chip: Chip, dst: Tile, src: Tile, *others: Any) -> Cost:
-        tile = (dst if dst.space == "GM" else src).stored
-        row_bytes = tile.shape[-1] * tile.item_bytes if by_row else 0
+        operand = dst if dst.space == "GM" else src
+        tile, is_nz = operand.stored, operand.shape != operand.stored.shape
+        row_bytes = tile.shape[-1] * tile.item_bytes if by_row and not is_nz else 0
         return Cost(pipe, cause, gm=GmAccess(tile, dst.space == "GM", getattr(chip, port), row_bytes))
 
     return rule
