@@ -70,6 +70,8 @@ class Fabric:
             return rank
         share_bytes, first = tile.region.nbytes // len(self.memories), tile.address(registers)
         owner, last = first // share_bytes, (first + tile.span_bytes - 1) // share_bytes
+        if transfer.second:
+            last = transfer.second.address(registers) // share_bytes if last == owner else last
         if last != owner:
             problem = f"{tile} lies on ranks {owner} to {last}; an instruction reaches one rank, so index that axis"
             raise fault("out_of_bounds", problem, Location(buffer=f"GM {tile.region.name}"))

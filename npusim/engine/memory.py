@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import inf, prod
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from npusim.engine.bandwidth import FairServer, Hbm, LoadedServer
 from npusim.engine.l2 import L2, Cells, Grid, cells_of
 from npusim.engine.moments import Link
 from npusim.engine.requests import requests_of, splits_of
+from npusim.isa.tile import round_up
 from npusim.program.cores import CoreSpec
 from npusim.program.cost import TICKS_PER_CYCLE, GmAccess, ticks
 from npusim.program.recorder import Memo
@@ -75,7 +76,7 @@ class Transfer:
 
     __slots__ = (
         "access", "band_bytes", "band_cells", "bypass", "cause", "first_cell", "latency_ticks", "least_ticks",
-        "nbytes", "offset", "plans", "terms", "write",
+        "nbytes", "offset", "plans", "second", "terms", "write",
     )  # fmt: skip
 
     def __init__(self, access: GmAccess, cause: str = "") -> None:
@@ -85,7 +86,8 @@ class Transfer:
         self.bypass = tile.region.bypass_l2
         self.offset = tile.offset
         self.terms = tuple((term.slot, term.stride_bytes) for term in tile.terms)
-        self.nbytes = tile.size * tile.item_bytes
+        self.second = access.second
+        self.nbytes = tile.size * tile.item_bytes * (2 if access.second else 1)
         self.latency_ticks = ticks(access.port.latency_cycles)
         self.least_ticks = self.latency_ticks + ticks(access.port.min_cycles)
         self.plans = Memo(_MAX_CACHED_PLANS)  # by the offset within a band
@@ -162,7 +164,10 @@ class MemorySystem:
         if not transfer.band_bytes:
             self.place(transfer)
         band, phase = divmod(offset, transfer.band_bytes)
-        plan = transfer.plans.get(phase) or self._plan(transfer, phase)
+        if transfer.second:
+            plan = self._plan_of_pair(transfer, phase, transfer.second.address(registers) - offset)
+        else:
+            plan = transfer.plans.get(phase) or self._plan(transfer, phase)
         first, latency = transfer.first_cell + band * transfer.band_cells, transfer.latency_ticks
         if transfer.write:
             self.write_bytes += transfer.nbytes
@@ -248,6 +253,21 @@ class MemorySystem:
         times = ticks(hit_cycles), ticks(miss_cycles - hit_cycles)
         l2_bytes = bus_bytes + splits * self.spec.l2_split_cycles * self.spec.l2_read_bytes_per_cycle
         return transfer.plans.keep(phase, _Plan(cells, lines, straddled, requests, bus_bytes, l2_bytes, *times))
+
+    def _plan_of_pair(self, transfer: Transfer, phase: int, distance: int) -> _Plan:
+        """The two vectors have their own cells. The rest depends only on where in its line each one starts."""
+        access, line_bytes, run_bytes = transfer.access, self.line_bytes, transfer.nbytes // 2
+        tile, starts = access.tile, (phase % line_bytes, distance % line_bytes)
+        plan = transfer.plans.get(starts)
+        if plan is None:
+            stride = round_up(run_bytes, line_bytes) + line_bytes + starts[1]
+            rows = replace(tile, shape=(2, *tile.shape), strides=(stride, *tile.strides))
+            plan = transfer.plans.keep(starts, self._plan(Transfer(access._replace(tile=rows, second=None)), starts[0]))
+        grid, (bands, its_phase) = self._grids[tile.region.allocation][0], divmod(phase + distance, transfer.band_bytes)
+        plan.cells = cells_of(grid, phase, run_bytes, ())
+        for number, mask in cells_of(grid, its_phase, run_bytes, ()):
+            plan.cells += ((bands * transfer.band_cells + number, mask),)
+        return plan
 
     def _hbm_bytes(self) -> tuple[int, int]:
         """Read and written. Dirty lines that are still in L2 have cost no write."""

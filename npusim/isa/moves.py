@@ -130,6 +130,18 @@ def _padding(space: str, cost_class: str, *rules: ChipRule) -> Definition:
     return Definition(f"GM>{space}", cost_class, roles, _padded, _ALL_TYPES, _check_padded, False, call, rules)
 
 
+def _load_pair(dst: Array, first: Array, second: Array) -> None:
+    dst[0], dst[1] = first, second
+
+
+def _check_pair(name: str, dst: Tile, first: Tile, second: Tile) -> None:
+    require_vectors(name, first, second)
+    fits = first.shape == second.shape and dst.shape == (2, *first.shape)
+    require(fits, name, "the shapes must be [2, n], [n] and [n]", dst, first, second)
+    fits = first.region.allocation == second.region.allocation and first.region.read_only
+    require(fits, name, "both sources must lie in one input, which the kernel does not update", first, second)
+
+
 def _check_table(name: str, dst: Tile, src: Tile) -> None:
     require_vectors(name, dst, src)
     same_shapes(name, dst, src)
@@ -166,6 +178,9 @@ def _to_l0(space: str) -> dict[str, Definition]:
 _COPIES = {
     "GM>UB": _copy("GM", "UB", "gm_to_ub"),
     "GM>UB padded": _padding("UB", "gm_to_ub"),
+    "GM>UB pair": _copy("GM", "UB", "gm_to_ub", _load_pair, _check_pair)._replace(
+        roles=(writes("UB"), reads("GM"), reads("GM")), types=same_types(ITEM_BYTES, 3), call="copy_pair"
+    ),
     "UB>GM": _copy("UB", "GM", "ub_to_gm"),
     "UB>L1": _copy("UB", "L1", "ub_to_l1"),
     "GM>L1": _copy("GM", "L1", "gm_to_l1_nz", assign, same_shapes, _pitch_fits),  # converts rows (ND) to fractals (NZ)

@@ -3,15 +3,16 @@
 import functools
 import inspect
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, ParamSpec
 
 from npusim.errors import KernelFault, fault
 from npusim.isa.register import Index, Register
+from npusim.isa.tile import Term, Tile
 from npusim.lang.core import Core, negative_zeros, uses_zero
 from npusim.lang.stale_stages import MakeDraft, Watch
-from npusim.program.ops import Recording
+from npusim.program.ops import Op, Recording
 from npusim.program.recorder import Draft
 
 P = ParamSpec("P")
@@ -153,20 +154,24 @@ def _record(core: Core, function: Any, make_draft: MakeDraft, fixed: tuple[Any, 
     draft = make_draft(core, fixed)
     watch = core._stale_stages and Watch(core._stale_stages, function, draft.ops, make_draft)
     bounds: dict[int, tuple[int, int, int]] = {}
-    for op in draft.ops:
-        if op.instruction and op.instruction.gm:
-            for slot, _, lowest, highest in op.instruction.gm.terms:
-                _, low, high = bounds.get(slot, (slot, lowest, highest))
-                bounds[slot] = slot, max(low, lowest), min(high, highest)
+    for _, _, (slot, _, lowest, highest) in _terms(draft.ops):
+        _, low, high = bounds.get(slot, (slot, lowest, highest))
+        bounds[slot] = slot, max(low, lowest), min(high, highest)
     return _Recorded(Recording(draft.ops), list(bounds.values()), draft.registers[indices:], watch)
+
+
+def _terms(ops: list[Op]) -> Iterator[tuple[Op, Tile, Term]]:
+    """Each use of an Index in an address."""
+    for op in ops:
+        if op.instruction and op.instruction.gm:
+            for tile in filter(None, (op.instruction.gm, op.cost.gm and op.cost.gm.second)):
+                yield from ((op, tile, term) for term in tile.terms)
 
 
 def _out_of_bounds(recording: Recording, name: str, slot: int, value: int) -> KernelFault:
     op, tile, term = next(
-        (op, op.instruction.gm, term)
-        for op in recording.ops
-        if op.instruction and op.instruction.gm
-        for term in op.instruction.gm.terms
+        (op, tile, term)
+        for op, tile, term in _terms(recording.ops)
         if term.slot == slot and not term.lowest <= value <= term.highest
     )
     problem = f"with {name} = {value}, {tile} leaves its tensor; {name} can be {term.lowest} to {term.highest}"

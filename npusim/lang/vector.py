@@ -49,6 +49,10 @@ class VectorCore(Arithmetic, Reductions, Selection):
         dst = on_partner(dst, 0) if key == "UB>L1" else dst
         self._issue(Builder.masked, mask, atomic_key(key, atomic) if atomic else key, dst, src)
 
+    def copy_pair(self, dst: Tile, first: Tile, second: Tile) -> None:
+        """Two vectors of one input to the two rows of dst, as one copy of two bursts whose stride is their distance."""
+        self._issue(Builder.run, "GM>UB pair", dst, self._builder.relocatable(first), self._builder.relocatable(second))
+
     def data_copy_pad(self, dst: Tile, src: Tile, *, left: int = 0, right: int = 0, value: Scalar | float = 0) -> None:
         """GM to UB, in whole blocks: `left` elements of `value`, a row, and `value` to the end of the row of dst.
 

@@ -206,7 +206,7 @@ def _operands(op: Op) -> tuple[int, str, str]:
         for operands in (op.instruction.destinations, op.instruction.sources)
     )
     sides = [tiles for tiles in (written, read) if tiles]
-    moved = [op.cost.gm.tile] if op.cost.gm else written or read
+    moved = filter(None, (op.cost.gm.tile, op.cost.gm.second)) if op.cost.gm else written or read
     return (
         sum(tile.size * tile.item_bytes for tile in moved),
         " <- ".join(", ".join(f"{tile.dtype}{list(tile.shape)}" for tile in tiles) for tiles in sides),

@@ -34,6 +34,7 @@ class GmAccess(NamedTuple):
     port: GmPort
     row_bytes: int = 0  # a layout conversion makes one request per row, even where rows are adjacent
     same_address_share: float = 1  # the part of `same_address_cycles` that this port's requests pay
+    second: Tile | None = None  # of a read of two vectors, whose distance is known only when it runs
 
 
 class Cost(NamedTuple):

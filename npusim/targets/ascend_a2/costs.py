@@ -21,7 +21,8 @@ def _gm(pipe: str, cause: str, port: str, by_row: bool = False) -> Rule:
         operand = dst if dst.space == "GM" else src
         tile, is_nz = operand.stored, operand.shape != operand.stored.shape
         row_bytes = tile.shape[-1] * tile.item_bytes if by_row and not is_nz else 0
-        return Cost(pipe, cause, gm=GmAccess(tile, dst.space == "GM", getattr(chip, port), row_bytes))
+        second = next((each for each in others if isinstance(each, Tile) and each.space == "GM"), None)
+        return Cost(pipe, cause, gm=GmAccess(tile, dst.space == "GM", getattr(chip, port), row_bytes, second=second))
 
     return rule
 
