@@ -30,6 +30,7 @@ class Expected(NamedTuple):
     values: Array
     scale: Array | None = None  # of each element, if the kernel gives it; otherwise, the RMS of the element's row
     rounded: bool = False  # whether the values may have been rounded to the output's type
+    scores: Array | None = None  # if the values are ranked positions on the last axis: the score of each position
 
 
 class Mismatch(NamedTuple):
@@ -71,6 +72,10 @@ def compare(
     name: str, actual: Array, expected: Expected, dtype: str, tolerance: float, before: Array | None = None
 ) -> tuple[dict[str, Any], list[Mismatch]]:
     """The errors of one output. Of one updated in place, only what should change counts; the rest must not."""
+    if (scores := expected.scores) is not None:
+        source = f"{expected.source} in the scores of its entries (nan is an entry that is invalid or repeated)"
+        by_score = Expected(source, _scores_at(expected.values, scores), expected.scale)
+        return compare(name, _scores_at(actual, scores), by_score, "fp32", tolerance)
     mismatches, counted = [], None
     if before is not None:
         changed, written = ~_same(expected.values, before), ~_same(actual, before)
@@ -106,6 +111,15 @@ def compare(
     }
     stored = {key: value if np.isfinite(value) else None for key, value in figures.items()}  # JSON has no NaN
     return {"passed": not mismatches, **stored, "worst_row": worst.label, "wrong_rows": errors.wrong_rows}, mismatches
+
+
+def _scores_at(positions: Array, scores: Array) -> Array:
+    """Position -1, the padding, has minus infinity. One that is out of range, or repeats an earlier one, has NaN."""
+    order, repeated = np.argsort(positions, kind="stable"), np.zeros(positions.shape, bool)
+    np.put_along_axis(repeated, order[..., 1:], np.diff(np.take_along_axis(positions, order, -1)) == 0, -1)
+    valid = (positions >= 0) & (positions < scores.shape[-1]) & ~repeated
+    found = np.take_along_axis(scores, np.where(valid, positions, 0), -1)
+    return np.where(positions == -1, -np.inf, np.where(valid, found, np.nan))
 
 
 @dataclass

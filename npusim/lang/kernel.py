@@ -50,6 +50,9 @@ class Kernel(Section):
 
         Errors are relative to the RMS of their row. Where that is the wrong scale, as when large terms cancel, add
         the entry "NAME.scale": the size of the terms of each element, in any shape that broadcasts to the output's.
+
+        An output of ranked positions, as from a top-k, may swap entries with nearly equal scores. Add "NAME.scores",
+        the score of every position, and the entries are compared by those.
         """
         return {}
 

@@ -23,7 +23,7 @@ from npusim.observe.values import Memory, Values, unwritten
 from npusim.program.plan import LaunchPlan
 from npusim.run.binding import Binding
 
-_SCALE = ".scale"  # in the result of `Kernel.reference`, it follows the name of an output
+_SCALE, _SCORES = ".scale", ".scores"  # in the result of `Kernel.reference`, they follow the name of an output
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
@@ -80,15 +80,20 @@ class Data:
 
     def _checked(self, reference: Mapping[str, Array]) -> dict[str, Expected]:
         shapes = {name: output.shape for name, output in self._binding.outputs.items()}
-        scales = {name: reference[name + _SCALE] for name in shapes if name in reference and name + _SCALE in reference}
+        about_outputs = {name + suffix for name in shapes if name in reference for suffix in (_SCALE, _SCORES)}
         checked = {}
         for name, array in reference.items():
-            if name not in shapes and str(name).removesuffix(_SCALE) in scales:
+            if name not in shapes and name in about_outputs:
                 continue
             if np.shape(array) != shapes.get(name):
                 raise fault("illegal", f"the reference has {name} of shape {np.shape(array)}; the outputs are {shapes}")
-            scale = _broadcast_scale(name, scales[name], shapes[name]) if name in scales else None
-            checked[name] = Expected("the float64 reference", np.array(array), scale)  # copied, in case it is an input
+            scale, scores = reference.get(name + _SCALE), reference.get(name + _SCORES)
+            checked[name] = Expected(
+                "the float64 reference",
+                np.array(array),  # copied, in case it is an input
+                None if name + _SCALE not in reference else _broadcast_scale(name, scale, shapes[name]),
+                scores=None if scores is None else _checked_scores(name, np.asarray(scores), np.asarray(array)),
+            )
         return checked
 
     def stored(self) -> dict[str, Array]:
@@ -158,12 +163,14 @@ class Data:
         return numerics, findings + warnings
 
     def _expected(self, name: str) -> dict[str, Expected]:
-        """What an output is compared with, by its key in the summary. The user's values get the reference's scale."""
+        """What an output is compared with, by its key in the summary. The user's values get the reference's rule."""
         found = {"outputs": self._reference[name]} if name in self._reference else {}
         if name not in self._binding.expected:
             return found
-        scale = found["outputs"].scale if found else None
-        return {"expected": Expected("inputs.expected", self._binding.expected[name], scale, rounded=True), **found}
+        own = Expected("inputs.expected", self._binding.expected[name], rounded=True)
+        if reference := found.get("outputs"):
+            own = own._replace(scale=reference.scale, scores=reference.scores)
+        return {"expected": own, **found}
 
     def _with_writers(
         self, mismatched: list[tuple[str, Mismatch]], run_again: Callable[[Observer], None]
@@ -180,7 +187,17 @@ class Data:
         ]
 
 
-def _broadcast_scale(name: str, scale: Array, shape: tuple[int, ...]) -> Array:
+def _checked_scores(name: str, scores: Array, positions: Array) -> Array:
+    fits = scores.ndim == positions.ndim > 0 and scores.shape[:-1] == positions.shape[:-1] and scores.size
+    if not fits or positions.dtype.kind != "i" or scores.dtype.kind != "f":
+        problem = (
+            f"the reference's {name} must be integers, and {name}{_SCORES} floats that differ only in the last axis"
+        )
+        raise fault("illegal", f"{problem}; got {positions.dtype}{positions.shape} and {scores.dtype}{scores.shape}")
+    return scores
+
+
+def _broadcast_scale(name: str, scale: Any, shape: tuple[int, ...]) -> Array:
     try:
         return np.broadcast_to(np.array(scale, np.float32), shape)
     except (TypeError, ValueError):
