@@ -158,3 +158,8 @@ def test_the_estimate_of_instructions_is_exact_for_a_swizzle():
 )
 def test_a_bad_block_is_refused(keys, message):
     assert message in refusal(config(matmul(512, 512, 512) | keys))
+
+
+def test_rows_of_a_head_that_are_too_far_apart_for_one_copy_are_loaded_one_by_one():
+    result = npusim.simulate(config({"type": "matmul", "heads": 64, "m": 2, "k": 1024, "n": 16}, trace=False))
+    assert not result.findings and result.summary["numerics"]["passed"]

@@ -6,6 +6,8 @@ from npusim.lang import CubeCore, Index, Launch, Tile, ceil_div
 
 from .problem import Problem
 
+_MAX_PITCH = 65535  # elements from row to row, in one copy to L1
+
 
 class Position(NamedTuple):
     """A place in an operand as it is stored in GM."""
@@ -45,6 +47,9 @@ class Operand:
         gm = self.gm if not self.has_heads else self.gm[:, at.head] if self.is_a else self.gm[at.head]
         if self.nz:
             core.copy_nz(tile, gm[column : column + ceil_div(columns, self.column_unit), row : row + rows])
+        elif self.has_heads and gm.strides[0] > _MAX_PITCH * gm.item_bytes:
+            for each in range(rows):
+                core.copy(tile[each], gm[row + each, column : column + columns])
         else:
             core.copy(tile, gm[row : row + rows, column : column + columns])
 
