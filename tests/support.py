@@ -14,6 +14,7 @@ import pytest
 import npusim
 from npusim import cli
 from npusim.engine.device import Device
+from npusim.engine.memory import Transfer
 from npusim.lang import Kernel
 from npusim.program.ops import Request
 from npusim.run.binding import bind
@@ -67,6 +68,16 @@ def op_counts(recording):
         return "cross wait" if op.kind == "wait" and op.signal.kind == "cross" else op.kind
 
     return Counter(name(op) for op in recording.ops if op.kind != "delay")
+
+
+def by_stage(source, core_name):
+    """One core's instructions by stage and pipe, and with a third key "bytes", what they move to or from GM."""
+    counts = Counter()
+    for recording, _ in calls_of(source, core_name):
+        for op in (op for op in recording.ops if op.instruction):
+            counts[op.stage, op.pipe] += 1
+            counts[op.stage, op.pipe, "bytes"] += Transfer(op.cost.gm).nbytes if op.cost.gm else 0
+    return +counts
 
 
 def sketch(launch, inputs=None, outputs=None):

@@ -35,6 +35,8 @@ def test_each_fitted_group_is_close_to_silicon(group):
         ("catlass_tuning", 12),
         ("pto_stream_*", 12),
         ("b4_train_fa", 20),
+        ("cannbench_mla_prolog", 15),
+        ("tilelang_indexer", 15),
         ("fa3-paper-*", 15),
     ],
 )

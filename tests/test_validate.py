@@ -15,7 +15,8 @@ def test_every_published_row_has_a_credit_and_a_config_or_a_reason():
     ids = [each.row.id for each in published()] + [i for s in all_series() for left in s.left_out for i in left.ids]
     assert len(ids) == len(set(ids)) > 800
     for series in all_series():
-        assert series.measured_by and series.licence and ("@" in series.source or "arXiv" in series.source)
+        assert series.measured_by and series.licence
+        assert any(word in series.source for word in ("@", "arXiv", "pull request"))
 
 
 def test_only_rows_of_over_a_million_instructions_are_shortened():

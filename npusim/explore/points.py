@@ -59,7 +59,7 @@ class Series(Section):
     group: str
     timed: str = Field(description="The kernel that ran on the chip")
     measured_by: str
-    source: str = Field(description="repository@commit:path, or a paper")
+    source: str = Field(description="repository@commit:path, a pull request, or a paper")
     licence: str
     method: str
     note: str | None = None

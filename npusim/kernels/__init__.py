@@ -8,6 +8,8 @@ BUILT_IN = {
     "add": "npusim.kernels.microbenchmarks:Add",
     "mla_prolog": "npusim.kernels.mla_prolog:MlaProlog",
     "mla_decode": "npusim.kernels.mla_decode:MlaDecode",
+    "lightning_indexer": "npusim.kernels.lightning_indexer:LightningIndexer",
+    "sparse_mla": "npusim.kernels.sparse_mla:SparseMla",
     "kv_shuffle": "npusim.kernels.kv_shuffle:KvShuffle",
 }
 

@@ -8,8 +8,9 @@ from typing import ClassVar
 from npusim.lang import CubeCore, Flag, Index, Launch, Program, Tile, ceil_div, round_up, stage
 
 from ..idioms import mmad
+from ..latent import LATENT, ROPE
 from ..paging import PAGE_KEYS
-from .problem import LATENT, NZ_STRIP, ROPE
+from .problem import NZ_STRIP
 from .tiling import TASK_ROWS, Tiling
 from .workspace import Workspace
 

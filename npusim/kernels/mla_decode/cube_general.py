@@ -3,9 +3,9 @@
 from npusim.lang import CubeCore, Flag, Index, Launch, round_up, stage
 
 from ..idioms import mmad
+from ..latent import LATENT, ROPE
 from ..paging import PAGE_KEYS
 from .cube import L0A_FREE, L0B_FREE, L0C_FREE, LATENT_SLICES, P_AND_V_READY, SLICE, Cube, columns, latent_and_rope
-from .problem import LATENT, ROPE
 from .tiling import PV_DONE, QK_DONE, SOFTMAX_DONE, TASK_ROWS, Tiling
 from .workspace import Workspace
 

@@ -11,8 +11,9 @@ from npusim.lang import Chip, Deal, Launch, ceil_div
 
 from ..balance import Plan, Sizes, best_split
 from ..combine import MAX_PARTS
+from ..latent import LATENT, ROPE
 from ..paging import PAGE_KEYS, pages_shared
-from .problem import LATENT, ROPE, Problem
+from .problem import Problem
 
 # Cross-core flags: the cube has written S, the vector cores have written P, the cube has written a block's P V.
 QK_DONE, SOFTMAX_DONE, PV_DONE = 1, 2, 3

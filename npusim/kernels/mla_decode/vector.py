@@ -10,8 +10,8 @@ from npusim.lang import Flag, Index, Launch, Program, Tile, VectorCore, ceil_div
 
 from ..combine import Combine
 from ..idioms import by_row, strips
+from ..latent import LATENT
 from ..paging import PAGE_KEYS
-from .problem import LATENT
 from .tiling import PV_DONE, TASK_ROWS, Tiling
 from .workspace import Workspace
 

@@ -2,7 +2,7 @@
 
 from npusim.lang import Index, Launch, Tile, round_up
 
-from .problem import LATENT
+from ..latent import LATENT
 from .tiling import TASK_ROWS, Tiling
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -30,6 +30,7 @@ class ModelKernel(Kernel):
     """A kernel that can take its sizes from a model. On loading, the first three keys become one rank's sizes."""
 
     model_config = ConfigDict(json_schema_extra=_heads_or_model)
+    _ranks_share_heads: ClassVar[bool] = True  # otherwise each rank has all of them
 
     model: str | None = Field(None, description="A Hugging Face config.json or a bundled name; your keys override it")
     layer: Whole = Field(0, description="The model's layer whose sizes and mask are used")
@@ -62,7 +63,7 @@ class ModelKernel(Kernel):
             keys = {key: value for key, value in found.items() if value is not None} | keys
         elif selection.layer:
             raise ConfigError("picks a layer of `model`, which is not given", key=("layer",), value=selection.layer)
-        if selection.tensor_parallel > 1:
+        if selection.tensor_parallel > 1 and cls._ranks_share_heads:
             field = cls.model_fields["heads"]
             heads = keys.get("heads", None if field.is_required() else field.default)
             keys |= _heads_per_rank(_Selection(heads=heads, kv_heads=keys.get("kv_heads")), selection.tensor_parallel)

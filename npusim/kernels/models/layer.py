@@ -163,6 +163,24 @@ class Layer:
                 f"{self.mask}{span.get(self.mask, '')}. Check this against the model's code; your own keys override it."
             )
 
+    def indexer_assumptions(self) -> Iterator[str]:
+        if not self._is_known:
+            yield "The model's family is not known. Its indexer was assumed to be that of DeepSeek-V3.2."
+        elif self.type == COMPRESSED:
+            yield (
+                f"The indexer of layer {self.number} scores compressed entries, so kv_len must count those. "
+                "A causal mask here hides one entry for each later token, which is more than the model's does."
+            )
+        elif self.type != INDEXED:
+            yield f"Layer {self.number} of the model has no indexer."
+
+    def sparse_assumptions(self) -> Iterator[str]:
+        """For attention over the keys that an indexer has selected."""
+        yield from self.assumptions()
+        if self.type != INDEXED:
+            yield f"Layer {self.number} of the model has no indexer, so it does not attend to selected keys."
+            yield from self.omissions()
+
     def omissions(self) -> Iterator[str]:
         """Sentences on the parts of this layer's attention that the attention kernels do not have."""
         keys, layer = self.keys, f"Layer {self.number} of the model"
@@ -170,7 +188,8 @@ class Layer:
             selected = keys.index_topk or (keys.index_topk_blocks or 0) * (keys.index_block_size or 0) or "some"
             yield (
                 f"{layer} has sparse attention: an indexer selects {selected} keys for each query. This run is dense "
-                "attention over all kv_len keys, without the indexer and the gather of the selected keys."
+                "attention over all kv_len keys, without the indexer and the gather of the selected keys. "
+                "The kernels lightning_indexer and sparse_mla simulate those, in the form that DeepSeek-V3.2 has."
             )
         if self.type == COMPRESSED:
             yield (
