@@ -23,6 +23,6 @@ inputs:
 
 simulation:              # these are the defaults
   numerics: true         # compute values
-  check: true            # compare them with the float64 reference
+  check: true            # compare them with the reference
   trace: true            # true, false, or {cores: [0, 1]}
   l2: cold               # warm: L2 starts as an earlier launch of the kernel left it

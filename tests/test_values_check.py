@@ -63,7 +63,8 @@ def test_an_output_among_the_subnormal_values_passes(types):
 
 
 @pytest.mark.parametrize("dtype", ["fp16", "bf16"])
-def test_an_output_that_underflows_passes(dtype):
+def test_an_output_that_underflows_passes(dtype, monkeypatch):
+    monkeypatch.setattr("npusim.run.data._LEAST_FLOAT32_TOLERANCE", np.inf)  # a float32 reference would underflow too
     kernel = {"type": "flash_attention", "dtype": dtype, "q_len": 4, "kv_len": 200, "heads": 1, "sinks": True}
     for sink in (20, 90, 95, 120):
         [o] = judged(NPU, kernel | {"out_dtype": "fp32" if sink == 95 else None}, {"sinks": np.float32([sink])})
@@ -192,3 +193,35 @@ def test_a_reference_can_give_the_scale_of_a_row_whose_terms_cancel():
     assert npusim.simulate(cancelled(**{"y.scale": np.ones((40, 1))}), {"x": x}).summary["numerics"]["passed"]
     assert "y.scale must be numbers that broadcast to" in str(fault_of(cancelled(**{"y.scale": np.ones(40)})))
     assert "the reference has z.scale" in str(fault_of(cancelled(**{"z.scale": 1})))
+
+
+@pytest.mark.parametrize(
+    ("tolerance", "error", "asked"),
+    [
+        (0.01, 0.004, ["float32"]),
+        (0.01, 0.008, ["float32", "float64"]),
+        (0.01, 0.012, ["float32", "float64"]),
+        (1e-4, 0, ["float64"]),
+    ],
+)
+def test_float32_decides_only_a_clear_pass(tolerance, error, asked):
+    source, calls = copying(None), []
+
+    def reference(self, inputs, precision=np.float64):
+        calls.append(precision.__name__)
+        return {"y": inputs["x"].astype(precision) * (1 + error)}
+
+    kind = type(source["kernel"])
+    kind.reference, kind.outputs = reference, lambda self, inputs: {"y": Output((40, 17), "fp32", tolerance=tolerance)}
+    result = fault_of(source).result if error > tolerance else npusim.simulate(source)
+    assert calls == asked and result.summary["numerics"]["outputs"]["y"]["reference"] == asked[-1]
+    assert all("the float64 reference" in finding.message for finding in result.findings)
+
+
+@pytest.mark.parametrize("seeds", [range(3), pytest.param(range(3, 15), marks=SLOW)])
+def test_what_passes_against_float32_passes_against_float64(seeds, monkeypatch):
+    quick = [judged(*hard_attention(seed)) for seed in seeds]
+    monkeypatch.setattr("npusim.run.data._LEAST_FLOAT32_TOLERANCE", np.inf)
+    assert any(outputs[0].expected.values.dtype == np.float32 for outputs in quick)
+    for seed in seeds:
+        assert judged(*hard_attention(seed))[0].expected.values.dtype == np.float64

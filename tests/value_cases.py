@@ -32,7 +32,7 @@ def judged(hardware, kernel, inputs=None):
     source = {"hardware": hardware, "kernel": kernel, "simulation": {"trace": False, "hazards": False}}
     with mock.patch("npusim.run.data.compare", wraps=compare) as spy:
         assert npusim.simulate(source, inputs).summary["numerics"]["passed"]
-    return [Judged(*call.args) for call in spy.call_args_list]
+    return list({call.args[0]: Judged(*call.args) for call in spy.call_args_list}.values())  # each one's last check
 
 
 def mutated(output, how, rng):

@@ -26,7 +26,9 @@ def output_scale(weights: Array, totals: Array, value_squares: Array, score_erro
     The roundings of the weights are independent, so the terms add up as a root of squares.
     """
     rounding, least_normal = _ROUNDING[dtype]
-    np.maximum(weights, np.minimum(weights / rounding, least_normal), out=weights)
+    if least_normal**2 > float(np.finfo(weights.dtype).tiny) and weights.min(initial=1) < least_normal:
+        floor = np.multiply(weights, 1 / rounding)
+        np.maximum(weights, np.minimum(floor, least_normal, out=floor), out=weights)
     terms = np.sqrt(np.tensordot(np.square(weights, out=weights), value_squares, 1))
     totals = np.maximum(totals, 1)
     # An error in the scores changes the weights too, except where one key has all the weight.

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from npusim.lang import Array, ConfigError, Table, ceil_div
 
@@ -75,11 +76,11 @@ def pages_shared(
     return len(set(used.tolist())) < len(used)
 
 
-def cached_rows(pool: Array, pages: Array, kv_len: int) -> Array:
-    """One sequence's rows of a pool [pages, keys, width], in order and in float64, for a reference."""
+def cached_rows(pool: Array, pages: Array, kv_len: int, precision: DTypeLike = np.float64) -> Array:
+    """One sequence's rows of a pool [pages, keys, width], in order, for a reference."""
     # The entry of a page outside a window may be out of range. No query sees the rows that it gives.
     rows = pool[pages[: ceil_div(kv_len, pool.shape[1])].clip(0, len(pool) - 1)]
-    return np.asarray(rows.reshape(-1, pool.shape[-1])[:kv_len], np.float64)
+    return np.asarray(rows.reshape(-1, pool.shape[-1])[:kv_len], precision)
 
 
 def _in_use(pages: Sequence[int], width: int, first_pages: Sequence[int] = (0,)) -> Array:

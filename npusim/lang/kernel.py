@@ -53,6 +53,9 @@ class Kernel(Section):
 
         An output of ranked positions, as from a top-k, may swap entries with nearly equal scores. Add "NAME.scores",
         the score of every position, and the entries are compared by those.
+
+        If the method has a parameter `precision`, it is first called with `np.float32` for it, which is quicker. Only
+        outputs that are not then well within their limits are checked again, with `np.float64`.
         """
         return {}
 

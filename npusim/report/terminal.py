@@ -206,5 +206,5 @@ def _numerics(numerics: dict[str, Any] | None) -> Text:
                 )
                 if share := errors.get("worst_row_share_of_limit"):
                     figures += f"; worst row at {share:.0%} of its limit"
-            text.append(printable(f"\n{name} against {against}: {figures}"))
+            text.append(printable(f"\n{name} against {errors.get('reference', against)}: {figures}"))
     return text

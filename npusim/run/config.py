@@ -72,7 +72,7 @@ Traced = Annotated[Annotated[bool, Tag("<scalar>")] | Annotated[TracedCores, Tag
 
 class Simulation(Section):
     numerics: bool = Field(True, description="Compute values")
-    check: bool = Field(True, description="Compare them with the float64 reference")
+    check: bool = Field(True, description="Compare them with the kernel's reference")
     hazards: bool = Field(True, description="Check for races")
     trace: Traced = Field(True, description="Record a timeline, of all core groups or of those listed")
     trace_json: bool = Field(True, description="Save the trace as trace.json too; `npusim export` can write it later")

@@ -1,5 +1,6 @@
 """The values of a run: GM's bytes before it, and the verdict on its outputs after it."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -24,6 +25,8 @@ from npusim.program.plan import LaunchPlan
 from npusim.run.binding import Binding
 
 _SCALE, _SCORES = ".scale", ".scores"  # in the result of `Kernel.reference`, they follow the name of an output
+# A float32 reference decides only where its own error cannot: for wide tolerances, and errors far below them.
+_LEAST_FLOAT32_TOLERANCE, _CLEAR_SHARE_OF_LIMIT = 1e-3, 0.5
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
@@ -68,17 +71,31 @@ class Data:
         progress("making inputs", None)
         inputs = {name: binding.value(name) for name in binding.inputs}
         self._before = {name: inputs[name].copy() for name in binding.outputs if name in inputs}
-        self._reference: Mapping[str, Expected] = {}
+        self._progress, self._reference = progress, dict[str, Expected]()
+        self._inputs: Mapping[str, Array] | None = None  # kept while the reference is only in float32
         if binding.config.simulation.check:  # now, since the kernel may update an input in place
-            progress("computing the reference", None)
-            with kernel_code():
-                self._reference = self._checked(checked_call(binding.config.only_kernel.reference, _read_only(inputs)))
+            tolerances = (tolerance_of(each.dtype, each.tolerance) for each in binding.outputs.values())
+            quick = "precision" in inspect.signature(binding.config.only_kernel.reference).parameters
+            if quick and min(tolerances, default=0) >= _LEAST_FLOAT32_TOLERANCE:
+                self._inputs = inputs | self._before
+            self._compute_reference(inputs, **{"precision": np.float32} if self._inputs else {})
         fill_gm(device, binding, plan, inputs)
         self._gm = {name: device.gm[tile.region.allocation] for name, tile in plan.tensors.items()}
         sizes, checked = plan.buffers.peaks(), binding.config.simulation.hazards
         self.values = Values(CheckedMemory(device.gm, sizes, tally.add) if checked else Memory(device.gm, sizes))
 
-    def _checked(self, reference: Mapping[str, Array]) -> dict[str, Expected]:
+    def _compute_reference(self, inputs: Mapping[str, Array], **options: Any) -> None:
+        self._progress("computing the reference", None)
+        self._reference.clear()
+        with kernel_code():
+            reference = checked_call(self._binding.config.only_kernel.reference, _read_only(inputs), **options)
+            self._reference = self._checked(reference, inputs)
+
+    def _checked(self, reference: Mapping[str, Array], inputs: Mapping[str, Array]) -> dict[str, Expected]:
+        def own(array: Array) -> Array:
+            """The run can change an input."""
+            return np.array(array, copy=any(np.may_share_memory(array, each) for each in inputs.values()) or None)
+
         shapes = {name: output.shape for name, output in self._binding.outputs.items()}
         about_outputs = {name + suffix for name in shapes if name in reference for suffix in (_SCALE, _SCORES)}
         checked = {}
@@ -90,8 +107,8 @@ class Data:
             scale, scores = reference.get(name + _SCALE), reference.get(name + _SCORES)
             checked[name] = Expected(
                 "the float64 reference",
-                np.array(array),  # copied, in case it is an input
-                None if name + _SCALE not in reference else _broadcast_scale(name, scale, shapes[name]),
+                own(array),
+                None if name + _SCALE not in reference else _broadcast_scale(name, scale, shapes[name], own),
                 scores=None if scores is None else _checked_scores(name, np.asarray(scores), np.asarray(array)),
             )
         return checked
@@ -130,15 +147,21 @@ class Data:
         findings: list[Finding] = []
         warnings: list[Finding] = []
         mismatched: list[tuple[str, Mismatch]] = []
-        check = self._binding.config.simulation.check
+        check, comparisons = self._binding.config.simulation.check, self._comparisons(outputs)
+        if self._inputs and not all(_clearly_right(*each) for each in comparisons.values()):
+            inputs, self._inputs = self._inputs, None
+            self._compute_reference(inputs, precision=np.float64)
+            comparisons = self._comparisons(outputs)
         for name, output in self._binding.outputs.items():
             values, before = outputs[name], self._before.get(name)
             tolerance = tolerance_of(output.dtype, output.tolerance)
             mismatches, wanted = [], None
             for key, expected in self._expected(name).items():
                 wanted = expected.values
-                numerics[key][name], more = compare(name, values, expected, output.dtype, tolerance, before)
+                numerics[key][name], more = comparisons[name, key]
                 mismatches += more
+            if name in self._reference:
+                numerics["outputs"][name]["reference"] = "float32" if self._inputs else "float64"
             moved = before is not None and not tolerance and wanted is not None and not mismatches
             wrong = None if moved else not_finite(values, before, wanted)
             # Unwritten bytes read as -1 in an integer type, but a cast makes them 0.
@@ -161,6 +184,22 @@ class Data:
         if findings or numerics["outputs"] or numerics["expected"]:
             numerics["passed"] = not findings
         return numerics, findings + warnings
+
+    def _comparisons(
+        self, outputs: Mapping[str, Array]
+    ) -> dict[tuple[str, str], tuple[dict[str, Any], list[Mismatch]]]:
+        return {
+            (name, key): compare(
+                name,
+                outputs[name],
+                expected,
+                each.dtype,
+                tolerance_of(each.dtype, each.tolerance),
+                self._before.get(name),
+            )
+            for name, each in self._binding.outputs.items()
+            for key, expected in self._expected(name).items()
+        }
 
     def _expected(self, name: str) -> dict[str, Expected]:
         """What an output is compared with, by its key in the summary. The user's values get the reference's rule."""
@@ -197,9 +236,18 @@ def _checked_scores(name: str, scores: Array, positions: Array) -> Array:
     return scores
 
 
-def _broadcast_scale(name: str, scale: Any, shape: tuple[int, ...]) -> Array:
+def _clearly_right(figures: Mapping[str, Any], mismatches: list[Mismatch]) -> bool:
+    return not (
+        mismatches
+        or None in figures.values()
+        or figures["worst_row_share_of_limit"] > _CLEAR_SHARE_OF_LIMIT
+        or figures["relative_rms_error"] > _CLEAR_SHARE_OF_LIMIT * figures["relative_rms_limit"]
+    )
+
+
+def _broadcast_scale(name: str, scale: Any, shape: tuple[int, ...], own: Callable[[Array], Array]) -> Array:
     try:
-        return np.broadcast_to(np.array(scale, np.float32), shape)
+        return np.broadcast_to(own(np.asarray(scale, np.float32)), shape)
     except (TypeError, ValueError):
         problem = f"the reference's {name}{_SCALE} must be numbers that broadcast to the shape of {name}, {shape}"
         raise fault("illegal", f"{problem}; got {getattr(scale, 'shape', scale)!r}") from None

@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+from numpy.typing import DTypeLike
+
 from npusim.lang import ITEM_BYTES, Array, Input, Output, Table
 
 from ..balance import Sizes
@@ -42,8 +45,8 @@ class Problem(AttentionKeys):
     def check_tables(self, tables: Mapping[str, Array], inputs: Mapping[str, Input]) -> None:
         layout_of(self).check_tables(tables, inputs)
 
-    def reference(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        return attention(self, inputs)
+    def reference(self, inputs: Mapping[str, Array], precision: DTypeLike = np.float64) -> dict[str, Array]:
+        return attention(self, inputs, precision)
 
     def flops(self) -> tuple[int, str]:
         return mask_of(self).flops(), self.dtype

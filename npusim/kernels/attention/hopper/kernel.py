@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import DTypeLike
 from pydantic import Field, field_validator, model_validator
 
 from npusim.lang import Array, ConfigError, Input, Output, ceil_div
@@ -77,10 +79,10 @@ class HopperAttention(Problem):
             outputs["o"] = replace(outputs["o"], tolerance=_FP8_TOLERANCE)
         return outputs | fp4.outputs(outputs["o"]) if self.out_dtype == "fp4" else outputs
 
-    def reference(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    def reference(self, inputs: Mapping[str, Array], precision: DTypeLike = np.float64) -> dict[str, Array]:
         if self.kv_dtype == "fp4":
             inputs = {**inputs, **{pool: fp4.decoded(inputs, pool, self.dtype) for pool in POOLS}}
-        outputs = super().reference(inputs)
+        outputs = super().reference(inputs, precision)
         if self.out_dtype == "fp4":
             outputs |= fp4.encoded(outputs["o"], outputs["o.scale"], self.outputs({})["o"].tolerance or 0)
         return outputs
