@@ -100,7 +100,7 @@ class Painter:
         flows = self.trace.flows
         start_us, end_us = flows["start"] / self.trace.ticks_per_us, flows["end"] / self.trace.ticks_per_us
         shown = np.isin(flows["from_lane"], list(rows)) & np.isin(flows["to_lane"], list(rows))
-        shown &= (end_us > window.start_us) & (start_us < window.end_us)
+        shown &= (start_us >= window.start_us) & (end_us <= window.end_us)
         if not 0 < shown.sum() <= _MAX_ARROWS:
             return
         self.has_arrows = True

@@ -19,6 +19,7 @@ LAUNCH_COLOUR = "#F3EEE2"
 _NOUNS = {"control": "AI CPU", "cta": "CTA"}  # of the kinds that are not called "<kind> core"
 # Heights in inches: of the line of text above a block of rows, of a row, and the limits for a block.
 _HEADING, _ROW, _LEAST_BLOCK, _ALL_BLOCKS = 0.19, 0.028, 0.2, 2.0
+_IDLE_SHARE = 0.005  # a core with no task still runs a few scalar instructions
 _TEXT: dict[str, Any] = {"fontsize": 8, "parse_math": False, "in_layout": False}
 
 
@@ -88,12 +89,14 @@ class Overview:
 
     def _headings(self, kind: str, shown: list[tuple[str, float]]) -> list[str]:
         """Which pipes a block shows, and how busy they are: at length, and then more briefly."""
-        full, brief = [], []
-        for pipe, cores in Counter(pipe for pipe, _ in shown).most_common(3):
-            share = np.mean([share for each, share in shown if each == pipe])
+        full, brief, working = [], [], [each for each in shown if each[1] >= _IDLE_SHARE]
+        for pipe, cores in Counter(pipe for pipe, _ in working).most_common(3):
+            share = np.mean([share for each, share in working if each == pipe])
             purpose = f" ({self.purposes[kind, pipe]})" if (kind, pipe) in self.purposes else ""
             full.append(f"{pipe}{purpose}{f' on {cores} of them' * (cores < len(shown))}: {share:.0%} busy")
             brief.append(f"{pipe} {share:.0%}")
+        if idle := len(shown) - len(working):
+            full.append(f"{idle} of them are idle" if working else "idle")
         return [";  ".join(full), ", ".join(brief), *brief[:1]]
 
     def _name_launches(self, axes: Axes, height: float, window: Window) -> None:
