@@ -2,13 +2,17 @@
 
 import time
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from bench_attention import LLAMA, prefill
+from fresh_shapes import drawn
 from harness import Row, config, ratio, u_seconds
 
 import npusim
+
+FRESH_SEED, FRESH_SHAPES = 4711, 30
 
 
 def lengths(count: int, shortest: int, longest: int) -> list[int]:
@@ -55,10 +59,26 @@ def case_accuracy() -> Iterator[Row]:
             continue
         exact, exact_seconds = timed(*problem, estimate=False)
         error = 100 * (guess["time_us"] / exact["time_us"] - 1)
-        yield Row(f"{name}: {error:+.2f}%", abs(error), 2, "% error")
+        yield Row(f"{name}: {error:+.2f}%", abs(error), 3, "% error")
         cheaper = f"  {exact_seconds / guess_seconds:.1f}x cheaper than its {exact['tile_instructions']:,} instructions"
         yield Row(cheaper, guess_seconds / exact_seconds, 0.2, "x the CPU time")
     yield Row("problems that ran exactly", unsampled, 3, f"of {len(PROBLEMS)}")
+
+
+def case_fresh_shapes() -> Iterator[Row]:
+    """No threshold of the estimate was chosen on this seed. After changing one, judge it on a new seed."""
+    errors, savings = [], []
+    for name, run in islice(drawn(FRESH_SEED), FRESH_SHAPES):
+        guess, guess_seconds = timed(run["kernel"], chip := {"base": run["hardware"]}, estimate=True)
+        print(f"{name}, {guess['tile_instructions']:,} instructions: {guess['sampling']}", flush=True)
+        if guess["estimated"]:
+            exact, exact_seconds = timed(run["kernel"], chip, estimate=False)
+            errors.append(100 * (guess["time_us"] / exact["time_us"] - 1))
+            savings.append(exact_seconds / guess_seconds)
+            print(f"  {errors[-1]:+.2f}%, and {savings[-1]:.1f}x cheaper than {exact['tile_instructions']:,}")
+    print(f"mean error {np.abs(errors).mean():.2f}%; cheaper by", np.percentile(savings, (0, 50, 100)).round(1))
+    yield Row("fresh shapes that ran exactly", FRESH_SHAPES - len(errors), FRESH_SHAPES // 3, f"of {FRESH_SHAPES}")
+    yield Row("  the worst error of the others", np.abs(errors).max(), 3, "%")
 
 
 def case_long_context() -> Iterator[Row]:

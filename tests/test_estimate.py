@@ -22,7 +22,7 @@ def counted(rounds, cycles=lambda task: 1000, declared=None, after=lambda core: 
     ran = []
 
     def launch(launch):
-        deal = launch.deal(3 * rounds, lambda task: [(declared or cycles)(task)])
+        deal = launch.deal(3 * rounds, lambda task: [(declared or cycles)(task)], rereads=False)
         queue = npusim.lang.TaskQueue([])
 
         def program(core):
@@ -67,6 +67,25 @@ def test_every_figure_is_near_the_exact_one_or_null(kernel, chip):
 
 
 @pytest.mark.parametrize(
+    ("kernel", "chip"),
+    [
+        (DECODE, {"cube_cores": 4, "hbm_gb_per_s": 100}),
+        pytest.param(PREFILL | {"heads": 8}, SMALL_CHIP, marks=pytest.mark.slow),
+    ],
+)
+def test_the_critical_path_is_scaled_to_the_whole_run(kernel, chip):
+    guess, exact = summary(kernel, chip, trace=True), summary(kernel, chip, estimate=False, trace=True)
+    ours, theirs = guess["critical_path"], exact["critical_path"]
+    assert ours["estimated"] and guess["cycles"] == summary(kernel, chip)["cycles"]
+    assert ours["started_cycles"] == pytest.approx(theirs["started_cycles"], rel=0.03)
+    assert ours["cycles_by_cause"]["launch"] == pytest.approx(theirs["cycles_by_cause"]["launch"], abs=1)
+    for table in ("cycles_by_cause", "cycles_by_stage"):
+        assert sum(ours[table].values()) == guess["cycles"]
+        for key, cycles in theirs[table].items():
+            assert ours[table].get(key, 0) == pytest.approx(cycles, abs=0.05 * exact["cycles"])
+
+
+@pytest.mark.parametrize(
     ("kernel", "switches", "reason"),
     [
         (counted(50)[0], {"numerics": True}, "values need every task"),
@@ -98,6 +117,24 @@ def test_write_backs_that_a_sample_would_miss_make_a_run_exact():
     assert "writing back" in summary(MLA_128, SMALL_CHIP | {"l2_mib": 24, "hbm_gb_per_s": 200})["sampling"]
 
 
+def test_a_kernel_that_reads_its_own_values_runs_exactly():
+    def launch(launch):
+        deal, row = launch.deal(150, lambda task: [1]), launch.buffer("UB", "row", (8,), "int32")
+
+        def program(core):
+            core.duplicate(row, 700)
+            core.sync("V_S", 0)
+            cycles = int(core.read_scalar(row[0]))
+            for _ in deal.tasks_of(core.index):
+                core.scalar_work(cycles=cycles)
+                yield
+
+        launch.start(vector=program)
+
+    guess = summary(sketch(launch), trace=True)
+    assert guess["sampling"].startswith("ran exactly: computed values steer") and guess["cycles"] > 50 * 700
+
+
 def test_a_fault_in_the_sample_is_reported_from_an_exact_run():
     with pytest.raises(npusim.KernelFault) as caught:
         summary(counted(50, after=lambda core: core.cross_wait(1))[0])
@@ -114,7 +151,33 @@ def test_an_estimate_is_labelled_wherever_it_is_shown(tmp_path):
     saved = npusim.load(tmp_path / "run")
     assert npusim.simulate(saved.summary["config"]).summary == saved.summary
     assert "estimated" in repr(saved) and "is an estimate" in saved._repr_html_()
-    assert "is an estimate" in command("explain", tmp_path / "run").out
+    assert "the picture shows only the sampled rounds" in saved.plot_timeline().get_suptitle()
+    assert "only the sampled rounds" in (tmp_path / "run" / "trace.json").read_text()
+    for source in ([tmp_path / "run"], ["fa_decode", *flags]):
+        explained = command("explain", *source).out
+        assert "is an estimate" in explained and "Critical path by cause (estimated)" in explained
     assert "is an estimate" in command("compare", tmp_path / "run", tmp_path / "run").out
     assert command("report", tmp_path / "run", "-o", tmp_path / "page.html").status == 0
     assert "ran exactly: sampling needs" in command("run", "fa_decode", "--timing-only", *flags[-2:]).out
+
+
+@pytest.mark.parametrize(
+    ("tokens", "switches", "advice"),
+    [
+        (4096, [], None),
+        (8192, [], "With --timing-only it takes about"),
+        (32768, ["--timing-only"], "simulation.hazards=false --set simulation.trace=false it takes about"),
+        (32768, ["--timing-only"], "With --set simulation.estimate=true it is sampled"),
+        (32768, ["--timing-only", "--set", "simulation.estimate=true"], None),
+    ],
+)
+def test_a_long_run_says_so_before_it_starts(tokens, switches, advice, monkeypatch):
+    def stop(*arguments, **keywords):
+        raise npusim.ConfigError("stopped at the start")
+
+    monkeypatch.setattr("npusim.run.execution.Execution._device", stop)
+    monkeypatch.setattr("npusim.run.budget.memory_limit_bytes", lambda: 2**40)
+    sizes = "--set", f"kernel.q_len={tokens}", "--set", f"kernel.kv_len={tokens}"
+    said = " ".join(command("run", "fa_prefill", *sizes, *switches).err.split())
+    assert "stopped at the start" in said and ("This run will take about" in said) == bool(advice)
+    assert (advice or "") in said

@@ -65,7 +65,7 @@ def spreads(summary: dict[str, Any]) -> list[Spread]:
     """For each kind of core that ran."""
     found, family = [], family_of_run(summary)
     for kind, pipe, per_group, noun in family.compute:
-        if any((cores := summary.get("cores", {}).get(kind, {})).get("total", ())):
+        if any((cores := (summary.get("cores") or {}).get(kind, {})).get("total", ())):
             on_the_chip = per_group * summary["config"]["hardware"][family.groups_key]
             unused = [] if "ranks" in summary["memory"] else [0] * (on_the_chip - len(cores["total"]))
             found.append(Spread(kind, pipe, noun, cores["total"] + unused, cores[pipe] + unused))

@@ -2,8 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import pairwise
 from statistics import fmean
 from typing import Any, TypeVar
+
+import numpy as np
 
 from npusim.analysis.idle import FINISHED, idle_cycles
 from npusim.isa.tile import ceil_div
@@ -37,6 +40,26 @@ def path_tables(path: Sequence[Stretch], trace: Trace, start_ticks: Mapping[str,
         "started_cycles": round(fmean(trace.end_tick - start_ticks[core] for core in cores) / TICKS_PER_CYCLE),
         "idle_cycles": idle_cycles(trace, start_ticks),
     }
+
+
+def scaled_tables(
+    path: Sequence[Stretch], trace: Trace, start_ticks: Mapping[str, int], middle: tuple[float, float], end_tick: int
+) -> dict[str, Any]:
+    """The tables of a run that ends at `end_tick`, from a sample whose `middle` stands for all that it skipped."""
+    added = end_tick - path[-1].end
+    ticks = np.array([path[0].start, *(stretch.end for stretch in path)])
+    ticks += np.rint(np.interp(ticks, (middle[0], max(middle[1], middle[0] + 1)), (0, added))).astype(np.int64)
+    ticks[-1] = end_tick
+    scaled = [
+        Stretch(start, end, *stretch[2:]) for stretch, (start, end) in zip(path, pairwise(ticks.tolist()), strict=True)
+    ]
+    tables = path_tables(scaled, trace, start_ticks)
+    scale = 1 + added / TICKS_PER_CYCLE / tables["started_cycles"]
+    for reasons in (reasons for pipes in tables["idle_cycles"].values() for reasons in pipes.values()):
+        # A pipe runs out of work only once, but one that is never used has none all the time.
+        unused = set(reasons) == {FINISHED} and reasons[FINISHED] >= tables["started_cycles"] - 1
+        reasons |= {key: round(cycles * scale) for key, cycles in reasons.items() if key != FINISHED or unused}
+    return tables | {"started_cycles": round(tables["started_cycles"] * scale)}
 
 
 def summed_tables(launches: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from npusim.report.text import printable, title
 from npusim.run import bundled
 from npusim.run.bundled import expanded
 
-_TRACED = ("simulation.trace=true", "simulation.estimate=false")
+_TRACED = "simulation.trace=true"
 _TIMING_ONLY = "simulation.numerics=false"
 
 RunArgument = Annotated[
@@ -135,7 +135,7 @@ def _load_or_run(source: str, settings: Sequence[str], *switches: str) -> api.Re
             raise ConfigError(f"changes a config, and {source} is a saved run", value=settings[0], place="--set")
         return api.load(folder)
     with progress_bar() as progress:
-        return api.run_config(source, [*_TRACED, *switches, *settings], progress=progress)
+        return api.run_config(source, [_TRACED, *switches, *settings], progress=progress)
 
 
 def _summary(result: api.Result, with_what_if: bool) -> dict[str, Any]:

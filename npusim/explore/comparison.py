@@ -93,7 +93,9 @@ def _sentences(a: Side, b: Side, comparison: dict[str, Any]) -> list[str]:
         sentences = [f"A takes {a_us:,.2f} us and B {b_us:,.2f} us{change}."]
     for letter, side, other in (("A", a, b), ("B", b, a)):
         if side.get("estimated"):
-            sentences.append(f"{letter}'s time is an estimate.")
+            sentences.append(
+                f"{letter}'s time is an estimate{', as is its critical path' * bool(side['critical_path'])}."
+            )
         if side["time_us"] is None:
             sentences.append(f"{letter} has pipe ratios only. Its time is in OpBasicInfo.csv, which is not beside it.")
         elif "config" not in side:  # a profile

@@ -13,6 +13,7 @@ from npusim.run.chips import grades
 from npusim.targets import cause, family_of_run
 
 NO_PATH = "There is no critical path, because the whole chip was not traced. Run it with simulation.trace: true."
+ESTIMATED = "The time is an estimate, and so is each figure below: they are scaled up from a few rounds of tasks."
 _LIMITING_SHARE = 0.4  # of the path; below it, no one cause is named
 _NOTABLE_SHARE, _UNEVEN_SHARE = 0.02, 0.1
 _ROWS_SHOWN, _KEYS_SHOWN = 8, 3
@@ -32,15 +33,16 @@ def explanation(summary: Summary) -> list[Section]:
     """Empty for a run that has no time to explain."""
     if not summary["cycles"]:
         return []
-    if summary["estimated"]:
-        return [Section("Why it takes this long", ["The time is an estimate, and only an exact run can be explained."])]
     launches = several_launches(summary)
     overall = [] if launches else [*_imbalance(summary), *_roofline(summary)]  # they describe one launch
-    sections = [Section("Why it takes this long", [*_limit(summary), *overall]), *_launches(summary, launches)]
+    caveat = [ESTIMATED] * summary["estimated"]
+    sections = [Section("Why it takes this long", [*caveat, *_limit(summary), *overall]), *_launches(summary, launches)]
     if "what_if" in summary:
         sections.append(_what_if(summary))
     if summary["critical_path"]:
         sections += [_by_cause(summary), *_by_source(summary), _idle(summary)]
+    if summary["estimated"]:  # it does not know each core's time
+        return [sections[0], *(each._replace(title=f"{each.title} (estimated)") for each in sections[1:])]
     return [*sections, _balance(summary)]
 
 

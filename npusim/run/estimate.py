@@ -1,13 +1,14 @@
 """A run with `simulation.estimate`: sampled where that is safe, and otherwise exact. See docs/estimate.md."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import ceil
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
+from npusim.analysis.path_tables import scaled_tables
 from npusim.engine.device import Device
 from npusim.engine.events import Observer
 from npusim.engine.machine import Machine
@@ -15,16 +16,22 @@ from npusim.engine.memory import MemorySystem
 from npusim.errors import Finding
 from npusim.isa.dtypes import Array
 from npusim.lang.driver import kernel_code
+from npusim.observe.path import Stretch
+from npusim.observe.trace import Trace
 from npusim.program.cost import TICKS_PER_CYCLE
 from npusim.program.ops import ValuesNeeded
 from npusim.program.plan import LaunchPlan, Rounds
 from npusim.run.binding import Binding
+from npusim.run.budget import require_room
 from npusim.run.config import Config
+from npusim.run.duration import warn_if_long
 from npusim.run.execution import Execution, Progress, execute, prepare
-from npusim.run.sample import MIN_ROUNDS, Sample, Unsafe
+from npusim.run.sample import Sample, Unsafe
 from npusim.run.summary import LAUNCH_KEYS, Run
 
 _MAX_HBM_BUSY = 0.25  # if HBM is busy for more of the time, the sample's misses cannot be trusted
+
+Begun = dict[int, list[float]]  # when each core begins each round
 
 
 def estimate(config: Config, arrays: Mapping[str, Any], progress: Progress) -> Run:
@@ -33,9 +40,7 @@ def estimate(config: Config, arrays: Mapping[str, Any], progress: Progress) -> R
             raise Unsafe("values need every task; add --timing-only, or simulation.numerics: false")
         if config.simulation.l2 == "warm":
             raise Unsafe("a sample cannot leave L2 as warm as a whole launch does")
-        untraced = config.model_copy(update={"simulation": config.simulation.model_copy(update={"trace": False})})
-        run = SampledExecution(untraced, progress).complete(arrays)
-        run.summary["config"]["simulation"] = config.simulation.model_dump(mode="json")
+        run = SampledExecution(config, progress).complete(arrays)
     except (Unsafe, ValuesNeeded) as error:
         run = execute(config, arrays, progress)
         reason = error if isinstance(error, Unsafe) else "computed values steer the kernel, and they need every task"
@@ -46,57 +51,74 @@ def estimate(config: Config, arrays: Mapping[str, Any], progress: Progress) -> R
 class SampledExecution(Execution):
     """Raises Unsafe, before or after it has simulated the sample."""
 
+    def _require_room(self, binding: Binding, scratch_bytes: int = 0) -> None:
+        """The size of the trace is known only once the sample is."""
+        require_room(self.config, binding.inputs, binding.outputs, 0)
+
+    def _announce(self, plan: LaunchPlan) -> None:
+        if plan.symmetric is not None:
+            raise Unsafe("a run on several chips is not sampled")
+        if not plan.rounds:
+            raise Unsafe("this kernel and schedule do not assign their tasks in rounds that can be sampled")
+        self.sample, self.rereads = Sample(_work(plan.rounds), self.instructions), plan.rounds.rereads
+        self.instructions = round(self.instructions / self.sample.scale)
+        warn_if_long(self.config.simulation, [self.work._replace(instructions=self.instructions)])
+
     def _simulate(
         self, binding: Binding, plan: LaunchPlan, device: Device, observers: list[Observer]
     ) -> dict[str, Finding]:
-        if not isinstance(memory := device.memory, MemorySystem):
-            raise Unsafe("a run on several chips is not sampled")
-        if not (rounds := plan.rounds):
-            raise Unsafe("this kernel and schedule do not assign their tasks in rounds that can be sampled")
-        if (count := len(rounds.selected)) < MIN_ROUNDS:
-            raise Unsafe(f"sampling needs {MIN_ROUNDS} rounds of tasks, and this run has {count}")
-        self.sample = sample = Sample(_work(rounds), self.instructions)
-        self.instructions = round(self.instructions / sample.scale)
-        self.memory, self.rereads = memory, rounds.rereads
-        begun = self._select_sample(rounds, device)
-        super()._simulate(binding, plan, device, observers)  # gaps in the outputs are expected here
-        assert self.machine
-        self.traffic = memory.traffic()
+        """Where rounds share data, the sample runs twice, and the trace and the checks are of the second run."""
+        super()._require_room(binding)
+        assert isinstance(device.memory, MemorySystem)
+        self.memory, self.warm = device.memory, False
         input_bytes, output_bytes = (
             sum(plan.tensors[name].region.nbytes for name in names) for names in (binding.inputs, binding.outputs)
         )
-        self._check_hbm(self.machine, input_bytes, output_bytes)
-        self.end_tick = self._end_tick(self.machine, begun)
+        cold, begun = self._run_sample(binding, plan, device, observed=not self.rereads)
+        self.traffic = self.memory.traffic()
+        self._check_hbm(cold, input_bytes, output_bytes)
+        self.end_tick = self._end_tick(cold, begun)
         if self.rereads:
-            self._discount_misses(binding, device, self.machine, input_bytes)
+            self.warm = self.traffic["hbm_read_bytes"] * self.sample.scale > input_bytes
+            device = device if self.warm else Device(self.target.memory)
+            device.reset_clock()
+            second = self._run_sample(binding, prepare(binding, self.tables), device, observed=True)
+            warm_end_tick = self._end_tick(*second)
+            if self.warm:
+                self._discount_misses(warm_end_tick, input_bytes)
         return {}
 
-    def _select_sample(self, rounds: Rounds, device: Device) -> dict[int, list[float]]:
-        """Returns a record, which the run fills, of when each core begins each round."""
-        begun: dict[int, list[float]] = defaultdict(list)
+    def _run_sample(self, binding: Binding, plan: LaunchPlan, device: Device, observed: bool) -> tuple[Machine, Begun]:
+        assert plan.rounds
+        begun = self._select_sample(plan.rounds, device)
+        if observed:  # gaps in the outputs are expected, so their coverage is not checked
+            self.launch(plan, device, [], binding.outputs, self._reporter("simulating the sample"))
+        elif not device.launch(plan.programs, progress=self._reporter("filling L2")).finished:
+            raise Unsafe("the kernel is faulty")
+        assert device.machine
+        return device.machine, begun
+
+    def _select_sample(self, rounds: Rounds, device: Device) -> Begun:
+        """Returns a record that the run fills."""
+        begun: Begun = defaultdict(list)
         rounds.selected = self.sample.rounds
         rounds.on_begin = lambda number: begun[number].append(device.machine.env.now if device.machine else 0)
         return begun
 
-    def _end_tick(self, machine: Machine, begun: Mapping[int, list[float]]) -> float:
+    def _end_tick(self, machine: Machine, begun: Begun) -> float:
+        """The end of the whole run, as this launch of the sample predicts it."""
         if not begun[self.sample.rounds[-1]]:
             raise Unsafe("the kernel's programs do not take all of their tasks from its deal")
-        picked_ticks = np.diff([fmean(begun[number]) for number in self.sample.rounds[1:]])
-        return machine.start_tick + self.sample.ticks(picked_ticks, machine.group_ticks())
+        starts = [fmean(begun[number]) for number in self.sample.rounds[1:]]
+        self.picked_span = starts[0], starts[-1]
+        return machine.start_tick + self.sample.ticks(np.diff(starts), machine.group_ticks())
 
-    def _discount_misses(self, binding: Binding, device: Device, cold: Machine, input_bytes: int) -> None:
-        """A sample misses on data that skipped rounds would have fetched. Running it again shows what that costs."""
+    def _discount_misses(self, warm_end_tick: float, input_bytes: int) -> None:
+        """A sample misses on data that skipped rounds would have fetched. The warm run shows what that costs."""
         memory, missed_bytes = self.memory, self.traffic["hbm_read_bytes"] * self.sample.scale
-        if missed_bytes <= input_bytes:
-            return
-        plan = prepare(binding, self.tables)
-        assert plan.rounds
-        device.reset_clock()
-        begun = self._select_sample(plan.rounds, device)
-        warm = device.launch(plan.programs, progress=self._reporter("measuring the cost of L2 misses"))
         spared_bytes = missed_bytes - memory.traffic()["hbm_read_bytes"] * self.sample.scale
         surplus_share = (missed_bytes - input_bytes) / max(spared_bytes, missed_bytes - input_bytes)
-        surplus_ticks = (self.end_tick - self._end_tick(warm, begun)) * surplus_share
+        surplus_ticks = (self.end_tick - warm_end_tick) * surplus_share
         if input_bytes < self.config.hardware.l2_mib * 2**20:  # so the whole run fetches each byte once
             self.end_tick -= surplus_ticks
         elif abs(surplus_ticks) < 0.02 * self.end_tick:
@@ -118,18 +140,25 @@ class SampledExecution(Execution):
         if unseen > 0.01 and busy + unseen > _MAX_HBM_BUSY:  # an HBM that is mostly idle writes back unnoticed
             raise Unsafe("a sample leaves outputs in L2 that the whole run spends time writing back")
 
+    def _path_tables(self, path: Sequence[Stretch], trace: Trace, start_ticks: Mapping[str, int]) -> dict[str, Any]:
+        return scaled_tables(path, trace, start_ticks, self.picked_span, ceil(self.end_tick)) | {"estimated": True}
+
     def result(self) -> Run:
+        if any(finding.severity == "error" for finding in (*self.findings, *self.tally.findings())):
+            raise Unsafe("the kernel is faulty")
         run = super().result()
         summary, chip = run.summary, self.config.hardware
-        if summary["status"] != "ok":
-            raise Unsafe("the kernel is faulty")
         scale, sampled = self.sample.scale, self.sample.rounds
         cycles = ceil(self.end_tick / TICKS_PER_CYCLE)
         shorter = summary["cycles"] / cycles
-        races = "; races were checked in those alone" if self.config.simulation.hazards else ""
+        notes = [f"simulated {len(sampled)} of {sampled[-1] + 1:,} rounds of tasks"]
+        if self.config.simulation.hazards:
+            notes.append("races were checked in those alone")
+        if run.trace:
+            notes.append("the trace has only those" + ", with their data already in L2" * self.warm)
         summary |= {
             "estimated": True,
-            "sampling": f"simulated {len(sampled)} of {sampled[-1] + 1:,} rounds of tasks, without a trace{races}",
+            "sampling": "; ".join(notes),
             "cycles": cycles,
             "time_us": cycles / chip.clock_mhz,
             "tflops": summary["tflops"] * shorter,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
+from math import prod
 from typing import Any
 
 from npusim.checks.coverage import Coverage
@@ -12,6 +13,7 @@ from npusim.engine.device import Device
 from npusim.engine.events import Observer
 from npusim.errors import ConfigError, Finding
 from npusim.isa.dtypes import FLOATS, Array
+from npusim.lang import Input, Output
 from npusim.lang.contracts import checked_call
 from npusim.lang.driver import kernel_code
 from npusim.lang.host import plan_launch
@@ -22,6 +24,7 @@ from npusim.run.binding import Binding, bind
 from npusim.run.budget import require_room
 from npusim.run.config import Config
 from npusim.run.data import Data, fill_gm, one_blas_thread, scratch_bytes
+from npusim.run.duration import Work, warn_if_long
 from npusim.run.launches import CheckedLaunch
 from npusim.run.summary import Run
 from npusim.targets import target_of
@@ -37,6 +40,7 @@ def execute(config: Config, arrays: Mapping[str, Any], progress: Progress = lamb
     except ValuesNeeded:
         simulation = config.simulation.model_copy(update={"numerics": True, "check": False})
         execution = Execution(config.model_copy(update={"simulation": simulation}), progress)
+        execution.steered = True
     with execution.collecting_faults():
         execution.run(replace(bind(execution.config, arrays), expected={}))
     execution.config, execution.outputs, execution.facts["numerics"] = config, {}, None
@@ -58,6 +62,7 @@ class Execution(CheckedLaunch):
         super().__init__(config, name)
         self.progress = progress
         self.stored: dict[str, Array] = {}  # the outputs, in their own types
+        self.steered = False  # whether it computes values only because its programs read them
 
     def complete(self, arrays: Mapping[str, Any]) -> Run:
         with self.collecting_faults():
@@ -85,7 +90,15 @@ class Execution(CheckedLaunch):
             self.instructions = checked_call(kernel.instruction_estimate)
             self.facts["warnings"] = list(map(str, kernel.warnings()))
         self.facts["generated_inputs"] = binding.generated
-        require_room(config, binding.inputs, binding.outputs, self.instructions)
+        tensors: dict[str, Input | Output] = {**binding.inputs, **binding.outputs}
+        self.work = Work(self.instructions, self.facts["flops"][0], sum(prod(each.shape) for each in tensors.values()))
+        self._require_room(binding)
+
+    def _require_room(self, binding: Binding, scratch_bytes: int = 0) -> None:
+        require_room(self.config, binding.inputs, binding.outputs, self.instructions, scratch_bytes)
+
+    def _announce(self, plan: LaunchPlan) -> None:
+        warn_if_long(self.config.simulation, [self.work], plan.rounds is not None, self.steered)
 
     def run(self, binding: Binding, device: Device | None = None) -> None:
         """`device` is that of the kernels before this one, if the run has several."""
@@ -99,7 +112,9 @@ class Execution(CheckedLaunch):
         if plan.flops is not None:
             self.facts["flops"] = plan.flops, self.facts["flops"][1]
         self.accept(plan)
-        require_room(config, binding.inputs, binding.outputs, self.instructions, scratch_bytes(binding, plan))
+        self._require_room(binding, scratch_bytes(binding, plan))
+        if not device:  # several kernels are announced together
+            self._announce(plan)
         device = device or self._device(binding, plan)
         if not config.simulation.numerics:
             self.findings += self._simulate(binding, plan, device, []).values()

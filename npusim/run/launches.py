@@ -1,7 +1,7 @@
 """Launches on a device, with their checks and their traces. It serves every front end."""
 
 import gc
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -19,7 +19,8 @@ from npusim.engine.events import Observer
 from npusim.engine.machine import Machine
 from npusim.errors import ConfigError, Finding, KernelFault
 from npusim.isa.dtypes import Array
-from npusim.observe.path import critical_path
+from npusim.observe.path import Stretch, critical_path
+from npusim.observe.trace import Trace
 from npusim.observe.tracer import Tracer
 from npusim.program.cost import TICKS_PER_CYCLE
 from npusim.program.plan import LaunchPlan
@@ -118,8 +119,11 @@ class CheckedLaunch:
             trace = self.tracer.finish(machine, self.config.hardware.clock_mhz * TICKS_PER_CYCLE, path)
             if path:
                 starts = {name: core.start_tick for name, core in machine.cores.items()}
-                summary["critical_path"] = path_tables(path, trace, starts)
+                summary["critical_path"] = self._path_tables(path, trace, starts)
         return Run(summary, self.outputs, self.tables, trace)
+
+    def _path_tables(self, path: Sequence[Stretch], trace: Trace, start_ticks: Mapping[str, int]) -> dict[str, Any]:
+        return path_tables(path, trace, start_ticks)
 
 
 class Launches:

@@ -9,9 +9,10 @@ import numpy as np
 
 from npusim.isa.dtypes import Array
 
-MIN_ROUNDS = 40
+# A short run has short rounds, whose times vary more, and it has little time to save.
+_MIN_ROUNDS, _MIN_ROUNDS_IF_LONG, _LONG_INSTRUCTIONS = 40, 14, 2_000_000
 _ROUNDS_PER_PICK, _MIN_PICKED, _MAX_PICKED = 12, 5, 48
-_ENOUGH_INSTRUCTIONS = 3_000_000
+_ENOUGH_INSTRUCTIONS = 1_000_000
 _RESTARTS, _PASSES, _MAX_CANDIDATES = 8, 6, 256
 _MAX_ERROR = 0.01  # of the time, for each thing that is checked
 
@@ -24,7 +25,9 @@ class Sample:
     """`work` is [round, group, measure]: amounts in which a task's time is about linear, whatever their weights."""
 
     def __init__(self, work: Array, instructions: int) -> None:
-        rounds = len(work)
+        rounds, needed = len(work), _MIN_ROUNDS_IF_LONG if instructions >= _LONG_INSTRUCTIONS else _MIN_ROUNDS
+        if rounds < needed:
+            raise Unsafe(f"sampling needs {needed} rounds of tasks, and this run has {rounds}")
         self._work = work = work[..., work.any((0, 1))] / work[..., work.any((0, 1))].mean((0, 1))
         enough = _ENOUGH_INSTRUCTIONS * rounds // instructions if instructions else rounds
         count = max(_MIN_PICKED, min(rounds // _ROUNDS_PER_PICK, enough, _MAX_PICKED))

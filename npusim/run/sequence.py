@@ -13,6 +13,7 @@ from npusim.lang import Table
 from npusim.program.ops import ValuesNeeded
 from npusim.run.binding import Binding, Passed, bind_tensors, given_tensors
 from npusim.run.config import Config
+from npusim.run.duration import warn_if_long
 from npusim.run.execution import Execution, Progress
 from npusim.run.joining import joined
 from npusim.run.steps import Step
@@ -53,6 +54,7 @@ class _Sequence:
         """Checks the tensors of all kernels before any of them runs. Returns a run only if a kernel is faulty."""
         given = self._by_kernel(given_tensors(self.config, arrays))
         expected = self._by_kernel(read_tensors(self.config.inputs.expected, ("inputs", "expected")))
+        works = []
         for number, step in enumerate(self.config.kernels):
             config = self.config.model_copy(update={"kernel": step.kernel, "kernels": []})
             execution = Execution(config, self.progress, step.name)
@@ -63,7 +65,9 @@ class _Sequence:
                 self._publish(step.name, binding)
             if execution.findings:
                 return [execution.result()]
+            works.append(execution.work)
         self._find_steering()
+        warn_if_long(self.config.simulation, works)
         return []
 
     def _find_steering(self) -> None:
