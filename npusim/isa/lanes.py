@@ -130,11 +130,11 @@ def _overlap(dst: Tile, source: Tile, walk: Walk) -> str | None:
         repeats = rows * ceil_div(dst.shape[-1], walk.lanes) + columns // walk.lanes
     written = _bytes_of(addresses_of(dst).ravel(), dst)
     read = _bytes_of(np.broadcast_to(addresses_of(source), dst.shape).ravel(), source)
-    writer_of = np.full(max(written.max(), read.max()) + 1, -1)
-    writer_of[written[::-1]] = elements[::-1, None]  # the first writer of each byte
-    writers = writer_of[read]
-    readers = np.broadcast_to(elements[:, None], writers.shape)[writers >= 0]
-    writers = writers[writers >= 0]
+    first_writer = np.full(max(written.max(), read.max()) + 1, dst.size)
+    np.minimum.at(first_writer, written, np.broadcast_to(elements[:, None], written.shape))
+    writers = first_writer[read]
+    is_written = writers < dst.size
+    readers, writers = np.broadcast_to(elements[:, None], writers.shape)[is_written], writers[is_written]
     if (repeats[writers] < repeats[readers]).any():
         return "a repeat reads what an earlier repeat wrote. Use a destination that does not overlap the source"
     narrows = dst.item_bytes < source.item_bytes and dst.offset == source.offset
