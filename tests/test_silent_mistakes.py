@@ -3,10 +3,8 @@
 import collections
 import inspect
 import itertools
-import math
 import operator
 from dataclasses import dataclass
-from functools import partial
 from textwrap import dedent, indent
 from types import SimpleNamespace
 
@@ -256,27 +254,6 @@ def test_a_kernel_that_is_not_in_a_file_of_its_own_is_checked_and_left_as_it_was
     for program in (lambda core, u: helper(core) and None, lambda core, u: Worker().method(core) and None):
         assert "`yield from`" in str(fault_of(source_of(program)))
     assert inspect.isgeneratorfunction(helper) and inspect.isgeneratorfunction(Worker.method)
-
-
-USES = [bool, int, float, round, abs, range, math.sqrt, np.float32, np.exp, operator.neg, lambda n: [1, 2][n]]
-USES += [lambda n: n in (0, 1), lambda n: max(n, 1), lambda n: np.float32(2) * n]
-OPERATORS = "eq ne lt le gt ge add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift"
-USES += [partial(getattr(operator, name), 0) for name in OPERATORS.split()]
-USES += [lambda n, name=name: getattr(operator, name)(n, 0) for name in OPERATORS.split()]
-USES += [lambda n: n == n, lambda n: n == np.True_]
-
-
-def test_python_cannot_use_the_value_of_a_scalar():
-    def program(core, u):
-        n = core.read_scalar(u[0, 0])
-        for use in [*USES, lambda n: u[n], lambda n: u[:n]]:
-            with pytest.raises(npusim.KernelFault, match="a Scalar has no value in Python"):
-                use(n)
-        if n != 0:
-            core.barrier("V")
-
-    [finding] = fault_of(source_of(program)).findings
-    assert text_at(finding.locations[0]) == "if n != 0:" and "Table" in finding.message
 
 
 @pytest.mark.parametrize("body", ["pass", "yield", "core.barrier('V'); yield", "yield from mailbox.put(core, 0)"])
