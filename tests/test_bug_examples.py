@@ -26,7 +26,7 @@ BUGS = {
     "missing_flag": ("race", '(RAW) on UB row: nothing orders these two. Use set_flag("MTE2_V", id)'),
     "no_group_barrier": ("race", '(RAW) on GM shared: nothing orders these two. Use cross_set(id, "MTE3", mode=0)'),
     "no_such_flag": ("flag", "no flag 'MTE1_V'"),
-    "no_such_path": ("illegal", "no copy from GM x"),
+    "no_such_path": ("illegal", "no copy from L0A x"),
     "out_of_range": ("out_of_bounds", "192:288"),
     "output_not_written": ("uninitialized", "16 of 512 elements of y are never written; the first is y[0, 248]"),
     "overlapping_tiles": ("race", "UB left and right, which overlap"),
@@ -64,6 +64,8 @@ def test_a_bug_is_reported_at_its_lines_and_its_twin_is_clean(name):
         assert words in str(npusim.errors.Finding.from_dict(findings[0]))
         if kind in ("race", "stale") and not options:  # they spoil the values too
             findings = [each for each in findings if each["kind"] not in ("mismatch", "uninitialized")]
+        if kind == "race":  # two loads into one place can be out of order too
+            findings = [each for each in findings if each["kind"] != "barrier"]
         assert {each["kind"] for each in findings} == {kind}
         places = [at for each in findings for at in each["locations"] if at["file"]]
         assert {(Path(at["file"]), at["line"]) for at in places} == marked

@@ -36,9 +36,7 @@ def outcome(body, *arguments, kind="vector", cores=1, written=False, **simulatio
             core.barrier("ALL")
             body(core, tiles, *arguments)
 
-        launch.start(
-            groups=1, **{name: each for name, each in (("cube", cube), ("vector", vector)) if kind in (name, "both")}
-        )
+        launch.start(cube=None if kind == "vector" else cube, vector=None if kind == "cube" else vector, groups=1)
 
     kernel = sketch(launch, {"x": Input((64, 64), "fp32")}, {"y": Output((64, 64), "fp32")} if written else {})
     try:

@@ -1,4 +1,4 @@
-"""An operand is loaded from GM straight into L0B. It has to pass through L1."""
+"""An operand is copied from L0A to L0B. Both have to be loaded from L1."""
 
 from common import Squaring, T
 
@@ -14,7 +14,7 @@ class NoSuchPath(Squaring):
                 core.copy(l1, x[i])
                 core.sync("MTE2_MTE1", 0)
                 core.copy(a, l1)
-                core.copy(b, l1 if self.fixed else x[i])  # <- illegal
+                core.copy(b, l1 if self.fixed else a)  # <- illegal
                 core.sync("MTE1_M", 0)
                 core.mmad(c, a, b)
                 core.sync("M_FIX", 0)

@@ -1,6 +1,7 @@
 """One launch while it runs: its cores, and what they share."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import count
 
 from npusim.engine.events import Observer, PipeId
@@ -9,6 +10,7 @@ from npusim.engine.links import Fabric
 from npusim.engine.memory import MemorySystem
 from npusim.engine.mutexes import Mutexes
 from npusim.engine.pipes import Clock, Pipe, ScalarUnit, Shared
+from npusim.errors import KernelFault
 from npusim.program.cores import CoreSpec
 from npusim.program.ops import Op, Program
 from npusim.program.signals import SCALAR
@@ -42,6 +44,16 @@ class Core:
         return self.done - self.start_tick
 
 
+def _no_more_work() -> Program:
+    """It has started, so it can take the reply to a request that is still open."""
+
+    def program() -> Program:
+        yield []
+
+    next(started := program())
+    return started
+
+
 class Machine:
     """With `linked`, `end_tick` is a Moment from which the critical path can be followed back."""
 
@@ -67,8 +79,20 @@ class Machine:
         for core in self.cores.values():
             for pipe in core.pipes.values():
                 self.env.process(pipe.run())
-        self.env.run()
-        while self._force_unit_flags():
+        try:
+            self.env.run()
+            while self._force_unit_flags():
+                self.env.run()
+        except KernelFault:
+            if any(core.scalar.has_read for core in self.cores.values()):
+                self._finish_issued_work()
+            raise
+
+    def _finish_issued_work(self) -> None:
+        """A fault can follow from a value that was read too early. That race shows once the writer has run."""
+        for core in self.cores.values():
+            core.scalar.program = _no_more_work()
+        with suppress(KernelFault):
             self.env.run()
 
     def _force_unit_flags(self) -> bool:

@@ -196,6 +196,7 @@ class ScalarUnit(Pipe):
     program: Program
     mutexes: Mutexes
     finished = False
+    has_read = False  # whether a computed value has steered its program
     request: Request | None = None  # the one that it is blocked in
 
     def run(self) -> Generator[Event, Any, None]:
@@ -265,7 +266,9 @@ class ScalarUnit(Pipe):
         env.schedule_at(self.alarm, self.priority, clock)
         yield self.alarm
         served, reply = clock, None
-        if kind == "get":
+        if kind == "read":
+            self.has_read = True
+        elif kind == "get":
             put_tick, reply = yield exchange.channels[channel].get()
             served = max(clock, put_tick)
         elif kind == "write_word":

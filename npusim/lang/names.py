@@ -4,6 +4,8 @@ import re
 
 from npusim.errors import choices
 from npusim.lang.core import Core
+from npusim.lang.cube import CubeCore
+from npusim.lang.vector import VectorCore
 
 # Ascend C's names, in snake case, where ours differ by more than their spelling.
 _OURS = {
@@ -36,6 +38,6 @@ def no_such_call(core: Core, name: str) -> str:
     problem = f"a {core._spec.kind.name} core has no call {name!r}"
     if snake in _OURS:
         return f"{problem}; use {_OURS[snake]}"
-    if other := next((each for each in Core.__subclasses__() if hasattr(each, name)), None):
+    if other := next((each for each in (CubeCore, VectorCore) if hasattr(each, name)), None):
         return f"{problem}; it belongs to {other.__name__}"
     return f"{problem}; {choices(snake, (each for each in dir(type(core)) if not each.startswith('_')))}"

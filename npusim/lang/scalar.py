@@ -93,7 +93,9 @@ class Scalar(Held):
         value = value_of(self)
         return "Scalar(not computed yet)" if value is None else f"Scalar({value})"
 
-    __hash__ = object.__hash__
+    def __hash__(self) -> int:
+        return id(self) if self._in_stage else hash(self._value())
+
     __bool__, __int__, __float__, __index__ = map(_with_value, (bool, int, float, operator.index))
     __round__, __trunc__, __floor__, __ceil__ = map(_with_value, (round, math.trunc, math.floor, math.ceil))
     __neg__, __pos__, __abs__, __invert__ = map(_with_value, (operator.neg, operator.pos, abs, operator.invert))
