@@ -171,12 +171,13 @@ class Rules:
 
 
 def _live_tails(load: Op, before: Sequence[Op]) -> Iterator[_Tail]:
-    """The parts of a load's tail that have been written, and not read since. Anything else there is left over."""
-    open_mask = _tail_of(load)
+    """The parts of a load's tail whose writer's result has not been used yet. Anything else there is left over."""
+    open_mask, used = _tail_of(load), 0
     for access in _accesses(before, "UB"):
-        if shared := _mask(access.tile) & open_mask:
-            open_mask ^= shared
-            if access.write:
-                yield _Tail(shared, load, access.op)
-            if not open_mask:
-                return
+        touched = _mask(access.tile)
+        if access.write and touched & open_mask and not touched & used:
+            yield _Tail(touched & open_mask, load, access.op)
+        open_mask &= ~touched
+        used |= touched * access.read
+        if not open_mask:
+            return
