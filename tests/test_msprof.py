@@ -91,7 +91,8 @@ def test_the_cores_add_up_to_the_launch(attention, tmp_path):
     names = [(str(block), sub_block) for block in range(3) for sub_block in ("cube0", "vector0", "vector1")]
     assert [(core["block_id"], core["sub_block_id"]) for core in cores] == names
     assert [launch[name] for name in ("Task Type", "Block Dim", "Mix Block Dim")] == ["MIX_AIC", "3", "6"]
-    assert cores[0]["aiv_vec_ratio"] == cores[0]["aic_mte3_ratio"] == cores[1]["aic_cube_ratio"] == "N/A"
+    assert cores[0]["aiv_vec_ratio"] == cores[1]["aic_cube_ratio"] == "N/A"
+    assert float(cores[0]["aic_mte3_ratio"]) == 0
     for ratio in attention.summary["ratios"]:
         time, total = ratio.replace("ratio", "time(us)"), f"{ratio[:3]}_total_cycles"
         own = [core for core in cores if core[total] != "N/A"]

@@ -89,7 +89,7 @@ class Statistics:
         core, tokens, padded = self.core, self.tokens, round_up(self.heads, 8)
         loaded, by_head = self.lse.view(padded), self.sink if tokens == 1 else self.spare
         core.sync(SINKS_FREE)
-        core.copy(loaded[: self.heads], sinks)
+        core.data_copy_pad(loaded, sinks)
         core.sync(SINKS_LOADED)
         core.brcb(by_head[:padded], loaded)
         core.barrier("V")
