@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow test-full lint install-check benchmark clean
+.PHONY: demo test test-slow test-full lint lint-cpp install-check benchmark clean
 
 demo: $(VENV)/.installed
 	$(BIN)/npusim run fa_prefill --out runs/demo
@@ -21,6 +21,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-cpp:
+	bash .ci/check-cpp
 
 install-check:
 	PYTHON=$(PYTHON) bash .ci/install-check

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from npusim.errors import ConfigError, Finding, KernelFault
 from npusim.isa.dtypes import Array
+from npusim.kernels import ASCEND_C
 from npusim.observe.trace import Trace
 from npusim.run import store
 from npusim.run.bundled import expanded
 from npusim.run.config import Source, load_config
+from npusim.run.document import Document
 from npusim.run.estimate import estimate
 from npusim.run.execution import Progress, execute
 from npusim.run.sequence import execute_sequence
@@ -139,7 +141,7 @@ def simulate(config: Source, inputs: Mapping[str, Any] | None = None) -> Result:
 
 
 def run_config(
-    source: Source,
+    source: Source | Document,
     settings: Sequence[str] = (),
     inputs: Mapping[str, Any] | None = None,
     progress: Progress = lambda doing, share: None,
@@ -150,6 +152,10 @@ def run_config(
         raise ConfigError("must be a mapping of tensor names to arrays", key=("inputs",), value=type(inputs))
     try:
         run = execute_sequence if config.kernels else estimate if config.simulation.estimate else execute
+        if config.kernel and config.kernel.type == ASCEND_C and not dict(config.kernel)["entry"]:
+            from npusim.run.programs import execute_program
+
+            run = execute_program
         return Result(run(config, inputs or {}, progress))
     except ConfigError as error:
         raise document.locate(error) from None

@@ -59,6 +59,7 @@ class Location:
     buffer: str | None = None
     byte_range: tuple[int, int] | None = None
     note: str | None = None
+    stack: tuple[str, ...] = ()  # of Ascend C: the calls that lead here, the user's own first
 
     def __str__(self) -> str:
         span = f" bytes {self.byte_range[0]} to {self.byte_range[1]}" if self.byte_range else ""
@@ -84,7 +85,10 @@ class Finding:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Finding":
         """From an entry of a summary's `findings`."""
-        places = (at | {"byte_range": at["byte_range"] and tuple(at["byte_range"])} for at in stored["locations"])
+        places: Iterable[dict[str, Any]] = (
+            {key: tuple(each) if isinstance(each, list) else each for key, each in at.items()}
+            for at in stored["locations"]
+        )
         return cls(**{**stored, "locations": tuple(Location(**at) for at in places)})
 
     def keys(self) -> list[str]:
@@ -99,7 +103,10 @@ class Finding:
 
     def __str__(self) -> str:
         times = f" ({self.count} times)" if self.count > 1 else ""
-        return "\n".join([f"{self.kind}: {self.message}{times}", *(f"  {at}" for at in self.locations)])
+        lines = [f"{self.kind}: {self.message}{times}"]
+        for at in self.locations:
+            lines += [f"  {at}", *(f"    via {frame}" for frame in at.stack[1:])]
+        return "\n".join(lines)
 
 
 class KernelFault(Exception):

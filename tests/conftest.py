@@ -1,8 +1,10 @@
 import os
 import signal
+from pathlib import Path
 
 # Test workers already fill the cores.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("NPUSIM_CACHE", str(Path(__file__).parent.parent / ".pytest_cache" / "npusim"))
 
 from hypothesis import HealthCheck, settings
 

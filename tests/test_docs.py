@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from ascendc_support import has_clang
 from support import ROOT, command
 
 from npusim.run.chips import resolve_chip
@@ -21,6 +22,8 @@ def blocks(page):
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
+    if page.name.startswith("ascendc") and not has_clang():
+        pytest.skip("Ascend C needs clang")
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "examples", "examples")
     names = {}

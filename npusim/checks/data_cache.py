@@ -5,7 +5,7 @@ line is evicted early, and that the end of a launch cleans the cache.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -68,7 +68,14 @@ class DataCaches:
         self._held[use.core].add((allocation, number))
         theirs = [each for core, other in holders.items() if core != use.core for each in other.stores.items()]
         if not use.access.write:
-            self._report_any(_UNSEEN, (store for bits, store in theirs if bits & touched), use)
+            others = [other for other in holders.values() if other is not line and other.stores]
+
+            def sees_it_later() -> bool:
+                return use.access.op.site.polls and not any(
+                    one is other for one in others for other in holders.values()
+                )
+
+            self._report_any(_UNSEEN, (store for bits, store in theirs if bits & touched), use, sees_it_later)
             self._report_any(_STALE, (write for bits, write in line.missed.items() if bits & touched), use)
             return
         lost = [store for _, store in theirs] + [write for bits, write in line.missed.items() if bits & ~touched]
@@ -113,7 +120,7 @@ class DataCaches:
                 del self.lines[allocation][number]
         return stores
 
-    def _report_any(self, problem: str, earlier: Iterator[Use], later: Use) -> None:
+    def _report_any(self, problem: str, earlier: Iterator[Use], later: Use, unless: Callable[[], bool] = bool) -> None:
         if first := next(earlier, None):
             key = "cache", problem, first.access.op.site, later.access.op.site
-            self._tally.add(key, lambda: Finding("cache", problem, (first.location(), later.location())))
+            self._tally.add(key, lambda: Finding("cache", problem, (first.location(), later.location())), unless)

@@ -24,6 +24,8 @@ class _Wait:
         self.pipe, self.op, self.awaited = pipe, op, awaited
         request = pipe.request if isinstance(pipe, ScalarUnit) else None
         self.word_wait = request if request and request.kind == "wait_word" else None
+        self.drains = bool(pipe.stuck and pipe.stuck[1].kind == "drain")
+        self.polls = bool(request and request.kind == "sleep")
         self.setter: Pipe | None = None
         self.sets: list[Op] = []
         self.unused_sets: list[Op] = []  # sets of another id between the same pipes, which nothing has taken
@@ -62,7 +64,7 @@ def deadlocks(machine: Machine, flags: Flags) -> list[Finding]:
             wait.behind = waits.get(wait.setter) or waits.get(_holding_issue(wait.setter))
     tally, explained = Tally(), set[_Wait]()
     # An empty channel is seldom the cause: its writer is usually stuck on a flag.
-    for wait in [wait for pipe, wait in waits.items() if pipe.stuck or wait.word_wait] or waits.values():
+    for wait in [wait for pipe, wait in waits.items() if pipe.stuck or wait.word_wait or wait.polls] or waits.values():
         chain: list[_Wait] = []
         link: _Wait | None = wait
         while link and link not in explained:
@@ -71,6 +73,8 @@ def deadlocks(machine: Machine, flags: Flags) -> list[Finding]:
             link = link.behind
         if link is None or link in chain:
             root = chain[chain.index(link) :] if link else chain[-1:]
+            if link and len(on_flags := [each for each in root if not each.drains]) == 1:
+                root = on_flags  # a barrier on all pipes only passes the wait on
             finding = _finding(root, bool(link), len(waits))
             key = frozenset(
                 (each.op.site, each.word_wait.channel.name if each.word_wait else each.awaited) for each in root
@@ -118,6 +122,8 @@ def _wait_of(pipe: Pipe) -> _Wait | None:
         if request.kind == "wait_word":
             word, wanted = request.channel, f"{'at least ' * request.item.at_least}{request.item.value}"
             return _Wait(pipe, request.op, f"{word} to be {wanted} (it is {pipe.shared.exchange.word_value(word)})")
+        if request.kind == "sleep":
+            return _Wait(pipe, request.op, request.channel.name)
         return _Wait(pipe, request.op, f"an item from channel {request.channel.name}")
     if pipe.stuck and pipe.stuck[1].kind != "look_ahead":
         return _Wait(pipe, pipe.stuck[0].waiting_op(pipe.stuck[1]), pipe.stuck[1].name)
@@ -164,6 +170,8 @@ def _finding(root: list[_Wait], is_cycle: bool, stuck: int) -> Finding:
             problem += '. If one of these flags means "slot free", it needs a set before the loop: see flags_free'
     else:
         why = "no core sets it" if first.pipe.stuck else "no core puts one"
+        if first.polls:
+            why = "no core makes one that ends its loop"
         if first.word_wait:
             why = "no core on any rank will write that value"
         if first.setter and first.sets:

@@ -118,7 +118,7 @@ class Footprints:
         distinct = {}
         for access in accesses:
             op, tile, *use = access
-            distinct[tile.region, tile.offset, Pattern.of(tile), op.site, op.stage, *use] = access
+            distinct[tile.region, tile.offset, Pattern.of(tile), op.site, op.site.stack, op.stage, *use] = access
         key = tuple(distinct)
         if key not in self._known:
             self._known[key] = Footprint(distinct.values())

@@ -24,12 +24,14 @@ from npusim.checks.tally import Tally
 from npusim.engine.events import Executed, Observer, PipeId, Send
 from npusim.engine.steps import Step
 from npusim.errors import Finding
+from npusim.isa.dtypes import Array
 from npusim.program.cores import CoreSpec
 from npusim.program.ops import Request
 from npusim.program.signals import SCALAR, Signal
 
 Buffer = tuple[int | None, str]  # the partner core that has it, if not the issuing one, and its space
 Remedy = Callable[[PipeId, PipeId], str]
+_FLAG_BYTES = 64
 
 
 class _Event(NamedTuple):
@@ -38,6 +40,7 @@ class _Event(NamedTuple):
     pipe: PipeId
     issue_tick: int
     access: Access
+    stamp: Array | None = None  # of a write to GM that is small enough to be a flag: all that comes before it
 
 
 class _Plan(NamedTuple):
@@ -107,7 +110,7 @@ class Races(Observer):
         if plan.cache_use or (plan.gm and self._caches.lines):
             self._check_caches(pipe, clock, issue_tick, plan, event.registers)
         if plan.gm and plan.cache_use != "clean":
-            self._check_gm(clock, _Event(pipe, issue_tick, plan.gm[0]), plan.gm[1], event.registers)
+            self._check_gm(clock, _gm_event(pipe, issue_tick, plan.gm[0], clock), plan.gm[1], event.registers)
             if event.crossing and plan.gm[0].write:
                 self.exits.remote_write(event, event.crossing.destination, clock)
 
@@ -136,7 +139,7 @@ class Races(Observer):
         if plan.cache_use == "clean":
             for store in self._caches.clean(pipe.core.name, use, clock):  # a reader must be ordered after this too
                 pattern = Pattern.of(store.access.tile)
-                self._check_gm(clock, _Event(pipe, issue_tick, store.access), pattern, store.registers)
+                self._check_gm(clock, _gm_event(pipe, issue_tick, store.access, clock), pattern, store.registers)
         elif use and plan.cache_use:
             self._caches.scalar(use, clock)
         elif use and use.access.tile.region.allocation in self._caches.lines:
@@ -176,6 +179,9 @@ class Races(Observer):
                         if not ordered:
                             span = byte_range(shared, (first + index) * CELL_BYTES)
                             self._report(entry[3], event, span, _meant_first(entry, event, clock))
+                            if entry[3].stamp is not None and _is_polling(event.access):
+                                clock.join(entry[3].stamp)
+                                clock.last_issuer = None if event.pipe.name == SCALAR else clock.last_issuer
                         elif entry[1] == number and entry[2] > seen[number] and entry[3].access.write:
                             self._check_overtaking(entry, event, byte_range(shared, (first + index) * CELL_BYTES))
                         if replaces:  # what races with those bytes from now on races with this write
@@ -209,7 +215,17 @@ class Races(Observer):
             one_first = one.issue_tick <= other.issue_tick
         first, second = (one, other) if one_first else (other, one)
         sides = [(each.access.op.site, each.pipe.name, each.access.tile.region.name) for each in (first, second)]
-        self._tally.add(("race", *sorted(sides)), lambda: _finding(first, second, span, self._remedy))
+        describe = partial(_finding, first, second, span, self._remedy)
+        self._tally.add(("race", *sorted(sides)), describe, unless=partial(_is_polling, first.access, second.access))
+
+
+def _is_polling(*accesses: Access) -> bool:
+    return any(each.op.site.polls and not each.write and each.tile.space == "GM" for each in accesses)
+
+
+def _gm_event(pipe: PipeId, issue_tick: int, access: Access, clock: Clock) -> _Event:
+    can_be_flag = access.write and access.tile.span_bytes <= _FLAG_BYTES
+    return _Event(pipe, issue_tick, access, clock.stamp() if can_be_flag else None)
 
 
 def _atomic_kind(access: Access) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from npusim.files import write_files
-from npusim.kernels import BUILT_IN
+from npusim.kernels import TYPES
 from npusim.kernels.models import bundled_models
 from npusim.report.text import columns, printable
 from npusim.run import bundled
@@ -20,7 +20,7 @@ from npusim.run.schema import config_schema, kernel_schema
 def list_bundled() -> None:
     """List the bundled configs, chips, models and kernels."""
     models = {name: json.loads(path.read_bytes())["_headline"] for name, path in bundled_models().items()}
-    kernels = {name: (kernel_class(name)[1].__doc__ or "").partition("\n")[0].rstrip(".") for name in BUILT_IN}
+    kernels = {name: (kernel_class(name)[1].__doc__ or "").partition("\n")[0].rstrip(".") for name in TYPES}
     sections = {
         "Configs (npusim run NAME)": bundled.headlines(bundled.configs()),
         "Chips (hardware: NAME)": bundled.headlines(bundled.chips()),
@@ -33,14 +33,16 @@ def list_bundled() -> None:
 
 
 def init(
-    name: Annotated[str, typer.Argument(help="A config, a chip or a kernel from `npusim list`, or my_kernel.")],
+    name: Annotated[
+        str, typer.Argument(help="A config, a chip or a kernel from `npusim list`, my_kernel or my_ascendc.")
+    ],
     out: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="By default NAME.yaml.")] = None,
     source: Annotated[bool, typer.Option("--source", help="Copy the Python of the config's kernel too.")] = False,
 ) -> None:
     """Write a commented copy of a bundled config, chip or kernel, to edit."""
     from npusim.run.starters import starter
 
-    name = preset_named(name) or name.removesuffix(".yaml").removesuffix(".py")
+    name = preset_named(name) or name.removesuffix(".yaml").removesuffix(".py").removesuffix(".cpp")
     out = out if out and out.name else Path(f"{name}.yaml")
     files = starter(name, out, source)
     write_files(out.parent, files, place=str(out))

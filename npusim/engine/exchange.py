@@ -12,7 +12,7 @@ from npusim.engine.events import Observer, PipeId, Send
 from npusim.engine.moments import moment
 from npusim.errors import fault
 from npusim.program.cores import CoreSpec, Route
-from npusim.program.ops import Op
+from npusim.program.ops import Op, Watch
 from npusim.program.signals import Signal, Word, WordWait, WordWrite
 from npusim.program.unit_flags import UnitFlags
 
@@ -60,6 +60,8 @@ class Exchange:
         self._receivers: dict[Route, list[Timestamps]] = {}
         self._writes: dict[Word, list[WordWrite]] = defaultdict(list)
         self._changes: dict[Word, simpy.Event] = defaultdict(env.event)
+        self._gm_writes: dict[str, int] = defaultdict(int)  # by allocation
+        self._sleepers: dict[Watch, simpy.Event] = {}
 
     def send(self, pipe: PipeId, op: Op, tick: int) -> None:
         """Sends go through SimPy's heap, so that those from different pipes arrive in order of time."""
@@ -100,6 +102,22 @@ class Exchange:
             pending.append(now)
             receiver.last_senders[signal] = sender
             receiver.on_arrival()
+
+    def written(self, allocation: str, tick: int) -> None:
+        """An instruction that writes GM will be done at `tick`."""
+        self._gm_writes[allocation] += 1
+        if self._sleepers:
+            for watch in [each for each in self._sleepers if allocation in each.allocations]:
+                self._sleepers.pop(watch).succeed(tick)
+
+    def sleep(self, watch: Watch) -> Generator[simpy.Event, Any, int]:
+        """Returns the time of the write that ends it, or 0 if the core has not looked at all writes so far."""
+        tick = 0
+        if watch.writes == sum(self._gm_writes[each] for each in watch.allocations):
+            self._sleepers[watch] = self._env.event()
+            tick = yield self._sleepers[watch]
+        watch.writes = sum(self._gm_writes[each] for each in watch.allocations)
+        return tick
 
     def word_value(self, word: Word) -> int:
         return self._writes[word][-1].value if self._writes[word] else 0

@@ -136,6 +136,8 @@ class Pipe:
                     if linked:
                         link = partial(moment, me, step.runs[0])
                     free, tick, crossing = move(step.transfer, registers, after, link)
+                    if step.written:
+                        shared.exchange.written(step.written.region.allocation, tick)
                 else:
                     if step.unit:
                         alarm.callbacks = []
@@ -240,6 +242,8 @@ class ScalarUnit(Pipe):
                         event = Executed(me, step, registers, before, awaited, start, start, start, before, clock)
                         for observer in observers:
                             observer.executed(event)
+                    if step.written:
+                        shared.exchange.written(step.written.region.allocation, clock)
                     for name, steps in step.parts:
                         pipe = pipes[name]
                         pipe.inbox.append((steps, start, registers, step))
@@ -277,6 +281,10 @@ class ScalarUnit(Pipe):
         elif kind == "wait_word":
             yield from exchange.wait_word(channel, item)
             served = max(clock, item.seen.arrival) if item.seen else clock
+        elif kind == "sleep":
+            served = max(clock, (yield from exchange.sleep(channel)))
+        elif kind == "read":
+            reply = int(clock)
         elif kind == "relaunch":
             served = self._later(op, clock, self.id.core.launch_ticks, "launch")
             yield env.timeout(served - clock)

@@ -14,6 +14,7 @@ from npusim.explore.cluster import Cluster
 from npusim.explore.overrides import Overrides
 from npusim.explore.sweep_rows import Row, as_csv
 from npusim.explore.workers import Outcome, Plain, Pool
+from npusim.kernels import ASCEND_C
 from npusim.run.config import Source, load_config, read_source
 from npusim.run.document import Document
 from npusim.run.steps import kernel_blocks
@@ -105,11 +106,15 @@ def _caused(setting: str, error: ConfigError) -> bool:
 
 
 def _fingerprint(config: Plain) -> str:
-    """A digest of the config, npusim's version, a user's kernel file, and the size and date of each tensor file."""
+    """A digest of the config, npusim's version, a user's source files, and the size and date of each tensor file."""
     digest = sha256(json.dumps([__version__, config], sort_keys=True).encode())
     for kernel in kernel_blocks(config):
         if os.path.isfile(kernel_file := kernel["type"].rpartition(":")[0]):
             digest.update(Path(kernel_file).read_bytes())
+        if kernel["type"] == ASCEND_C:
+            from npusim.ascendc.kernel import AscendC
+
+            digest.update(AscendC(**{key: kernel[key] for key in AscendC.model_fields}).digest())
     for path in filter(os.path.isfile, _strings_in(config["inputs"])):
         digest.update(f"{os.path.getsize(path)} {os.path.getmtime(path)}".encode())
     return digest.hexdigest()

@@ -13,5 +13,8 @@ BUILT_IN = {
     "kv_shuffle": "npusim.kernels.kv_shuffle:KvShuffle",
 }
 
+ASCEND_C = "ascendc"  # the type of a config that names C++ sources
+TYPES = BUILT_IN | {ASCEND_C: "npusim.ascendc.kernel:AscendC"}
+
 # A chip family that is listed here runs only these kernels.
 BY_FAMILY = {"hopper": {"flash_attention": "npusim.kernels.attention.hopper.kernel:HopperAttention"}}

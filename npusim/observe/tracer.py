@@ -20,7 +20,7 @@ from npusim.program.cores import CoreSpec
 from npusim.program.ops import Op, Request
 from npusim.program.signals import SCALAR, Signal
 
-_AWAITS = {"get": "channel", "wait_word": "signal", "relaunch": "launch"}  # for the requests that can take time
+_AWAITS = {"get": "channel", "wait_word": "signal", "sleep": "signal", "relaunch": "launch"}  # requests that take time
 _UNTIL_DONE = 2**60  # the end of a span whose length is known only when it runs
 
 
@@ -158,7 +158,7 @@ class Tracer(Observer):
                 lanes[pipe.id] = Lane(spec.name, spec.kind.name, spec.group, pipe.id.name, spec.rank)
                 if pipe.stuck and pipe.stuck[1].kind != "look_ahead":
                     self._span(pipe.id, self._wait_label("stuck", *pipe.stuck), pipe.done, end_tick)
-                elif pipe is core.scalar and request and request.kind == "wait_word":
+                elif pipe is core.scalar and request and request.kind in ("wait_word", "sleep"):
                     self._span(pipe.id, self._request_label("stuck", request), pipe.done, end_tick)
         for ranks in sorted(key for key in self._logs if isinstance(key, tuple)):
             if end := next((core.spec for rank in ranks for core in cores if core.spec.rank == rank), None):

@@ -47,6 +47,10 @@ class Buffers:
     def peaks(self) -> dict[str, int]:
         return {space: self.peak_bytes(space) for space in self._tiles}
 
+    def sizes(self) -> dict[str, int]:
+        """The bytes of each buffer that instructions can reach. It is known before the launch."""
+        return self.peaks()
+
     def tiles(self) -> list[Tile]:
         return [tile for tiles in self._tiles.values() for tile, _ in tiles]
 

@@ -19,6 +19,16 @@ class Site(NamedTuple):
     file: str
     line: int
 
+    @property
+    def stack(self) -> tuple[str, ...]:
+        """The calls that lead to it, if its front end records them."""
+        return ()
+
+    @property
+    def polls(self) -> bool:
+        """Whether it reads GM in order to wait for another core's write."""
+        return False
+
 
 @dataclass(slots=True, eq=False)
 class Op:
@@ -38,8 +48,8 @@ class Op:
     leads: Interlock | None = None
 
     def location(self, core: str, **more: Any) -> Location:
-        file, line = self.site
-        return Location(file=file, line=line, core=core, pipe=self.pipe, stage=self.stage or None, **more)
+        (file, line), stack = self.site, self.site.stack
+        return Location(file=file, line=line, core=core, pipe=self.pipe, stage=self.stage or None, stack=stack, **more)
 
 
 @dataclass(slots=True, eq=False)
@@ -57,15 +67,25 @@ class Recording:
 Call = tuple[Recording, Sequence[Any]]
 
 
+@dataclass(eq=False)
+class Watch:
+    """The GM allocations that a core polls. The engine notes how many writes they had had when the core last woke."""
+
+    name: str = ""
+    allocations: set[str] = field(default_factory=set)
+    writes: int = -1
+
+
 class Request(NamedTuple):
     """Stops a core's program until the rest of the chip has reached the same simulated time, and then acts.
 
     "put" and "get" use a channel. For "write_word" and "wait_word", the channel is a signal word.
     "relaunch" ends a rank's launch, and takes the time to start the next one.
-    "read" applies the instructions so far to the values, so that the program can look at its registers.
+    "read" applies the instructions so far to the values, so that the program can look at its registers. It
+    replies with the time. "sleep" waits for a write to the allocations of a Watch, which is its channel.
     """
 
-    kind: Literal["catch_up", "put", "get", "write_word", "wait_word", "relaunch", "read"]
+    kind: Literal["catch_up", "put", "get", "write_word", "wait_word", "relaunch", "read", "sleep"]
     op: Op
     channel: Any = None
     item: Any = None

@@ -1,10 +1,11 @@
 """One launch, as a front end describes it and a device runs it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
+from npusim.errors import Finding
 from npusim.isa.dtypes import Array
 from npusim.isa.tile import Tile
 from npusim.program.buffers import Buffers
@@ -24,6 +25,24 @@ class Rounds:
     on_begin: Callable[[int], None] = lambda round_number: None  # called as each core begins a round
 
 
+class Host:
+    """The front end's own part in a launch. One whose programs run in another process overrides these."""
+
+    def own_gm(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
+        """In a run with values: the bytes of those allocations that it must hold itself, with the inputs in them."""
+        return {}
+
+    def findings(self, found: Sequence[Finding]) -> list[Finding]:
+        """Those of the checks, in the front end's words, and its own."""
+        return list(found)
+
+    def summary_keys(self) -> dict[str, Any]:
+        return {}
+
+    def close(self) -> None:
+        pass
+
+
 @dataclass
 class LaunchPlan:
     buffers: Buffers
@@ -36,5 +55,6 @@ class LaunchPlan:
     flops: int | None = None
     rounds: Rounds | None = None
     warnings: Callable[[], list[str]] = list  # the chip family's, once the programs have run
+    host: Host = field(default_factory=Host)
     # Around a run, turns on the front end's own checks of the programs. Its argument collects their findings.
     checked: Callable[[Any], AbstractContextManager[None]] = lambda report: nullcontext()

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from npusim.errors import Finding
+from npusim.kernels import ASCEND_C
 from npusim.report.sections import Cell, Section
 from npusim.report.text import columns, printable, several_launches, size, title
 from npusim.targets import family_of_run
@@ -20,6 +21,9 @@ _LAUNCHES_SHOWN = 16
 
 def print_summary(console: Console, summary: dict[str, Any]) -> None:
     _print_head(console, summary, summary_rows(summary, ascii_only=console.options.ascii_only))
+    for key, stream in (("stdout", "output"), ("stderr", "standard error")):
+        if text := summary.get("program", {}).get(key, "").rstrip():
+            console.print(Text.assemble("\n", (f"The program's {stream}:\n", "bold"), printable(text)), soft_wrap=True)
     _print_findings(console, summary)
 
 
@@ -92,6 +96,11 @@ def problem(config: dict[str, Any]) -> str:
 def _keys(kernel: dict[str, Any]) -> str:
     hidden = ("name", "type", "from", "schedule", "assumptions")
     shown = {key: value for key, value in kernel.items() if key not in hidden and value}
+    if kernel.get("type") == ASCEND_C:
+        macros = [f"{name}={value}" for name, value in kernel["defines"].items()]
+        entry = [f"entry={kernel['entry']} blocks={kernel['blocks']}"] * bool(kernel["entry"])
+        argv = ["--", *map(str, kernel["argv"])] * bool(kernel["argv"])
+        return " ".join([*(PurePath(each).name for each in kernel["sources"]), *macros, *entry, *argv])
     shown = {key: value for key, value in shown.items() if value != _NO_EFFECT.get(key)}
     words = {key: f"{value:.4g}" if isinstance(value, float) else value for key, value in shown.items()}
     # A list of mappings is too long for a heading, so it is counted.
@@ -104,7 +113,8 @@ def _keys(kernel: dict[str, Any]) -> str:
 
 def summary_rows(summary: dict[str, Any], ascii_only: bool) -> Iterator[tuple[str, str | Text]]:
     if summary["time_us"] is None:
-        yield "Time", Text("none: the kernel did not finish", "bold red")
+        why = "no kernel was launched" if summary.get("launches") == [] else "the kernel did not finish"
+        yield "Time", Text(f"none: {why}", "bold red")
         return
     estimated = ", estimated" if summary["estimated"] else ""
     yield (
@@ -120,6 +130,8 @@ def summary_rows(summary: dict[str, Any], ascii_only: bool) -> Iterator[tuple[st
     about = "about " * summary["estimated"]
     yield "Work", f"{summary['tasks']:,} tasks, {about}{summary['tile_instructions']:,} tile instructions"
     yield "Values", _numerics(summary["numerics"])
+    if (status := summary.get("program", {}).get("exit_status")) is not None:
+        yield "Program", Text(f"main returns {status}", "bold red" if status else "")
     yield "Pipes busy", _pipes(summary, ascii_only)
     memory = summary["memory"]
     if summary["estimated"]:

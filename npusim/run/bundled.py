@@ -18,7 +18,7 @@ def chips() -> dict[str, Path]:
 
 
 def templates() -> dict[str, Path]:
-    """Configs that come with a Python file of the same name, as a starting point for a user's kernel."""
+    """Configs that come with a source file of the same name, as a starting point for a user's kernel."""
     return {path.stem: path for path in sorted(CONFIGS.glob("templates/*.yaml"))}
 
 

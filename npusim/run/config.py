@@ -24,8 +24,8 @@ from pydantic import (
 )
 
 from npusim.errors import ConfigError, Key, choices
-from npusim.fields import ByShape, Count, Number, Section, Whole
-from npusim.kernels import BUILT_IN
+from npusim.fields import ByShape, Count, Number, Section, Whole, squashed
+from npusim.kernels import ASCEND_C, TYPES
 from npusim.lang import Kernel
 from npusim.lang.host import runs_on
 from npusim.run import bundled, chips, kernel_types
@@ -36,6 +36,7 @@ from npusim.targets import DEFAULT_FAMILY, FAMILIES, target_of
 from npusim.targets.target import Hardware
 
 FORMAT = 1
+SOURCE_SUFFIXES = ".cpp", ".asc", ".cc", ".cce"  # of Ascend C, which runs without a config
 
 
 def _absolute(value: Any) -> Any:
@@ -177,7 +178,7 @@ def _read_kernel(value: Any, info: ValidationInfo) -> Kernel:
     if not isinstance(value, Mapping):
         raise ConfigError("must be a mapping with a `type` and the kernel's keys", value=value)
     if "type" not in value:
-        raise ConfigError(f"is required: {', '.join(BUILT_IN)}, or file.py:Class", key=("type",))
+        raise ConfigError(f"is required: {', '.join(TYPES)}, or file.py:Class", key=("type",))
     try:
         name, kernel_class = kernel_types.kernel_class(value["type"], family.name)
     except ConfigError as error:
@@ -214,6 +215,9 @@ def read_source(source: Source) -> Document:
         path = bundled.configs()[name]
     elif not os.path.exists(path := bundled.expanded(name)):
         raise ConfigError(f"no such file or bundled config; {choices(name, bundled.configs())}", place=name)
+    if path.suffix in SOURCE_SUFFIXES:
+        kernel = {"type": ASCEND_C, "sources": [os.path.abspath(path)]}
+        return Document({"hardware": DEFAULT_FAMILY.reference_preset, "kernel": kernel})
     document = read_document(path, name)
     if isinstance(document.data, dict):
         anchor_paths(document.data, path.parent)
@@ -226,6 +230,8 @@ def anchor_paths(data: dict[str, Any], folder: Path) -> None:
     def anchored(files: Any) -> Any:
         if isinstance(files, dict):
             return {key: item if key in ("dtype", "shape") else anchored(item) for key, item in files.items()}
+        if isinstance(files, list):
+            return list(map(anchored, files))
         return bundled.absolute(files, folder) if isinstance(files, str) else files
 
     if "hardware" in data:
@@ -235,6 +241,11 @@ def anchor_paths(data: dict[str, Any], folder: Path) -> None:
             kernel["type"] = kernel_types.anchored(kernel["type"], folder)
             if isinstance(kernel.get("model"), str):
                 kernel["model"] = _anchored_model(kernel["model"], folder)
+            if squashed(str(kernel["type"])) == ASCEND_C:
+                kernel.update({key: anchored(kernel[key]) for key in ("sources", "include") if key in kernel})
+                for each in kernel["arguments"] if isinstance(kernel.get("arguments"), list) else ():
+                    for key in ("file", "defined_in") if isinstance(each, dict) else ():
+                        each.update({key: anchored(each[key])} if key in each else {})
     if isinstance(inputs := data.get("inputs"), dict):
         inputs.update({key: anchored(inputs[key]) for key in ("files", "expected") if key in inputs})
 
@@ -255,7 +266,8 @@ def _apply(document: Document, setting: str) -> None:
         raise ConfigError(problem, value=setting, place="--set")
     if key[0] == "inputs" and key[3:] and document.data.get("kernels"):  # a tensor's name has a dot
         key = (*key[:2], ".".join(key[2:4]), *key[4:])
-    for each in _in_kernels(document.data, key, setting) if key[0] == "kernels" and key[1:] else [key]:
+    for named in _in_kernels(document.data, key, setting) if key[0] == "kernels" and key[1:] else [key]:
+        each = _with_indices(document.data, named, setting)
         _set(document, each, parse(text, "--set", numbered=False, key=each).data)
 
 
@@ -274,6 +286,17 @@ def _in_kernels(data: Mapping[str, Any], key: tuple[str, ...], setting: str) -> 
     else:
         problem = f"no kernel of the config has the key {key[2]}; name the kernel that is to get it"
     raise ConfigError(problem, value=setting, place="--set")
+
+
+def _with_indices(data: Any, key: Key, setting: str) -> Key:
+    """A number chooses an entry of a list, as in kernel.arguments.3.fields.length."""
+    parts = []
+    for part in key:
+        if isinstance(data, list) and str(part).isdecimal() and (part := int(part)) >= len(data):
+            raise ConfigError(f"that list has {len(data)} entries, which count from 0", value=setting, place="--set")
+        parts.append(part)
+        data = data[part] if isinstance(part, int) else data.get(part) if isinstance(data, Mapping) else None
+    return tuple(parts)
 
 
 def _set(document: Document, key: Key, value: Any) -> None:

@@ -39,6 +39,7 @@ def one_blas_thread() -> AbstractContextManager[Any]:
 
 def fill_gm(device: Device, binding: Binding, plan: LaunchPlan, inputs: Mapping[str, Array]) -> None:
     """Gives each of a launch's tensors its bytes, unless the device has them already."""
+    device.gm.update(plan.host.own_gm(inputs))
     filled = {}
     for name, tensor in binding.inputs.items():
         if tensor.layout != "row" and name in binding.outputs:
@@ -60,7 +61,7 @@ def scratch_bytes(binding: Binding, plan: LaunchPlan) -> int:
     """What the values take besides the inputs and outputs."""
     declared = {*binding.inputs, *binding.outputs}
     workspace = sum(tile.region.nbytes for name, tile in plan.tensors.items() if name not in declared)
-    return workspace + len(plan.programs) * sum(plan.buffers.peaks().values())
+    return workspace + len(plan.programs) * sum(plan.buffers.sizes().values())
 
 
 class Data:
@@ -80,8 +81,10 @@ class Data:
                 self._inputs = inputs | self._before
             self._compute_reference(inputs, **{"precision": np.float32} if self._inputs else {})
         fill_gm(device, binding, plan, inputs)
-        self._gm = {name: device.gm[tile.region.allocation] for name, tile in plan.tensors.items()}
-        sizes, checked = plan.buffers.peaks(), binding.config.simulation.hazards
+        self._gm = {
+            name: device.gm[tile.region.allocation][: tile.region.nbytes] for name, tile in plan.tensors.items()
+        }
+        sizes, checked = plan.buffers.sizes(), binding.config.simulation.hazards
         self.values = Values(CheckedMemory(device.gm, sizes, tally.add) if checked else Memory(device.gm, sizes))
 
     def _compute_reference(self, inputs: Mapping[str, Array], **options: Any) -> None:

@@ -1,7 +1,7 @@
 """The run of one kernel, from a validated config to its summary, outputs and trace."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from math import prod
@@ -13,6 +13,7 @@ from npusim.engine.device import Device
 from npusim.engine.events import Observer
 from npusim.errors import ConfigError, Finding
 from npusim.isa.dtypes import FLOATS, Array
+from npusim.kernels import ASCEND_C
 from npusim.lang import Input, Output
 from npusim.lang.contracts import checked_call
 from npusim.lang.driver import kernel_code
@@ -63,6 +64,7 @@ class Execution(CheckedLaunch):
         self.progress = progress
         self.stored: dict[str, Array] = {}  # the outputs, in their own types
         self.steered = False  # whether it computes values only because its programs read them
+        self._hosts = ExitStack()
 
     def complete(self, arrays: Mapping[str, Any]) -> Run:
         with self.collecting_faults():
@@ -72,10 +74,10 @@ class Execution(CheckedLaunch):
     @contextmanager
     def collecting_faults(self) -> Iterator[None]:
         try:
-            with super().collecting_faults():
+            with super().collecting_faults(), self._hosts:
                 yield
         except ConfigError as error:
-            if error.key[:1] not in (("inputs",), ("kernel",), ("simulation",)):
+            if error.key[:1] not in (("inputs",), ("kernel",), ("simulation",)) and error.place != "clang":
                 error.key = ("kernel", *error.key)  # a kernel names its own keys
             raise
 
@@ -105,7 +107,7 @@ class Execution(CheckedLaunch):
         config = self.config
         self.describe(binding)
         self.tables = binding.tables()
-        plan = prepare(binding, self.tables)
+        plan = self._prepare(binding)
         if device and plan.symmetric is not None:
             problem = "runs on several ranks, and `kernels` share one chip; run it by itself, as `kernel`"
             raise ConfigError(problem, key=("type",), value=config.only_kernel.type)
@@ -128,6 +130,16 @@ class Execution(CheckedLaunch):
             )
         self.findings += findings
 
+    def _prepare(self, binding: Binding) -> LaunchPlan:
+        if binding.config.only_kernel.type != ASCEND_C:
+            return prepare(binding, self.tables)
+        from npusim.ascendc.entry import plan_entry
+
+        self.progress("compiling", None)
+        plan = plan_entry(binding.config.only_kernel, self.target, binding.allocation, binding.value)  # type: ignore[arg-type]
+        self._hosts.callback(plan.host.close)
+        return plan
+
     def _device(self, binding: Binding, plan: LaunchPlan) -> Device:
         device = Device(self.target.memory, plan.ranks, plan.symmetric)
         if self.config.simulation.l2 == "warm":
@@ -149,11 +161,11 @@ class Execution(CheckedLaunch):
 
     def _trace_back(self, binding: Binding, gaps: dict[str, Finding]) -> Provenance:
         """Runs the launch again, slowly, to see where its bad values come from. It adds to `gaps`."""
-        plan = prepare(binding, self.tables)
+        plan = self._prepare(binding)
         device = self._device(binding, plan)  # with L2 as it was, so that even a race has the same outcome
         fill_gm(device, binding, plan, {name: binding.value(name) for name in binding.inputs})
         fresh = {tile.region.allocation for name, tile in plan.tensors.items() if name not in binding.inputs}
-        provenance = Provenance(device.gm, plan.buffers.peaks(), fresh)
+        provenance = Provenance(device.gm, plan.buffers.sizes(), fresh)
         values, coverage = Values(provenance), _coverage(binding, plan)
         device.launch(plan.programs, [values, coverage], progress=self._reporter("tracing bad values"))
         values.finish()
@@ -161,19 +173,17 @@ class Execution(CheckedLaunch):
         return provenance
 
     def _run_again(self, binding: Binding, observer: Observer) -> None:
-        plan = prepare(binding, self.tables)
+        plan = self._prepare(binding)
         self._repeat(binding, partial(self._device, binding, plan), "tracing bad values", observer)
 
     def _repeat(self, binding: Binding, new_device: Callable[[], Device], doing: str, *observers: Observer) -> Device:
         """Runs the launch on a new device, with values only if they steer it."""
         with suppress(ValuesNeeded):
-            (device := new_device()).launch(
-                prepare(binding, self.tables).programs, observers, progress=self._reporter(doing)
-            )
+            (device := new_device()).launch(self._prepare(binding).programs, observers, progress=self._reporter(doing))
             return device
-        device, plan = new_device(), prepare(binding, self.tables)
+        device, plan = new_device(), self._prepare(binding)
         fill_gm(device, binding, plan, {name: binding.value(name) for name in binding.inputs})
-        values = Values(Memory(device.gm, plan.buffers.peaks()))
+        values = Values(Memory(device.gm, plan.buffers.sizes()))
         device.launch(plan.programs, [values, *observers], progress=self._reporter(doing))
         device.gm.clear()
         return device

@@ -11,7 +11,7 @@ from typing import Any
 
 from npusim.errors import ConfigError, choices
 from npusim.fields import squashed
-from npusim.kernels import BUILT_IN, BY_FAMILY
+from npusim.kernels import BY_FAMILY, TYPES
 from npusim.lang import Kernel
 from npusim.lang.driver import user_frames
 from npusim.run import bundled
@@ -31,7 +31,7 @@ def name_of(kernel: type[Kernel]) -> str:
 
 def kernel_class(name: Any, family: str = "") -> tuple[str, type[Kernel]]:
     """The type as the resolved config spells it, and its class."""
-    for known, target in BY_FAMILY.get(family, BUILT_IN).items():
+    for known, target in BY_FAMILY.get(family, TYPES).items():
         if squashed(known) == squashed(str(name)):
             module, _, class_name = target.partition(":")
             return known, getattr(importlib.import_module(module), class_name)
@@ -40,7 +40,7 @@ def kernel_class(name: Any, family: str = "") -> tuple[str, type[Kernel]]:
         raise ConfigError(problem, value=name)
     file, _, class_name = str(anchored(name, None)).rpartition(":")
     if not file.endswith(".py"):
-        raise ConfigError(f"unknown kernel; {choices(name, BUILT_IN)}, or file.py:Class", value=name)
+        raise ConfigError(f"unknown kernel; {choices(name, TYPES)}, or file.py:Class", value=name)
     if not os.path.isfile(file):
         raise ConfigError(f"there is no file {file}", value=name)
     classes = {

@@ -23,7 +23,7 @@ from npusim.observe.path import Stretch, critical_path
 from npusim.observe.trace import Trace
 from npusim.observe.tracer import Tracer
 from npusim.program.cost import TICKS_PER_CYCLE
-from npusim.program.plan import LaunchPlan
+from npusim.program.plan import Host, LaunchPlan
 from npusim.run.config import Config
 from npusim.run.joining import joined
 from npusim.run.summary import Run, summarise
@@ -105,8 +105,12 @@ class CheckedLaunch:
 
     def result(self) -> Run:
         # Causes come first: a race or a flag explains a hang or a wrong value.
-        findings = sorted([*self.tally.findings(), *self.findings], key=lambda finding: finding.severity != "error")
+        host = self.plan.host if self.plan else Host()
+        findings = sorted(
+            host.findings([*self.tally.findings(), *self.findings]), key=lambda each: each.severity != "error"
+        )
         summary = summarise(self.config, self.plan, self.machine, findings, name=self.name, **self.facts)
+        summary |= host.summary_keys()
         trace = None
         if self.tracer and (machine := self.machine):
             path = []

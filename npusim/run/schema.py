@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from npusim.kernels import BUILT_IN, BY_FAMILY
+from npusim.kernels import BY_FAMILY, TYPES
 from npusim.run import bundled
 from npusim.run.config import FORMAT, Inputs, Simulation
 from npusim.run.kernel_types import kernel_class
@@ -40,7 +40,7 @@ def _optional(schema: dict[str, Any]) -> dict[str, Any]:
 def _kernel(name: str, family: str = "") -> dict[str, Any]:
     spelled, kernel = kernel_class(name, family)
     schema = _inlined(kernel)
-    schema["properties"]["type"] = {"const": spelled} if spelled in BUILT_IN else {"type": "string"}
+    schema["properties"]["type"] = {"const": spelled} if spelled in TYPES else {"type": "string"}
     return schema | {"required": ["type", *schema.get("required", [])]}
 
 
@@ -63,7 +63,7 @@ def config_schema() -> dict[str, Any]:
         "description": "A preset or a YAML file",
         "examples": list(bundled.chips()),
     }
-    kernels = [*map(_kernel, BUILT_IN), *of_one_family, users_kernel]
+    kernels = [*map(_kernel, TYPES), *of_one_family, users_kernel]
     return _DIALECT | {
         "title": "npusim config",
         "type": "object",

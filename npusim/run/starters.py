@@ -18,10 +18,12 @@ _TYPE = re.compile(r"(?<=^  type: )\S+", re.MULTILINE)
 def starter(name: str, out: Path, with_source: bool) -> dict[str, bytes]:
     """The files to write, by their paths from the folder of `out`. The YAML file `out` comes first."""
     if template := bundled.templates().get(name):
-        script = out.with_suffix(".py")
+        code = template.with_suffix(".cpp" if _type_of(template) == kernels.ASCEND_C else ".py")
+        script = out.with_suffix(code.suffix)
         if script == out:
-            raise ConfigError("names the config, so it cannot end in .py", value=str(out), place="--out")
-        return {out.name: _with_type(template, script.name), script.name: template.with_suffix(".py").read_bytes()}
+            raise ConfigError(f"names the config, so it cannot end in {code.suffix}", value=str(out), place="--out")
+        config = _with_type(template, script.name) if code.suffix == ".py" else _with_source(template, script.name)
+        return {out.name: config, script.name: code.read_bytes()}
     known = bundled.configs() | bundled.chips()
     if name in known and not with_source:
         return {out.name: known[name].read_bytes()}
@@ -54,8 +56,15 @@ def _configs_to_copy() -> dict[str, Path]:
 def _with_type(config: Path, script: str, class_name: str = "") -> bytes:
     """The config with its `type` pointing at the user's file."""
     kind = f"{script}:{class_name or _type_of(config).rpartition(':')[2]}"
-    quoted = kind if re.fullmatch(r"[\w/.:]+", kind) else json.dumps(kind, ensure_ascii=False)
-    return _TYPE.sub(lambda _: quoted, config.read_text(encoding="utf-8"), count=1).encode()
+    return _TYPE.sub(lambda _: _quoted(kind), config.read_text(encoding="utf-8"), count=1).encode()
+
+
+def _with_source(config: Path, source: str) -> bytes:
+    return config.read_text(encoding="utf-8").replace(f"[{config.stem}.cpp]", f"[{_quoted(source)}]").encode()
+
+
+def _quoted(text: str) -> str:
+    return text if re.fullmatch(r"[\w/.:]+", text) else json.dumps(text, ensure_ascii=False)
 
 
 def _sources(module: Path) -> list[Path]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from npusim.errors import NO_VALUE, ConfigError, choices
+from npusim.kernels import ASCEND_C
 from npusim.lang import Kernel
 
 MAX_KERNELS = 1000
@@ -51,7 +52,11 @@ def _step(entry: Any, read_kernel: Callable[[Any], Kernel], earlier: Sequence[st
         raise ConfigError(problem, key=("name",), value=name)
     if name in earlier:
         raise ConfigError(f"is also the name of kernels[{earlier.index(name)}]", key=("name",), value=name)
-    return Step(name, read_kernel(keys), _sources({} if sources is None else sources, earlier))
+    if (kernel := read_kernel(keys)).type == ASCEND_C and not keys.get("entry"):
+        raise ConfigError(
+            "is required in `kernels`; a program with a `main` runs by itself, as `kernel`", key=("entry",)
+        )
+    return Step(name, kernel, _sources({} if sources is None else sources, earlier))
 
 
 def _sources(sources: Any, earlier: Sequence[str]) -> dict[str, str]:

@@ -1,0 +1,46 @@
+// The build turns `kernel<<<blocks, l2, stream>>>(arguments)` into `launcher(lambda, "kernel", blocks, l2, stream)
+// (arguments)`, where the lambda calls the kernel. So a kernel may be overloaded, or a template.
+#pragma once
+
+#include <typeinfo>
+
+#include "npusim/wire.h"
+
+namespace npusim {
+
+#ifdef __DAV_CUBE__
+constexpr bool CUBE_BUILD = true;
+#else
+constexpr bool CUBE_BUILD = false;
+#endif
+
+// Each build registers its own code for each launch in the program, before `main` starts.
+template <class Bound>
+struct Entry {
+    static void run(void* bound) { (*static_cast<Bound*>(bound))(); }
+    static Kernel kernel() { return {typeid(Bound).name(), run, npusim_reachable_marks()}; }
+    static inline const bool registered = registerKernel(kernel(), CUBE_BUILD);
+};
+
+template <class Call>
+struct Launcher {
+    Call call;
+    const char* name;
+    int64_t blocks;
+
+    template <class... Arguments>
+    void operator()(Arguments... arguments) const {
+        // Each core gets its own copy of the arguments.
+        auto bound = [call = call, arguments...] { call(arguments...); };
+        using ThisEntry = Entry<decltype(bound)>;
+        (void)ThisEntry::registered;
+        launch(name, ThisEntry::kernel(), blocks, &bound);
+    }
+};
+
+template <class Call, class... Ignored>
+Launcher<Call> launcher(Call call, const char* name, int64_t blocks, Ignored...) {
+    return {call, name, blocks};
+}
+
+}  // namespace npusim

@@ -1,0 +1,173 @@
+"""Kernels of vllm-ascend 0.23.0, unchanged, against numpy. NPUSIM_VLLM_ASCEND is the folder of its source package."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import VENDOR_CASES, config, needs_vendor_cases, relative_rms
+
+import npusim
+
+FOLDER = os.environ.get("NPUSIM_VLLM_ASCEND")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not FOLDER, reason="NPUSIM_VLLM_ASCEND is not set")]
+WORKSPACE = {"workspace": 0}
+
+
+def normal(*shape, dtype=np.float16):
+    return np.random.default_rng(shape).standard_normal(shape).astype(dtype)
+
+
+def described(role, name, shape, dtype, **more):
+    return {role: name, "shape": list(shape), "dtype": np.dtype(dtype).name.replace("float", "fp"), **more}
+
+
+def out(name, shape, dtype, **more):
+    return described("output", name, shape, dtype, **more)
+
+
+def run(source, entry, blocks, arguments, **keys):
+    """An argument (name, array) is an input, and (name, array, "updated") an output too."""
+    inputs = {each[0]: each[1] for each in arguments if isinstance(each, tuple)}
+    arguments = [
+        described("input", each[0], each[1].shape, each[1].dtype, output=each[0] if each[2:] else None)
+        if isinstance(each, tuple)
+        else each
+        for each in arguments
+    ]
+    kernel = {"type": "ascendc", "sources": [Path(FOLDER, "csrc", source)], "entry": entry, "blocks": blocks}
+    return npusim.simulate(config(kernel | {"arguments": arguments} | keys, trace=False), inputs).outputs
+
+
+def operator(folder, blocks, arguments, struct, fields, on_host=True, **keys):
+    name = Path(folder).name
+    tiling = {"tiling": struct, "fields": fields}
+    if on_host:
+        tiling["defined_in"] = str(Path(FOLDER, "csrc", folder, "op_host", f"{name}_tiling.h"))
+    arguments = [*arguments, keys.pop("workspace", WORKSPACE), tiling]
+    return run(f"{folder}/op_kernel/{name}.cpp", keys.pop("entry", name), blocks, arguments, **keys)
+
+
+ADAPTERS = np.array([2, 2, 0, 1, 1, 1])
+CHOOSING = {"bgmv": [("ids", ADAPTERS), 6], "sgmv": [("ids", np.array([2, 0, 1])), 3, ("runs", np.array([2, 1, 3])), 3]}
+
+
+@pytest.mark.parametrize("kind", CHOOSING)
+def test_lora_shrink(kind):
+    x, w = normal(6, 1024), normal(3, 16, 1024)
+    arguments = [("x", x), ("w", w), *CHOOSING[kind], out("y", (6, 16), "float32"), 6, 2, 1024, 16, 0.5]
+    y = run(f"kernels/{kind}_shrink.cpp", f"{kind}_shrink_half", 3, arguments, auto_sync=True)["y"]
+    assert relative_rms(y, 0.5 * np.einsum("th,trh->tr", x.astype(float), w[ADAPTERS])) < 1e-5
+
+
+@pytest.mark.parametrize("kind", CHOOSING)
+def test_lora_expand(kind):
+    x, w, y = normal(6, 16, dtype=np.float32), normal(3, 1024, 16), normal(6, 1024)
+    arguments = [("x", x), ("w", w), *CHOOSING[kind], ("y", y), out("z", y.shape, y.dtype), 6, 2, 16, 1024, 0, 1024]
+    z = run(f"kernels/{kind}_expand.cpp", f"{kind}_expand_half", 3, arguments, auto_sync=True)["z"]
+    assert relative_rms(z, y + np.einsum("tr,thr->th", x.astype(float), w[ADAPTERS])) < 1e-3
+
+
+def test_add_example():
+    x, y = normal(8, 2048, dtype=np.float32), normal(2048, 8, dtype=np.float32).reshape(8, -1)
+    tiling = {"tiling": "AddExampleTilingData", "fields": {"totalLength": x.size, "tileNum": 4}}
+    arguments = [("x", x), ("y", y), out("z", x.shape, x.dtype), WORKSPACE, tiling]
+    z = run("scripts/opgen/template/add/op_kernel/add_example.cpp", "add_example<0>", 8, arguments)["z"]
+    assert np.array_equal(z, x + y)
+
+
+def test_store_kv_block():
+    keys, cache = normal(20, 64), normal(64, 64)
+    groups = {"lengths": [7, 9, 4], "sources": [0, 7, 16], "slots": [41, 0, 20]}
+    arguments = [("keys", keys), ("cache", cache, "updated"), *((k, np.int32(v)) for k, v in groups.items())]
+    fields = {"blockTableSize": 16, "typeByte": 2, "tokenSize": 64, "corePerNum": 1, "coreTail": 1}
+    struct = "StoreKVBlock::StoreKVBlockTilingData"
+    got = operator("attention/store_kv_block", 2, arguments, struct, fields, on_host=False, tiling_key=2)["cache"]
+    for length, source, slot in zip(*groups.values(), strict=True):
+        cache[slot : slot + length] = keys[source : source + length]
+    assert np.array_equal(got, cache)
+
+
+def test_copy_and_expand_eagle_inputs():
+    tokens, starts = np.arange(100, 108, dtype=np.int32), np.int32([0, 3, 8])
+    arguments = [("tokens", tokens), ("positions", tokens - 100), ("next", np.int32([7, 9])), ("starts", starts)]
+    arguments += [("ends", np.int32([2, 6])), out("ids", [12], "int32"), out("places", [12], "int32")]
+    arguments += [out("rejected", [12], "int8"), out("masked", [12], "int8"), out("new", [4], "int32"), None]
+    fields = {"usedCoreNum": 2, "numReqs": 2, "reqsPerCore": 1, "paddingTokenId": -1, "parallelDraftingTokenId": 5}
+    fields |= {"numPaddingSlotsPerReq": 2, "totalInputTokens": 8, "totalDraftTokens": 12}
+    struct = "CopyAndExpandEagleInputsTilingData"
+    got = operator("moe/copy_and_expand_eagle_inputs", 2, arguments, struct, fields, tiling_key=1, auto_sync=True)
+    assert np.array_equal(got["ids"], np.r_[tokens[:3], 7, 5, tokens[3:7], 9, 5, -1])
+    assert np.array_equal(got["new"], [3, 4, 9, 10])
+
+
+def test_fused_gdn_gating():
+    a_log, bias = normal(2, 32, dtype=np.float32)
+    a, b = normal(2, 24, 32)
+    arguments = [
+        ("a_log", a_log),
+        ("a", a),
+        ("b", b),
+        ("bias", bias),
+        out("g", a.shape, "float32"),
+        out("beta", a.shape, a.dtype),
+    ]
+    fields = {"numHeads": 32, "numBatches": 24, "rowsPerIter": 4, "useBulkDma": 0, "beta": 1.0, "threshold": 20.0}
+    struct = "FusedGdnGating::FusedGdnGatingTilingData"
+    got = operator(
+        "attention/fused_gdn_gating", 3, arguments, struct, fields, on_host=False, tiling_key=2, auto_sync=True
+    )
+    assert relative_rms(got["g"], -np.exp(a_log) * np.log1p(np.exp(a.astype(float) + bias))) < 1e-5
+    assert relative_rms(got["beta"], 1 / (1 + np.exp(-b.astype(float)))) < 1e-3
+
+
+def test_add_rms_norm_bias():
+    (x1, x2), (gamma, beta) = normal(2, 10, 1000), normal(2, 1000)
+    arguments = [("x1", x1), ("x2", x2), ("gamma", gamma), ("beta", beta), out("y", x1.shape, x1.dtype)]
+    arguments += [out("rstd", [10], "float32"), out("x", x1.shape, x1.dtype)]
+    fields = {"num_row": 10, "num_col": 1000, "block_factor": 4, "row_factor": 64, "ub_factor": 1024, "epsilon": 1e-6}
+    got = operator(
+        "moe/add_rms_norm_bias", 3, arguments, "AddRMSNormBiasTilingData", fields, tiling_key=10, auto_sync=True
+    )
+    x = (x1 + x2).astype(float)
+    assert relative_rms(got["y"], x / np.sqrt((x**2).mean(1, keepdims=True) + 1e-6) * gamma + beta) < 1e-3
+
+
+def test_hc_pre_inv_rms():
+    x = normal(7, 16384)
+    fields = {
+        "A": 7,
+        "R": 16384,
+        "blockNumA": 4,
+        "blockFactorA": 2,
+        "blockTailFactorA": 1,
+        "ubFactorA": 1,
+        "epsilon": 1e-6,
+    }
+    struct = "HcPreInvRmsFullLoadTilingData"
+    y = operator("moe/hc_pre_inv_rms", 4, [("x", x), out("y", [7], "float32")], struct, fields, tiling_key=1000)["y"]
+    assert relative_rms(y, 1 / np.sqrt((x.astype(float) ** 2).mean(1) + 1e-6)) < 1e-5
+
+
+def test_hc_post():
+    x, residual, post, comb = normal(6, 512), normal(6, 4, 512), normal(6, 4, dtype="f4"), normal(6, 4, 4, dtype="f4")
+    arguments = [("x", x), ("residual", residual), ("post", post), ("comb", comb), out("y", residual.shape, x.dtype)]
+    fields = {"usedCoreNum": 4, "bsParam": 6, "hcParam": 4, "dParam": 512, "batchOneCore": 2, "batchOneCoreTail": 1}
+    fields |= {"frontCore": 2, "dSplitTime": 2, "dOnceDealing": 256}
+    y = operator("moe/hc_post", 4, arguments, "HcPostTilingData", fields)["y"]
+    assert relative_rms(y, post[:, :, None] * x[:, None] + np.einsum("tij,tid->tjd", comb, residual)) < 1e-3
+
+
+@needs_vendor_cases
+def test_lightning_indexer():
+    case = VENDOR_CASES / "lightning_indexer_fp16"
+    given, expected = np.load(case / "inputs.npz"), np.load(case / "expected.npz")["indices"]
+    arguments = [("query", given["q"]), ("key", given["k_cache"]), ("weights", given["weights"])]
+    arguments += [("q_ends", np.int32([3, 4, 14])), ("kv_lens", np.int32([2700, 300, 2100]))]
+    arguments += [("table", given["block_table"]), out("indices", expected.shape, "int32"), None]
+    pages, page_size = given["block_table"].shape[1], given["k_cache"].shape[1]
+    fields = {"bSize": 3, "gSize": 64, "s2Size": pages * page_size, "sparseCount": 2048, "usedCoreNum": 24}
+    fields |= {"blockSize": page_size, "maxBlockNumPerBatch": pages, "sparseMode": 3}
+    keys = {"entry": "lightning_indexer<1, 1, 3, 1, 1, 2, 0>", "workspace": {"workspace": 2**26}}
+    indices = operator("attention/lightning_indexer", 24, arguments, "LITilingData", fields, **keys)["indices"]
+    assert np.array_equal(np.sort(indices), np.sort(expected))
