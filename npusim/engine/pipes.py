@@ -271,7 +271,7 @@ class ScalarUnit(Pipe):
         yield self.alarm
         served, reply = clock, None
         if kind == "read":
-            self.has_read = True
+            self.has_read, reply = True, int(clock)
         elif kind == "get":
             put_tick, reply = yield exchange.channels[channel].get()
             served = max(clock, put_tick)
@@ -283,8 +283,6 @@ class ScalarUnit(Pipe):
             served = max(clock, item.seen.arrival) if item.seen else clock
         elif kind == "sleep":
             served = max(clock, (yield from exchange.sleep(channel)))
-        elif kind == "read":
-            reply = int(clock)
         elif kind == "relaunch":
             served = self._later(op, clock, self.id.core.launch_ticks, "launch")
             yield env.timeout(served - clock)
