@@ -180,6 +180,7 @@ def _require_aligned(name: str, tile: Tile) -> None:
         at = Location(
             buffer=f"{tile.space} {tile.region.name}", byte_range=(tile.offset, tile.offset + tile.span_bytes)
         )
-        raise fault("misaligned", f"{name}: {tile} starts at byte {tile.offset}{rows} of {block_bytes}", at)
+        advice = ". For some lanes of a block, use mask=" * (tile.space == "UB" and name != "copy" and not pitches)
+        raise fault("misaligned", f"{name}: {tile} starts at byte {tile.offset}{rows} of {block_bytes}{advice}", at)
     if tile.shape and tile.shape[-1] > 1 and tile.strides[-1] != tile.item_bytes:
         require(False, name, "the elements of a row must be adjacent", tile)

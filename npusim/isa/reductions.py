@@ -1,7 +1,7 @@
 """The vector unit's reductions. Each folds a group of adjacent lanes: a pair, a block or a repeat."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +17,7 @@ Order = Literal["value", "value_index", "index_value", "index"]
 NEUTRAL = {"sum": -0.0, "max": -np.inf, "min": np.inf}  # what a lane that is off counts as
 
 
+@cache
 def group_lanes(name: str, item_bytes: int) -> int:
     """`name` starts with the group, as in block_max."""
     return {"pair": 2 * item_bytes, "block": BLOCK_BYTES, "repeat": REPEAT_BYTES}[name.split("_")[0]] // item_bytes
