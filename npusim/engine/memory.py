@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from math import inf, prod
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from npusim.engine.bandwidth import FairServer, Hbm, LoadedServer
 from npusim.engine.l2 import L2, Cells, Grid, cells_of
 from npusim.engine.moments import Link
-from npusim.engine.requests import requests_of, splits_of
+from npusim.engine.requests import Axes, requests_of, splits_of
 from npusim.isa.tile import round_up
 from npusim.program.cores import CoreSpec
 from npusim.program.cost import TICKS_PER_CYCLE, GmAccess, ticks
@@ -75,13 +75,14 @@ class Transfer:
     """A GM access, with what can be computed once for all its executions."""
 
     __slots__ = (
-        "access", "band_bytes", "band_cells", "bypass", "cause", "first_cell", "latency_ticks", "least_ticks",
-        "nbytes", "offset", "plans", "second", "terms", "write",
+        "access", "band_bytes", "band_cells", "bursts", "bypass", "cause", "first_cell", "latency_ticks",
+        "least_ticks", "nbytes", "offset", "plans", "ports", "second", "terms", "write",
     )  # fmt: skip
 
     def __init__(self, access: GmAccess, cause: str = "") -> None:
         tile = access.tile
-        self.access, self.cause = access, cause
+        run_bytes, axes = tile.bursts()
+        self.access, self.cause, self.bursts = access, cause, (run_bytes, tuple(axes))
         self.write = access.write
         self.bypass = tile.region.bypass_l2
         self.offset = tile.offset
@@ -91,6 +92,7 @@ class Transfer:
         self.latency_ticks = ticks(access.port.latency_cycles)
         self.least_ticks = self.latency_ticks + ticks(access.port.min_cycles)
         self.plans = Memo(_MAX_CACHED_PLANS)  # by the offset within a band
+        self.ports = Memo(_MAX_CACHED_PLANS)  # the part of a plan that depends only on the offset within a line
         self.first_cell = self.band_cells = self.band_bytes = 0  # known once the tensor has a grid
 
 
@@ -231,15 +233,33 @@ class MemorySystem:
         transfer.band_bytes, transfer.band_cells = grid.band_bytes, grid.band_cells
 
     def _plan(self, transfer: Transfer, phase: int) -> _Plan:
-        access, port = transfer.access, transfer.access.port
-        run_bytes, outer = access.tile.bursts()
-        axes = tuple(outer)
-        cells = cells_of(self._grids[access.tile.region.allocation][0], phase, run_bytes, axes)
-        splits = splits_of(self.line_bytes, phase % self.line_bytes, run_bytes, axes)
+        access, start = transfer.access, phase % self.line_bytes
+        cells = cells_of(self._grids[access.tile.region.allocation][0], phase, *transfer.bursts)
+        port = transfer.ports.get(start) or transfer.ports.keep(start, self._port(access, start, *transfer.bursts))
+        return transfer.plans.keep(phase, _Plan(cells, sum([mask.bit_count() for _, mask in cells]), *port))
+
+    def _plan_of_pair(self, transfer: Transfer, phase: int, distance: int) -> _Plan:
+        """The two vectors have their own cells. The rest depends only on where in its line each one starts."""
+        access, line_bytes, run_bytes = transfer.access, self.line_bytes, transfer.bursts[0]
+        starts = phase % line_bytes, distance % line_bytes
+        port = transfer.ports.get(starts)
+        if port is None:
+            stride = round_up(run_bytes, line_bytes) + line_bytes + starts[1]
+            port = transfer.ports.keep(starts, self._port(access, starts[0], run_bytes, ((2, stride),)))
+        grid = self._grids[access.tile.region.allocation][0]
+        bands, its_phase = divmod(phase + distance, transfer.band_bytes)
+        cells = cells_of(grid, phase, run_bytes, ())
+        for number, mask in cells_of(grid, its_phase, run_bytes, ()):
+            cells += ((bands * transfer.band_cells + number, mask),)
+        return _Plan(cells, port[1], *port)  # each request of a vector is for a line of its own
+
+    def _port(self, access: GmAccess, start: int, run_bytes: int, axes: Axes) -> tuple[int, int, int, float, int, int]:
+        """The fields of a plan from `straddled_lines` on, for a transfer that begins `start` bytes into a line."""
+        port, jumps = access.port, prod(count for count, _ in axes) - 1
+        splits = splits_of(self.line_bytes, start, run_bytes, axes)
         if 0 < access.row_bytes < run_bytes:
             run_bytes, axes = access.row_bytes, (*axes, (run_bytes // access.row_bytes, access.row_bytes))
-        requests, bus_bytes, straddled = requests_of(self.line_bytes, phase % self.line_bytes, run_bytes, axes)
-        jumps = prod(count for count, _ in outer) - 1
+        requests, bus_bytes, straddled = requests_of(self.line_bytes, start, run_bytes, axes)
 
         def port_cycles(slower: float) -> float:
             streaming = jumps * port.burst_cycles * slower + bus_bytes / port.bytes_per_cycle
@@ -247,27 +267,11 @@ class MemorySystem:
             return busy + splits * self.spec.port_split_cycles
 
         # A port has a limited number of reads in flight. So on a miss, its time grows in proportion to its latency.
-        slower = 1 if access.write else 1 + self._hbm_latency_ticks / max(transfer.latency_ticks, _MIN_LATENCY_TICKS)
+        latency_ticks = max(ticks(port.latency_cycles), _MIN_LATENCY_TICKS)
+        slower = 1 if access.write else 1 + self._hbm_latency_ticks / latency_ticks
         hit_cycles, miss_cycles = port_cycles(1), max(port_cycles(slower), bus_bytes / port.miss_bytes_per_cycle)
-        lines = sum(mask.bit_count() for _, mask in cells)
-        times = ticks(hit_cycles), ticks(miss_cycles - hit_cycles)
         l2_bytes = bus_bytes + splits * self.spec.l2_split_cycles * self.spec.l2_read_bytes_per_cycle
-        return transfer.plans.keep(phase, _Plan(cells, lines, straddled, requests, bus_bytes, l2_bytes, *times))
-
-    def _plan_of_pair(self, transfer: Transfer, phase: int, distance: int) -> _Plan:
-        """The two vectors have their own cells. The rest depends only on where in its line each one starts."""
-        access, line_bytes, run_bytes = transfer.access, self.line_bytes, transfer.nbytes // 2
-        tile, starts = access.tile, (phase % line_bytes, distance % line_bytes)
-        plan = transfer.plans.get(starts)
-        if plan is None:
-            stride = round_up(run_bytes, line_bytes) + line_bytes + starts[1]
-            rows = replace(tile, shape=(2, *tile.shape), strides=(stride, *tile.strides))
-            plan = transfer.plans.keep(starts, self._plan(Transfer(access._replace(tile=rows, second=None)), starts[0]))
-        grid, (bands, its_phase) = self._grids[tile.region.allocation][0], divmod(phase + distance, transfer.band_bytes)
-        plan.cells = cells_of(grid, phase, run_bytes, ())
-        for number, mask in cells_of(grid, its_phase, run_bytes, ()):
-            plan.cells += ((bands * transfer.band_cells + number, mask),)
-        return plan
+        return straddled, requests, bus_bytes, l2_bytes, ticks(hit_cycles), ticks(miss_cycles - hit_cycles)
 
     def _hbm_bytes(self) -> tuple[int, int]:
         """Read and written. Dirty lines that are still in L2 have cost no write."""
