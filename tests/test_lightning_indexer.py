@@ -61,9 +61,8 @@ def assert_selects_the_best(q_lens, kv_lens, cores=3, largest=40, **keys):
 
 
 @needs_vendor_cases
-@pytest.mark.parametrize(
-    "cores", [1, pytest.param(4, marks=pytest.mark.slow), pytest.param(24, marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("cores", [1, 4, 24])
 def test_vendor_case(cores):
     case = VENDOR_CASES / "lightning_indexer_fp16"
     settings = [f"hardware.cube_cores={cores}", f"inputs.expected={case / 'expected.npz'}", "simulation.trace=false"]

@@ -60,7 +60,8 @@ def assert_attends(q_lens, kv_lens, lists, cores=2, **keys):
 
 
 @needs_vendor_cases
-@pytest.mark.parametrize("cores", [1, pytest.param(4, marks=slow), pytest.param(24, marks=slow)])
+@slow
+@pytest.mark.parametrize("cores", [1, 4, 24])
 def test_vendor_case(cores):
     case = VENDOR_CASES / "sparse_mla_bf16"
     result = npusim.api.run_config(case / "config.yaml", [f"hardware.cube_cores={cores}", "simulation.trace=false"])
