@@ -39,10 +39,12 @@ def test_no_switch_changes_the_time():
     assert "Values were computed" in bare.summary["warnings"][0]  # main fails without them
 
 
+@pytest.mark.slow
 def test_a_warm_start_is_quicker():
     assert npusim.simulate(config(ADD, l2="warm")).cycles < npusim.simulate(config(ADD)).cycles
 
 
+@pytest.mark.slow
 def test_more_blocks_than_cores_run_in_turn():
     summary = npusim.simulate(config(ADD | {"argv": [7, 256]}, {"cube_cores": 2})).summary
     assert (summary["program"]["exit_status"], len(summary["cores"]["vector"]["total"])) == (0, 4)
@@ -54,6 +56,7 @@ def test_the_timeline_has_the_kernels_functions_and_lines():
     assert {text_at(label).strip() for label in labels if label.stage == "Compute"} == {"Add(z, x, y, count);"}
 
 
+@pytest.mark.slow
 def test_an_entry_takes_tensors_and_tiling_data(tmp_path):
     expected = X / X.sum(axis=1, keepdims=True, dtype=float)
     np.savez(tmp_path / "expected.npz", y=expected)
@@ -73,6 +76,7 @@ def test_tiling_data_can_be_a_file(tmp_path):
     assert "has 4 bytes, and RowScaleTiling has 8" in refusal(config(kernel))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "kind", "words"),
     [
@@ -87,6 +91,7 @@ def test_wrong_tiling_data_is_found(rows, kind, words):
     assert (finding.kind, words in finding.message) == (kind, True)
 
 
+@pytest.mark.slow
 def test_a_number_must_fit_its_type():
     outcome = command("run", EXAMPLES / "row_scale.yaml", "--set", "kernel.arguments.3.fields.rows=-1")
     assert (outcome.status, "arguments[3].fields.rows: does not fit" in outcome.err) == (2, True)
@@ -108,10 +113,14 @@ def test_entries_pass_tensors_to_each_other():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "kinds"), [("matmul", {"cube"}), ("attention", {"cube", "vector"})])
-def test_an_example_passes_on_the_cores_that_it_needs(name, kinds):
+@pytest.mark.parametrize(
+    ("name", "kinds", "flops"),
+    [("matmul", {"cube"}, 2 * 512**3), ("attention", {"cube", "vector"}, 4 * 512 * 256 * 128)],
+)
+def test_an_example_passes_on_the_cores_that_it_needs(name, kinds, flops):
     summary = npusim.simulate(EXAMPLES / f"{name}.cpp").summary
     assert (summary["findings"], summary["program"]["stdout"][:6]) == ([], "passed")
+    assert summary["tflops"] * summary["time_us"] * 1e6 == pytest.approx(flops)
     assert {kind for kind, columns in summary["cores"].items() if columns} == kinds
 
 
@@ -167,3 +176,40 @@ def test_a_sweep_runs_again_when_a_header_changes(tmp_path):
     header = tmp_path / "host.h"
     header.write_text(header.read_text().replace("? 0 : 1", "? 5 : 1"))
     assert [row[heading.index("status")] for row in sweep()[1:]] == ["fault", "fault"]
+
+
+PAIRED = """#include "kernel_operator.h"
+using namespace AscendC;
+__global__ __mix__(1, 1) void paired(GM_ADDR table, GM_ADDR y, GM_ADDR tiling) {
+    GET_TILING_DATA(sizes, tiling);
+    if ASCEND_IS_AIC return CrossCoreSetFlag<2, PIPE_FIX>(0);
+    CrossCoreWaitFlag(0);
+    const LocalTensor<DTYPE_Y> row(TPosition::VECCALC, 0, 8);
+    for (int i = 0; i < ((__gm__ int32_t*)table)[GetBlockIdx()]; ++i) {
+        Duplicate(row, TILING_KEY_IS(7) ? sizes.values[GetBlockIdx()] * sizes.inner.scale : 0, 8);
+        PipeBarrier<PIPE_ALL>();
+    }
+    GlobalTensor<DTYPE_Y> out;
+    out.SetGlobalBuffer((__gm__ DTYPE_Y*)y);
+    DataCopy(out[8 * GetBlockIdx()], row, 8);
+}
+"""
+
+
+@pytest.mark.slow
+def test_an_operator_with_one_vector_core_per_block_a_table_and_no_tiling_struct(tmp_path):
+    (tmp_path / "paired.asc").write_text(PAIRED)
+    kernel = {"type": "ascendc", "sources": [tmp_path / "paired.asc"], "entry": "paired", "blocks": 3, "tiling_key": 7}
+    kernel["arguments"] = [
+        {"input": "table", "shape": [3], "dtype": "int32"},
+        {"output": "y", "shape": [4, 8], "dtype": "fp32", "partial": True},
+        {"tiling": "Sizes", "fields": {"values": [2, 4, 6], "inner": {"scale": 0.5}}},
+    ]
+    table = {"table": np.array([1, 9, 4])}
+    full, bare = npusim.simulate(config(kernel), table), npusim.simulate(config(kernel, **TIMING), table)
+    assert full.outputs["y"][:, 0].tolist() == [1, 2, 3, 0]
+    assert (bare.cycles, bare.summary["tile_instructions"]) == (full.cycles, 14 + 3)
+    assert [len(full.summary["cores"][kind]["total"]) for kind in ("cube", "vector")] == [3, 3]
+    [warning] = bare.summary["warnings"]  # and none that values were computed
+    assert "do not define Sizes" in warning
+    assert "tiling_key: is required" in refusal(config(kernel | {"tiling_key": None}), table)

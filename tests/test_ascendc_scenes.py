@@ -41,6 +41,7 @@ def test_broken_polling_is_found(how, kind):
     assert how == NO_POLL or text_at(finding.locations[-1]).endswith("// polls")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_software", [0, 1])
 def test_after_a_barrier_a_pointer_reads_what_other_cores_wrote(in_software):
     assert outcome(scene("barrier", in_software)) == ("15", [])
@@ -73,7 +74,7 @@ def test_launches_follow_each_other_on_one_device():
         (0, "cut", "truncation", "warning", "repeats is 257, but its field has 8 bits, so the chip takes 1"),
         (1, "divides", "division", "warning", "divided by zero"),
         (2, "null", "crash", "error", "null pointer"),
-        (3, "beyond", "out_of_bounds", "error", "bytes 4080 to 4336 of gm, which has 4096"),
+        (3, "beyond", "out_of_bounds", "error", "bytes 4080 to 5104 of gm, which has 4096"),
         (4, "nothing", "out_of_bounds", "error", "null pointer"),
         (5, "misaligned", "misaligned", "error", "32"),
         (6, "past UB", "out_of_bounds", "error", "UB"),

@@ -158,6 +158,17 @@ def test_hc_post():
     assert relative_rms(y, post[:, :, None] * x[:, None] + np.einsum("tij,tid->tjd", comb, residual)) < 1e-3
 
 
+def test_batch_matmul_transpose():
+    a, b = normal(40, 3, 512), normal(3, 512, 128)
+    shape = {"batchSize": 3, "m": 40, "k": 512, "n": 128, "m0": 48, "k0": 256, "n0": 128}
+    fields = {"opShape": shape, "mLoop": 1, "kLoop": 2, "nLoop": 1, "coreLoop": 3, "swizzlCount": 1}
+    tiling = {"tiling": "pp_matmul::PpMatmulTilingData", "fields": fields | {"tilingKey": 0b100100100 << 2}}
+    arguments = [("a", a), ("b", b), out("c", (40, 3, 128), a.dtype), tiling]
+    source = "batch_matmul_transpose/op_kernel/batch_matmul_transpose_kernel.cpp"
+    c = run(source, "batch_matmul_transpose", 2, arguments)["c"]
+    assert relative_rms(c, np.einsum("mbk,bkn->mbn", a.astype(float), b)) < 1e-3
+
+
 @needs_vendor_cases
 def test_lightning_indexer():
     case = VENDOR_CASES / "lightning_indexer_fp16"

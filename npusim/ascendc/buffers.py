@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from npusim.errors import KernelFault, Location
 from npusim.isa.tile import Layout, Region, Tile
+from npusim.isa.views import Sparse
 from npusim.program.buffers import Buffers
 
 
@@ -23,7 +24,8 @@ class AddressedBuffers(Buffers):
         return max(super().peak_bytes(space), self._touched_bytes[space])
 
     def touch(self, tile: Tile) -> None:
-        self._touched_bytes[tile.space] = max(self._touched_bytes[tile.space], tile.offset + tile.span_bytes)
+        end = tile.offset + (tile.byte_mask.bit_length() if isinstance(tile, Sparse) else tile.span_bytes)
+        self._touched_bytes[tile.space] = max(self._touched_bytes[tile.space], end)
 
     def note(self, at: Location, space: str, name: str, offset: int, nbytes: int) -> None:
         if space in ("BT", "FB"):  # CATLASS reserves more of them than there is, and uses less

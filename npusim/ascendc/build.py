@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from npusim.ascendc import ir, rewrite
-from npusim.ascendc.compiler import cached, find_clang, run_all
+from npusim.ascendc.compiler import cached, find_clang, major_version, run_all
 
 INCLUDE = Path(__file__).parent / "include"
 RUNTIME = Path(__file__).parent / "runtime"
@@ -21,6 +21,9 @@ _DEFINES_BY_KIND = {
 # in braces, and a function that ends without its `return`.
 _LANGUAGE = "-std=c++17", "-fPIC", "-w", "-Wno-c++11-narrowing", "-Wno-reserved-user-defined-literal", "-ferror-limit=5"
 _CODE = "-O0", "-fno-omit-frame-pointer", "-fno-strict-return", "-ffp-contract=off", "-gdwarf-4", "-gline-tables-only"
+# Real kernels do read variables that they have not set. With zeros in those, a run repeats exactly.
+_ZEROED = "-ftrivial-auto-var-init=zero"
+_ALLOW_ZEROED = "-enable-trivial-auto-var-init-zero-knowing-it-will-be-removed-from-clang"
 _FILE_MARKER = re.compile(rb'^# \d+ "(/[^"\\\n]*)"(?: [12])?$', re.MULTILINE)  # not of a system header
 _MAY_USE_CUBE = re.compile(rb"Mmad|LoadData|Fixpipe|Nd2Nz|AIC|CUBE_|__cube__|__mix__|CrossCore|ffts|SyncAll\s*<")
 
@@ -92,7 +95,8 @@ def _compile(clang: str, texts: Mapping[str, Sequence[bytes]], folder: Path) -> 
         for kind, paths in units.items():
             for path, text in zip(paths, texts[kind], strict=True):
                 path.write_bytes(rewrite.plain_cpp(text.decode("latin-1")).encode("latin-1"))
-        to_ir = [clang, *_LANGUAGE, *_CODE, "-fno-discard-value-names", "-S", "-emit-llvm", "-o", "-"]
+        zeros = [_ZEROED, *[_ALLOW_ZEROED] * (major_version(clang) == 15)]
+        to_ir = [clang, *_LANGUAGE, *_CODE, *zeros, "-fno-discard-value-names", "-S", "-emit-llvm", "-o", "-"]
         modules = iter(run_all([*to_ir, path] for paths in units.values() for path in paths))
         links: list[list[str | Path]] = []
         for kind, paths in units.items():

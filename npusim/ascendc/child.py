@@ -28,6 +28,7 @@ Message = dict[str, Any]
 ADD_CORE, RESUME, END_LAUNCH = range(3)
 _SIZES, _REPLY = struct.Struct("II"), struct.Struct("qqQq")
 _KEPT_OUTPUT_BYTES = 2**20
+_MAPPING_BYTES = 2**26
 
 
 class SharedMemory:
@@ -35,20 +36,23 @@ class SharedMemory:
 
     def __init__(self) -> None:
         self.file = os.fdopen(os.memfd_create("npusim-gm"), "r+b")
-        self._size = 0
+        self._size = self._next = 0  # offsets in the file
+        self._mapping: mmap.mmap | None = None  # of its end; each mapping holds a file descriptor, so they are large
 
     def add(self, nbytes: int) -> tuple[int, Array]:
         """New bytes, and their offset in the file."""
-        offset, mapped_bytes = self._size, round_up(nbytes, mmap.ALLOCATIONGRANULARITY)
-        self._size += mapped_bytes
-        self.file.truncate(self._size)
-        return offset, np.frombuffer(mmap.mmap(self.file.fileno(), mapped_bytes, offset=offset), np.uint8, nbytes)
+        pages_bytes = round_up(nbytes, mmap.ALLOCATIONGRANULARITY)
+        if self._mapping is None or self._next + pages_bytes > self._size:
+            self._next, self._size = self._size, self._size + max(pages_bytes, _MAPPING_BYTES)
+            self.file.truncate(self._size)
+            self._mapping = mmap.mmap(self.file.fileno(), self._size - self._next, offset=self._next)
+        offset, self._next = self._next, self._next + pages_bytes
+        return offset, np.frombuffer(self._mapping, np.uint8, nbytes, offset - self._size + len(self._mapping))
 
-    @staticmethod
-    def discard(data: Any) -> None:
+    def discard(self, offset: int, nbytes: int) -> None:
         """Gives the pages of what `add` returned back to the system."""
-        with suppress(OSError):
-            data.base.obj.madvise(mmap.MADV_REMOVE)
+        with suppress(OSError), mmap.mmap(self.file.fileno(), nbytes, offset=offset) as pages:
+            pages.madvise(mmap.MADV_REMOVE)
 
 
 class Child:

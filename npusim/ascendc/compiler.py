@@ -18,8 +18,10 @@ _OLDEST, _NEWEST = 15, 24  # _Float16 on x86 needs 15
 _KEPT_BUILDS = 200
 _MESSAGE_LINES = 60
 _INSTALL = "On Debian 12: sudo apt-get install clang-16. On Ubuntu 24.04: sudo apt-get install clang"
+_OUR_UNIT = re.compile(r"In file included from .*/unit\d+\.cpp:")
 _NOT_SIMULATED = {
     r"\bMatmul(Impl|Type|Config)?\b|TCubeTiling|REGIST_MATMUL_OBJ": "the high-level Matmul class",
+    r"Soft[mM]ax(Config|Flash|ShapeInfo|Tiling)|'(Pattern|TopK\w*)'": "the high-level vector API",
     r"\bpto(/|::)|'pto'": "PTO's intrinsics",
     r"MicroAPI|RegTensor|__VEC_SCOPE__|__simd_vf__|\bReg::": "the 950's register API",
 }
@@ -34,13 +36,13 @@ def find_clang() -> str:
         [chosen] if chosen else ["clang++-16", "clang++", *(f"clang++-{n}" for n in range(_NEWEST, _OLDEST - 1, -1))]
     )
     for path in filter(None, map(shutil.which, names)):
-        if re.search(r"-(1[5-9]|2\d)$", path) or _major_version(path) >= _OLDEST:
+        if re.search(r"-(1[5-9]|2\d)$", path) or major_version(path) >= _OLDEST:
             return path
     tried = f"NPUSIM_CLANG is {chosen!r}, which is not one" if chosen else "none was found"
     raise ConfigError(f"Ascend C needs clang {_OLDEST} or later, and {tried}. {_INSTALL}")
 
 
-def _major_version(path: str) -> int:
+def major_version(path: str) -> int:
     with suppress(OSError):
         text = subprocess.run([path, "--version"], capture_output=True, text=True, errors="replace").stdout
         if found := re.search(r"clang version (\d+)", text):
@@ -79,7 +81,7 @@ def end_group(process: "subprocess.Popen[bytes]") -> None:
 
 
 def _compile_error(message: str) -> ConfigError:
-    lines = message.strip().splitlines()
+    lines = [line for line in message.strip().splitlines() if not _OUR_UNIT.match(line)]
     shown = lines[:_MESSAGE_LINES] + [f"({len(lines) - _MESSAGE_LINES} more lines)"] * (len(lines) > _MESSAGE_LINES)
     errors = "\n".join(line for line in lines if "error:" in line)
     shown += [f"npusim does not simulate {what}." for sign, what in _NOT_SIMULATED.items() if re.search(sign, errors)]

@@ -8,10 +8,12 @@ from npusim.isa.dtypes import Array
 from npusim.isa.tile import BLOCK_BYTES, Region, round_up
 from npusim.observe.values import UNWRITTEN
 
+_UNIT_BYTES = 512
+
 
 @dataclass(eq=False)
 class Allocation:
-    """As from aclrtMalloc, it is rounded up to whole blocks, and has one block more."""
+    """It has a block more than was asked for, and is then rounded up, as PyTorch's allocator does on an NPU."""
 
     name: str
     device_name: str  # by which several launches share it
@@ -57,13 +59,13 @@ class Gm:
     def add(self, name: str, nbytes: int, device_name: str = "", read_only: bool = False) -> Allocation:
         if not device_name and name in self.bytes_by_name:
             name = f"{name}#{len(self.allocations)}"
-        offset, data = self.shared.add(round_up(nbytes, BLOCK_BYTES) + BLOCK_BYTES)
+        offset, data = self.shared.add(round_up(nbytes + BLOCK_BYTES, _UNIT_BYTES))
         self.allocations.append(allocation := Allocation(name, device_name or name, nbytes, offset, data, read_only))
         self.bytes_by_name[allocation.device_name] = data
         return allocation
 
     def free(self, allocation: Allocation, at: Location) -> None:
-        self.shared.discard(allocation.data)
+        self.shared.discard(allocation.file_offset, len(allocation.data))
         allocation.freed_at = at
         allocation.data = self.bytes_by_name[allocation.device_name] = allocation.data[:0].copy()
 

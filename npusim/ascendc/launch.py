@@ -44,6 +44,7 @@ class Launch(Host):
         buffers = AddressedBuffers(target.chip.buffer_bytes, target.layouts)
         self._windows = Windows(session, buffers)
         self._running: int | None = None
+        self._flops = 0
         self.plan = LaunchPlan(buffers, tasks=blocks, warnings=target.warnings, host=self)
         for number, (spec, its_blocks) in enumerate(cores_of(target, ratio, blocks).items()):
             session.child.reply(ADD_CORE, spec.kind.name == "cube")
@@ -53,6 +54,11 @@ class Launch(Host):
     def end(self) -> None:
         """Lets the host code go on."""
         self.session.child.reply(END_LAUNCH, self.session.with_values)
+
+    def facts(self) -> dict[str, Any]:
+        """All that the cube computes counts, since the source does not say what of it is useful."""
+        dtype = self._windows.cube_dtype
+        return {"flops": (self._flops, "int8" if dtype == "int4x2" else dtype)}
 
     def findings(self, found: Sequence[Finding]) -> list[Finding]:
         return [*map(in_cpp, found), *self.session.tally.take()]
@@ -103,6 +109,7 @@ class Launch(Host):
                     windows.beyond(access, registers[access.number], core)
             if calls.ops:
                 builder.call(window.recording, registers)
+            self._flops += calls.flops
             issued.append((window, registers))
             at += calls.sent
         if message.get("forget"):

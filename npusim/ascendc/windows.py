@@ -62,6 +62,7 @@ class Stretch:
     results: list[int] = field(default_factory=list)  # the registers in which the last call leaves its results
     reals: list[int] = field(default_factory=list)  # the registers that hold the bits of a double
     accesses: list[Access] = field(default_factory=list)
+    flops: int = 0
 
 
 class Window(NamedTuple):
@@ -89,6 +90,7 @@ class Windows:
         self._places, self._gm, self._tally = session.places, session.gm, session.tally
         self._buffers, self._auto_sync = buffers, session.keys.auto_sync
         self.written: set[Allocation] = set()
+        self.cube_dtype = "fp16"
         self.forget()
 
     def forget(self) -> None:
@@ -114,6 +116,7 @@ class Windows:
             whole.ops += part.ops
             whole.reals += part.reals
             whole.accesses += part.accesses
+            whole.flops += part.flops
             whole.results = part.results
             first, first_result = first + call.sent, first_result + len(part.results)
         unsent = [None] * (first_result - whole.sent)
@@ -131,11 +134,11 @@ class Windows:
 
     def _translated(self, call: _Call, builder: Builder, core: str, first: int, first_result: int) -> Stretch:
         made, site = Stretch(), call.site
-        spaces = [self._space(each) for each in call.fields if each.kind == LOCAL]
+        spaces = {each.name: self._space(call, each, core) for each in call.fields if each.kind == LOCAL}
         if call.name == "allocate":
-            self._allocate(call, spaces[0])
+            self._allocate(call, spaces["start"])
             return made
-        if spaces and ("UB" in spaces) != (builder.kind.name == "vector"):
+        if spaces and ("UB" in spaces.values()) != (builder.kind.name == "vector"):
             return made  # it is for the other kind of core
 
         def new_slot() -> Slot:
@@ -152,12 +155,17 @@ class Windows:
                 fields[each.name] = slot(first)
                 made.reals += [first] * (each.kind == REAL_NUMBER)
             elif each.kind == LOCAL:
-                fields[each.name] = self._local_pointer(each)
+                fields[each.name] = _pointer(
+                    self._buffers.region_at(spaces[each.name], each.value), each.text, each.value
+                )
             else:
                 fields[each.name] = each.text if each.kind == WORD else self._integer(call, each, core)
             first += each.kind >= GLOBAL_READ
         builder.label = site.stage
         made.ops = ops_of(builder, site, call.name, fields, new_slot)
+        if call.name == "mmad" and made.ops:
+            made.flops = 2 * fields["m"] * fields["n"] * fields["k"]
+            self.cube_dtype = fields["a"].dtype
         if self._auto_sync:
             made.ops = synchronised(builder, made.ops)
         for op in made.ops:
@@ -173,9 +181,12 @@ class Windows:
                 site.polls = True  # its first read may succeed, and then polling.py cannot tell
         return made
 
-    def _space(self, pointer: Field) -> str:
+    def _space(self, call: _Call, pointer: Field, core: str) -> str:
         if space := _SPACES[pointer.detail] if pointer.detail < len(_SPACES) else "":
             return space
+        if (call.name, pointer.name) in (("mmad", "dst"), ("fixpipe", "src")):  # real kernels rely on this
+            self._warn(call, core, "uninitialized", "this LocalTensor has no buffer; it is taken to start L0C")
+            return "L0C"
         raise fault(
             "illegal", f"the LocalTensor for {pointer.name} is in no buffer; is InitBuffer or AllocTensor missing?"
         )
@@ -189,18 +200,17 @@ class Windows:
             at = call.site.location(buffer=f"{space} {label}", byte_range=(offset, offset + nbytes))
             self._buffers.note(at, space, label, offset, nbytes)
 
-    def _local_pointer(self, pointer: Field) -> Tile:
-        region = self._buffers.region_at(self._space(pointer), pointer.value)
-        return _pointer(region, pointer.text, pointer.value)
-
     def _integer(self, call: _Call, each: Field, core: str) -> int:
         if not each.detail:
             return each.value % 2**64 if each.name in _UNSIGNED else each.value
         if (cut := each.value % (1 << each.detail)) != each.value:
             problem = f"{each.name} is {each.value}, but its field has {each.detail} bits, so the chip takes {cut}"
-            at = call.site.location(core=core, stage=call.site.stage or None)
-            self._tally.add(("cut", call.site, each.name), partial(Finding, "truncation", problem, (at,), "warning"))
+            self._warn(call, core, "truncation", problem)
         return cut
+
+    def _warn(self, call: _Call, core: str, kind: str, problem: str) -> None:
+        at = call.site.location(core=core, stage=call.site.stage or None)
+        self._tally.add((kind, call.site, problem.split()[0]), partial(Finding, kind, problem, (at,), "warning"))
 
     def beyond(self, access: Access, offset: int, core: str) -> None:
         """Faults, unless the access stays within the padding that the runtime adds to each allocation."""
@@ -217,7 +227,7 @@ class Windows:
         problem = f"{subject} bytes {start} to {end} of {allocation.name}, which has {allocation.nbytes}"
         if start < 0 or end > (round_up(allocation.nbytes, BLOCK_BYTES) if access.writes else len(allocation.data)):
             raise fault("out_of_bounds", problem, at)
-        problem += ". That is harmless only because aclrtMalloc pads an allocation"
+        problem += ". That is harmless only as long as the allocator pads the tensor"
         self._tally.add(("beyond", access.op.site), partial(Finding, "out_of_bounds", problem, (at,), "warning"))
 
 

@@ -1,6 +1,7 @@
 """How a vector instruction's elements fall into repeats of 256 bytes, and the rules that follow from that."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -10,7 +11,7 @@ from npusim.errors import fault
 from npusim.isa.dtypes import Array
 from npusim.isa.instruction import require, require_axes
 from npusim.isa.tile import BLOCK_BYTES, Tile, ceil_div
-from npusim.isa.views import View, Walk, addresses_of, picked
+from npusim.isa.views import Sparse, View, Walk, addresses_of, picked
 
 REPEAT_BYTES = 256
 MAX_REPEATS = MAX_REPEAT_STRIDE = 255
@@ -100,6 +101,8 @@ def _bytes_in(tile: Tile) -> Array:
 def no_overlap(dst: Tile, *sources: Any) -> str | None:
     """The rule for instructions that move elements to other lanes."""
     for source in tiles_among(sources):
+        if type(source) is View and isinstance(source.stored, Sparse):  # of a gather, which can reach all that follows
+            source = replace(source.stored, shape=(ceil_div(source.stored.byte_mask.bit_length(), source.item_bytes),))
         if _spans_meet(dst, source) and np.isin(_bytes_in(dst), _bytes_in(source)).any():
             return "the destination must not overlap a source"
     return None

@@ -36,6 +36,10 @@ class Host:
         """Those of the checks, in the front end's words, and its own."""
         return list(found)
 
+    def facts(self) -> dict[str, Any]:
+        """Keyword arguments of `summarise` that are known only after the launch."""
+        return {}
+
     def summary_keys(self) -> dict[str, Any]:
         return {}
 

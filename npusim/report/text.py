@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
+from npusim.kernels import ASCEND_C
+
 _NAMES_SHOWN = 6
 
 
@@ -35,10 +37,14 @@ def columns(alignments: str, *rows: Sequence[str]) -> str:
     return "\n".join("".join(segment.text for segment in line).rstrip() for line in lines)
 
 
+def _name_of(kernel: dict[str, Any]) -> str:
+    return PurePath(kernel["sources"][0] if kernel["type"] == ASCEND_C else kernel["type"]).name
+
+
 def title(summary: dict[str, Any]) -> str:
     config = summary["config"]
     modified = " (modified)" if summary["hardware_changes"] else ""
-    names = [kernel["name"] for kernel in config.get("kernels", ())] or [PurePath(config["kernel"]["type"]).name]
+    names = [kernel["name"] for kernel in config.get("kernels", ())] or [_name_of(config["kernel"])]
     subject = ", ".join(names) if len(names) <= _NAMES_SHOWN else f"{len(names)} kernels"
     return printable(f"{subject} on {config['hardware']['name']}{modified}")
 

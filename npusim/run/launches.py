@@ -109,7 +109,7 @@ class CheckedLaunch:
         findings = sorted(
             host.findings([*self.tally.findings(), *self.findings]), key=lambda each: each.severity != "error"
         )
-        summary = summarise(self.config, self.plan, self.machine, findings, name=self.name, **self.facts)
+        summary = summarise(self.config, self.plan, self.machine, findings, name=self.name, **self.facts | host.facts())
         summary |= host.summary_keys()
         trace = None
         if self.tracer and (machine := self.machine):

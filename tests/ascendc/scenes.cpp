@@ -102,7 +102,7 @@ __global__ __aicore__ void wrong(GM_ADDR gm, int which, int zero) {
     if (which == 0) Adds(UB, UB, 1, 64, 257, {1, 1, 8, 8});                      // cut
     if (which == 1) Duplicate(UB, 7 / zero, 8);                                  // divides
     if (which == 2) Deep(nullptr);                                               // calls
-    if (which == 3) DataCopy(UB, Words(gm)[1020], 64);                           // beyond
+    if (which == 3) DataCopy(UB, Words(gm)[1020], 256);                          // beyond
     if (which == 4) DataCopy(UB, Words(nullptr), 8);                             // nothing
     if (which == 5) Duplicate(UB[1], 0, 8);                                      // misaligned
     if (which == 6) Duplicate(UB[49150 / 8 * 8], 0, 64);                         // past UB
@@ -130,7 +130,7 @@ int main(int argc, char** argv) {
     aclrtMemset(gm, 4096, 0, 4096);
     if (scene == "poll") poll<<<2, nullptr, nullptr>>>(gm, first, second);
     if (scene == "barrier") barrier<<<5, nullptr, nullptr>>>(gm, first);
-    if (scene == "steer") steer<<<1, nullptr, nullptr>>>(gm, first);
+    if (scene == "steer") steer<<<1, nullptr, nullptr>>>((void*)gm, first);
     for (int i = 0; scene == "increment" && i < first; ++i) increment<<<1, nullptr, nullptr>>>(gm);
     if (scene == "wrong") wrong<<<1, nullptr, nullptr>>>(gm, first, 0);
     if (scene == "no blocks") increment<<<0, nullptr, nullptr>>>(gm);

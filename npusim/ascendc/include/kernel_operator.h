@@ -7,6 +7,7 @@
 #include "npusim/cube.h"
 #include "npusim/flags.h"
 #include "npusim/moves.h"
+#include "npusim/older.h"
 #include "npusim/operator.h"
 #include "npusim/queues.h"
 #include "npusim/reductions.h"

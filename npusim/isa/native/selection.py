@@ -14,7 +14,7 @@ from npusim.isa.native.vector import strided
 from npusim.isa.selection import PATTERNS
 from npusim.isa.sorting import MAX_LIST_RECORDS, RECORD_BYTES, SORTED_RUN
 from npusim.isa.tile import BLOCK_BYTES, Tile, ceil_div
-from npusim.isa.views import Walk, picked, viewed
+from npusim.isa.views import Sparse, Walk, picked, viewed
 
 COMPARISONS = "lt", "gt", "eq", "le", "ge", "ne"  # by CMPMODE
 _SAME_BITS_IN_EACH_REPEAT = 0  # of SELMODE
@@ -86,16 +86,28 @@ def gather_mask(
     return [Call(call, (_vector(call, dst, kept or 1), RESULT, values, pattern))]
 
 
-def gather(dst: Tile, src: Tile, offsets: Tile, base: Any, dst_rep_stride: int, **mask: Any) -> list[Call]:
+def _gathered_from(call: str, src: Tile, src_bytes: int, *others: Tile) -> Tile:
+    """Offsets can reach the whole pointer. For races, it ends with its tensor, or where another operand begins."""
+    whole = at(call, src, row(src, src.size or 1))
+    ends = whole.span_bytes, src_bytes, *(each.offset - src.offset for each in others)
+    mask = (1 << min(end for end in ends if end > 0)) - 1
+    return viewed(Sparse(whole.region, whole.dtype, whole.shape, whole.strides, whole.offset, (), mask))
+
+
+def gather(
+    dst: Tile, src: Tile, offsets: Tile, base: Any, dst_rep_stride: int, src_bytes: int = 0, **mask: Any
+) -> list[Call]:
     lanes = Lanes.of("gather", max(dst.item_bytes, 2), **mask)
     if lanes.is_empty:
         return []
     dense = Strided(offsets, 1, lanes.width // per_block(offsets))
     out, places = lanes.views(Strided(dst, 1, 8 if mask["counter"] else dst_rep_stride), dense)
-    return [Call("gather by offsets", (out, _vector("gather", src, src.size or 1), places, base))]
+    return [Call("gather by offsets", (out, _gathered_from("gather", src, src_bytes, dst, offsets), places, base))]
 
 
-def gatherb(dst: Tile, src: Tile, offsets: Tile, repeats: int, dst_blk_stride: int, dst_rep_stride: int) -> list[Call]:
+def gatherb(
+    dst: Tile, src: Tile, offsets: Tile, repeats: int, dst_blk_stride: int, dst_rep_stride: int, src_bytes: int = 0
+) -> list[Call]:
     within("gatherb", 0, MAX_REPEATS, repeats=repeats)
     if not repeats:
         return []
@@ -103,7 +115,7 @@ def gatherb(dst: Tile, src: Tile, offsets: Tile, repeats: int, dst_blk_stride: i
     axes = (repeats, dst_rep_stride * BLOCK_BYTES), (8, dst_blk_stride * BLOCK_BYTES), row(dst, per_block(dst))
     out = viewed(at("gatherb", dst, *axes), Walk(repeats, 128, dst.offset // BLOCK_BYTES))
     places = viewed(at("gatherb", offsets, (repeats, BLOCK_BYTES), row(offsets, 8)))
-    return [Call("gatherb", (out, _vector("gatherb", src, src.size or 1), places, 0))]
+    return [Call("gatherb", (out, _gathered_from("gatherb", src, src_bytes, dst, offsets), places, 0))]
 
 
 def transpose(dst: Tile, src: Tile) -> list[Call]:

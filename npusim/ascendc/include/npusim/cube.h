@@ -82,6 +82,18 @@ struct LoadData3DParamsV2 {
 
 // The same, with the window and the filter packed into two words.
 struct LoadData3DParamsV2Pro {
+    constexpr LoadData3DParamsV2Pro() {}  // not an aggregate, so that a list in braces means LoadData2DParams
+    constexpr LoadData3DParamsV2Pro(uint16_t channels, bool transpose, bool smallK, bool largeW, bool largeH,
+                                    bool rightImage, uint64_t window, uint64_t filter)
+        : channelSize(channels),
+          enTranspose(transpose),
+          enSmallK(smallK),
+          filterSizeW(largeW),
+          filterSizeH(largeH),
+          fMatrixCtrl(rightImage),
+          extConfig(window),
+          filterConfig(filter) {}
+
     uint16_t channelSize = 0;
     bool enTranspose = false, enSmallK = false, filterSizeW = false, filterSizeH = false, fMatrixCtrl = false;
     uint64_t extConfig = 0;

@@ -22,6 +22,22 @@ struct Entry {
     static inline const bool registered = registerKernel(kernel(), CUBE_BUILD);
 };
 
+// Host code may give a void* for any pointer of a kernel.
+struct AnyPointer {
+    void* address;
+
+    template <class T>
+    operator T*() const {
+        return static_cast<T*>(address);
+    }
+};
+
+template <class T>
+const T& passed(const T& argument) {
+    return argument;
+}
+inline AnyPointer passed(void* argument) { return {argument}; }
+
 template <class Call>
 struct Launcher {
     Call call;
@@ -31,7 +47,7 @@ struct Launcher {
     template <class... Arguments>
     void operator()(Arguments... arguments) const {
         // Each core gets its own copy of the arguments.
-        auto bound = [call = call, arguments...] { call(arguments...); };
+        auto bound = [call = call, arguments...] { call(passed(arguments)...); };
         using ThisEntry = Entry<decltype(bound)>;
         (void)ThisEntry::registered;
         launch(name, ThisEntry::kernel(), blocks, &bound);

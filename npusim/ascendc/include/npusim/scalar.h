@@ -125,6 +125,7 @@ inline int64_t clz(uint64_t word) { return AscendC::CountLeadingZero(word); }
 inline void icache_preload(int64_t) {}
 inline void trap() { AscendC::Trap(); }
 
+#define PRELOAD(lines) icache_preload(lines)
 #define PRINTF printf
 #define NPUSIM_CHECK(condition, text) ((condition) ? (void)0 : npusim::fail("crash", "the assertion " text " fails"))
 #define ascendc_assert(condition, ...) NPUSIM_CHECK(condition, #condition)

@@ -172,9 +172,9 @@ void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTen
             uint32_t baseBytes, npusim::Mask mask, int64_t repeats, int64_t dstRepStride) {
     using namespace npusim;
     mask.set();
-    issueOnVector("gather",
-                  {destination(dst), operand("src", src), operand("offsets", offsets), integer("base", baseBytes),
-                   NPUSIM_LANES(repeats), integer("dst_rep_stride", dstRepStride, 16)});
+    issueOnVector("gather", {destination(dst), operand("src", src), operand("offsets", offsets),
+                             integer("base", baseBytes), integer("src_bytes", src.GetLength()), NPUSIM_LANES(repeats),
+                             integer("dst_rep_stride", dstRepStride, 16)});
 }
 
 template <class T>
@@ -189,7 +189,8 @@ void Gatherb(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTe
              int64_t repeats, const GatherRepeatParams& params) {
     using namespace npusim;
     issueOnVector("gatherb",
-                  {destination(dst), operand("src", src), operand("offsets", offsets), integer("repeats", repeats, 8),
+                  {destination(dst), operand("src", src), operand("offsets", offsets),
+                   integer("src_bytes", src.GetLength()), integer("repeats", repeats, 8),
                    integer("dst_blk_stride", params.dstBlkStride), integer("dst_rep_stride", params.dstRepStride)});
 }
 
