@@ -53,20 +53,24 @@ def blocked_attention(q: np.ndarray, k: np.ndarray, v: np.ndarray) -> np.ndarray
     return out
 
 
-def case_values() -> Iterator[Row]:
+def times_numpy(dtype: str, gain: float, **changes: Any) -> float:
+    """A causal prefill of 1024 tokens with values, against `blocked_attention`. `gain` multiplies Q."""
     import ml_dtypes
 
-    rng = np.random.default_rng(0)
+    rng, stored = np.random.default_rng(0), {"bf16": ml_dtypes.bfloat16, "fp16": np.float16}[dtype]
     q, k, v = (rng.standard_normal((1024, heads, 128), np.float32) for heads in (32, 8, 8))
-    for dtype, stored, limit in (("bf16", ml_dtypes.bfloat16, 4), ("fp16", np.float16, 5.5)):
+    pools = {"k": k.reshape(8, 128, 8, 128).astype(stored), "v": v.reshape(8, 128, 8, 128).astype(stored)}
+    inputs = pools | {"q": (q * gain).astype(stored), "block_table": np.arange(8)[None]}
+    simulate = partial(npusim.simulate, config(prefill(1024, dtype=dtype), numerics=True) | changes, inputs)
+    with threadpool_limits(1):
+        return ratio(partial(cpu_seconds, simulate), partial(cpu_seconds, partial(blocked_attention, q * gain, k, v)))
+
+
+def case_values() -> Iterator[Row]:
+    for dtype, limit in (("bf16", 4), ("fp16", 5.5)):
         for name, gain in (("normal", 1), ("peaked", 8)):
-            pools = {"k": k.reshape(8, 128, 8, 128).astype(stored), "v": v.reshape(8, 128, 8, 128).astype(stored)}
-            inputs = pools | {"q": (q * gain).astype(stored), "block_table": np.arange(8)[None]}
-            simulate = partial(npusim.simulate, config(prefill(1024, dtype=dtype), numerics=True), inputs)
-            floor = partial(blocked_attention, q * gain, k, v)
-            with threadpool_limits(1):
-                measured = ratio(partial(cpu_seconds, simulate), partial(cpu_seconds, floor))
-            yield Row(f"values, causal 1024 tokens, {dtype}, {name} inputs", measured, limit, "x fp32 numpy")
+            case = f"values, causal 1024 tokens, {dtype}, {name} inputs"
+            yield Row(case, times_numpy(dtype, gain), limit, "x fp32 numpy")
 
 
 def case_long() -> Iterator[Row]:

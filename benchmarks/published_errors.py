@@ -2,6 +2,7 @@
 
 Most of its time goes to the slopes of the fit. After a small change, --keep-slopes reuses the earlier ones.
 Given names of groups, as after adding rows, it simulates only those, and keeps the slopes and all other errors.
+The name of an Ascend family stands for all its groups, with new slopes.
 """
 
 import json
@@ -10,12 +11,15 @@ from collections import defaultdict
 from itertools import product
 
 from npusim.explore.calibration import held_out_shifts
-from npusim.explore.points import Published, published
+from npusim.explore.points import Point, Published, published
 from npusim.explore.prediction import Predictor
 from npusim.run import evidence
 from npusim.run.chips import preset
 from npusim.run.config import Config
+from npusim.targets import FAMILIES
 from npusim.targets.ascend_a2.target import AscendA2
+
+ASCEND = [name for name, family in FAMILIES.items() if issubclass(family, AscendA2)]
 
 
 def counts(each: Published) -> bool:
@@ -32,12 +36,18 @@ def timing(each: Published, predict: Predictor, shift: float = 1) -> evidence.Ti
     return evidence.Timing(row.id, each.series.group, each.series.schedule == "same", case, *errors)
 
 
-def shifts() -> dict[str, float]:
+def fit_points(family: str) -> dict[str, list[Point]]:
     groups = defaultdict(list)
     for each in published():
-        if each.series.use == "fit" and each.series.family == AscendA2.name:
+        if each.series.use == "fit" and each.series.family == family:
             groups[each.series.group].append(each.point())
-    return held_out_shifts(preset(AscendA2.reference_preset), groups, AscendA2.fitted_ranges)
+    return groups
+
+
+def shifts(family: str) -> dict[str, float]:
+    return held_out_shifts(
+        preset(FAMILIES[family].reference_preset), fit_points(family), FAMILIES[family].fitted_ranges
+    )
 
 
 def table(family: str) -> list[str]:
@@ -62,7 +72,7 @@ def table(family: str) -> list[str]:
 
 def write(shift_by_id: dict[str, float], groups: list[str]) -> None:
     predict = Predictor()
-    kept = {row.id: row for row in evidence.timings() if groups and row.group not in groups}
+    kept = {row.id: row for row in evidence.timings() if groups and not {row.group, row.case.family} & {*groups}}
     wanted = filter(counts, published())
     rows = [kept.get(each.row.id) or timing(each, predict, shift_by_id.get(each.row.id, 1)) for each in wanted]
     evidence.FILE.write_text("[\n" + ",\n".join(map(json.dumps, rows)) + "\n]\n", encoding="utf-8")
@@ -70,6 +80,10 @@ def write(shift_by_id: dict[str, float], groups: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    old = {row.id: (100 + row.error_percent) / (100 + row.preset_error_percent) for row in evidence.timings()}
-    write(old if sys.argv[1:] else shifts(), [each for each in sys.argv[1:] if each != "--keep-slopes"])
-    print("\n".join(table(AscendA2.name)))
+    shift_by_id = {row.id: (100 + row.error_percent) / (100 + row.preset_error_percent) for row in evidence.timings()}
+    names = sys.argv[1:]
+    for family in ASCEND:
+        if family in names or not names:
+            shift_by_id |= shifts(family)
+    write(shift_by_id, [each for each in names if each != "--keep-slopes"])
+    print("\n\n".join("\n".join(table(family)) for family in ASCEND))

@@ -4,7 +4,7 @@ hardware: ascend-910b2
 
 kernel:
   type: matmul
-  dtype: fp16            # fp16, bf16, fp32 or int8
+  dtype: fp16            # fp16, bf16, fp32 or int8; fp8 on an Ascend 950
   m: 1024
   n: 1024
   k: 1024

@@ -1,4 +1,4 @@
-"""One Llama-3-8B layer's attention on a simulated 910B2 and H100, across sequence lengths, in one plot.
+"""One Llama-3-8B layer's attention on a simulated 910B2, 950PR and H100, across sequence lengths, in one plot.
 
     python examples/npu_against_gpu.py [--longest 4096] [-o npu_against_gpu.png]
 
@@ -13,6 +13,7 @@ import npusim
 
 SETUPS = {
     "910B2, CATLASS": ("ascend-910b2", {}),
+    "950PR, Flash Attention Lite": ("ascend-950pr", {}),
     "H100, TensorRT-LLM": ("h100-sxm", {}),
     "H100, FlashAttention-3": ("h100-sxm", {"style": "fa3"}),
 }
@@ -40,10 +41,10 @@ def main():
 
     figure = Figure((10, 4.2), dpi=100, layout="constrained")
     for axes, (phase, problems) in zip(figure.subplots(1, 2), phases.items(), strict=True):
-        print(f"{phase + ', us':<28}" + "".join(f"{n:>9}" for n in lengths))
+        print(f"{phase + ', us':<30}" + "".join(f"{n:>9}" for n in lengths))
         for label, setup in SETUPS.items():
             times = [time_us(*setup, **problem) for problem in problems]
-            print(f"  {label:<26}" + "".join(f"{each:9.1f}" for each in times))
+            print(f"  {label:<28}" + "".join(f"{each:9.1f}" for each in times))
             axes.loglog(lengths, times, marker="o", label=label)
         axes.set(title=phase, xlabel="tokens", ylabel="simulated time (µs)")
         axes.set_xticks(lengths, map(str, lengths))

@@ -6,7 +6,7 @@ Each chip runs the default schedule for its own buffers. The changed chips are u
 import npusim
 
 PREFILL = {"type": "flash_attention", "q_len": 2048, "kv_len": 2048, "heads": 24, "kv_heads": 8, "mask": "causal"}
-DIRECT_PATH = {"cube_vector_bytes_per_cycle": 128}  # as the Ascend 950 has
+DIRECT_PATH = {"cube_vector_bytes_per_cycle": 128}  # as later chips have
 WIDE_VECTOR = {"vector_bytes_per_cycle": 512}
 BIG_UB = {"ub_kib": 256}
 CHIPS = {

@@ -33,7 +33,7 @@ def conflicting_pairs(source):
         for position, (op, registers) in enumerate((op, registers) for op, registers in ops if op.instruction):
             for i, tile in enumerate((*op.instruction.destinations, *op.instruction.sources)):
                 if isinstance(tile, Tile):
-                    memory = tile.region.name if tile.space == "GM" else (spec.name, tile.space)
+                    memory = tile.region.name if tile.space == "GM" else (spec.owner(tile.region.partner), tile.space)
                     place = tile.address(registers), tile.shape, tile.strides, tile.item_bytes
                     users[memory][place].append(
                         ((spec.name, position), (spec.name, op.pipe), i < len(op.instruction.destinations))
@@ -56,7 +56,7 @@ def verdict(source, pairs):
     before, instructions = [], {}
     sets, waits = defaultdict(lambda: defaultdict(list)), defaultdict(list)
     for spec, ops in programs(source):
-        latest, position = {}, 0
+        latest, unlocks, position = {}, {}, 0
         for op, _ in ops:
             node = len(before)
             before.append({latest[pipe] for pipe in (op.pipe, "S") if pipe in latest})
@@ -64,6 +64,10 @@ def verdict(source, pairs):
             if op.instruction:
                 instructions[spec.name, position] = node
                 position += 1
+            elif op.signal and op.signal.kind == "lock":
+                before[node].update(unlocks.get(op.signal.mutex, ()))
+            elif op.signal and op.signal.kind == "unlock":
+                unlocks[op.signal.mutex] = [node]
             elif op.kind == "wait":
                 waits[spec.name, op.signal].append(node)
             elif op.kind == "set":

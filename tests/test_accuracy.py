@@ -60,7 +60,7 @@ def test_a_longer_sync_period_slows_long_attention_as_on_silicon():
 
 
 def test_the_docs_state_each_groups_errors():
-    page = (ROOT / "docs" / "accuracy.md").read_text()
+    page = "".join((ROOT / "docs" / name).read_text() for name in ("accuracy.md", "ascend-950.md"))
     stated = re.findall(
         r"^\| `(\w+)` \|.*?\| (fit|check), (same|related) \| (\d+) \| ([\d.]+)% \| ([\d.]+)%", page, re.M
     )

@@ -19,7 +19,7 @@ QUICK = (
     "pto_fa_jit_x86-01", "pto_fa_jit_x86-17", "pto_dsl_fa_a3-01", "catlass23_hust-01", "catlass_tuning-02",
     "catlass00_longk-01", "b4_train_matmul-02", "ascendc_datacopy-12", "ascendc_add-04", "a3_chip_copy-04",
     "b4_train_vector-41", "pto_stream_v2c-01", "zju_empty-02", "pto_tget-01", "fanpu_mla_decode-01",
-    "cannbench_mla_prolog-02", "trtllm-dense-short-h100-04",
+    "cannbench_mla_prolog-02", "cannbench950_gqa-02", "trtllm-dense-short-h100-04",
 )  # fmt: skip
 
 
@@ -47,6 +47,7 @@ def test_the_docs_tables_are_those_errors():
     table = SCRIPT["table"]("ascend-a2")
     accuracy, readme = ((ROOT / page).read_text().splitlines() for page in ("docs/accuracy.md", "README.md"))
     assert set(table) <= set(accuracy)
+    assert set(SCRIPT["table"]("ascend-950")) <= set((ROOT / "docs/ascend-950.md").read_text().splitlines())
     repeated = [line for line in readme if line.startswith("| `")]
     assert repeated and set(repeated) <= set(table)
 

@@ -269,8 +269,9 @@ def test_the_commands_work(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_example_draws_both_chips(tmp_path, capsys):
+def test_the_example_draws_all_chips(tmp_path, capsys):
     with mock.patch("sys.argv", ["example", "--longest", "512", "-o", str(tmp_path / "a.png")]):
         runpy.run_path(str(ROOT / "examples" / "npu_against_gpu.py"), run_name="__main__")
-    assert capsys.readouterr().out.count("H100") == 4
+    printed = capsys.readouterr().out
+    assert (printed.count("H100"), printed.count("950PR")) == (4, 2)
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")

@@ -23,7 +23,7 @@ _NOT_SIMULATED = {
     r"\bMatmul(Impl|Type|Config)?\b|TCubeTiling|REGIST_MATMUL_OBJ": "the high-level Matmul class",
     r"Soft[mM]ax(Config|Flash|ShapeInfo|Tiling)|'(Pattern|TopK\w*)'": "the high-level vector API",
     r"\bpto(/|::)|'pto'": "PTO's intrinsics",
-    r"MicroAPI|RegTensor|__VEC_SCOPE__|__simd_vf__|\bReg::": "the 950's register API",
+    r"MicroAPI|RegTensor|__VEC_SCOPE__|__simd_vf__|\bReg::": "the register API of later chips",
 }
 
 

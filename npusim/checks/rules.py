@@ -77,9 +77,9 @@ def _misread(operand: Tile, loaded: Tile) -> str | None:
     )
     if row % FRACTAL_ROWS:
         return f"starts at row {row} of what was loaded, and a fractal has {FRACTAL_ROWS} rows"
-    if operand.space == "L0A" and rows > 1 and strips < all_strips:
+    if not operand.region.layout.fractals_by_strip and rows > 1 and strips < all_strips:
         return "takes only some of the loaded columns, so the chip would look for its later rows in the wrong fractals"
-    if operand.space == "L0B" and strips > 1 and rows < all_rows:
+    if operand.region.layout.fractals_by_strip and strips > 1 and rows < all_rows:
         return "takes only some of the loaded rows, so the chip would look for its later columns in the wrong fractals"
     return None
 

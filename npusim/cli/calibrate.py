@@ -48,7 +48,8 @@ def calibrate(
     else:
         chip, source = preset(DEFAULT_FAMILY.reference_preset), "the published fit rows"
         ranges = dict(DEFAULT_FAMILY.fitted_ranges)
-        points = [each.point() for each in published() if each.series.use == "fit" and not each.series.on_gpu]
+        fit_rows = (each for each in published() if each.series.use == "fit")
+        points = [each.point() for each in fit_rows if each.series.family == chip.family]
     with progress_bar() as progress:
         fit = calibration.calibrate(chip, points, ranges, progress)
     write_file(out, fit.as_yaml(printable(out.stem)[:100], source).encode())

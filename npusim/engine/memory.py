@@ -40,6 +40,7 @@ class MemorySpec(NamedTuple):
     port_split_cycles: float = 0
     hbm_write_cost: float = 1
     same_address_cycles: float = 0
+    refetches_straddled_lines: bool = True
     links: Any = None
 
 
@@ -271,6 +272,7 @@ class MemorySystem:
         slower = 1 if access.write else 1 + self._hbm_latency_ticks / latency_ticks
         hit_cycles, miss_cycles = port_cycles(1), max(port_cycles(slower), bus_bytes / port.miss_bytes_per_cycle)
         l2_bytes = bus_bytes + splits * self.spec.l2_split_cycles * self.spec.l2_read_bytes_per_cycle
+        straddled *= self.spec.refetches_straddled_lines
         return straddled, requests, bus_bytes, l2_bytes, ticks(hit_cycles), ticks(miss_cycles - hit_cycles)
 
     def _hbm_bytes(self) -> tuple[int, int]:

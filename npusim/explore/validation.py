@@ -9,7 +9,7 @@ from typing import Any
 from npusim.explore.points import Published, all_series
 from npusim.explore.prediction import Predictor
 from npusim.run.evidence import timings
-from npusim.targets import FAMILIES
+from npusim.targets import DEFAULT_FAMILY, FAMILIES
 from npusim.version import __version__
 
 FORMAT = 1
@@ -18,15 +18,16 @@ Entry = dict[str, Any]
 
 
 def _set_of(point: Entry) -> str:
-    """The headline figure that a row counts towards. The GPU's rows are apart, since it has other constants."""
+    """The headline figure that a row counts towards. Each family's rows are apart, since it has its own constants."""
     long_us = FAMILIES[point["family"]].long_us
     length = f"{'above' if point['measured_us'] > long_us else 'up to'} {long_us} us"
     if point["on_gpu"]:
         kind = "related kernel" if point["schedule"] == "related" else "check"
         return "Hopper, fit" if point["use"] == "fit" else f"Hopper, {kind}, {length}"
+    family = "" if point["family"] == DEFAULT_FAMILY.name else f"{point['family']}, "
     if point["schedule"] == "related":
-        return "fit, related kernel" if point["use"] == "fit" else f"related kernel, {length}"
-    return "check, fit shapes timed again" if point["repeats_fit_rows"] else f"{point['use']}, same schedule"
+        return family + ("fit, related kernel" if point["use"] == "fit" else f"related kernel, {length}")
+    return family + ("check, fit shapes timed again" if point["repeats_fit_rows"] else f"{point['use']}, same schedule")
 
 
 def validate(
@@ -43,7 +44,9 @@ def validate(
             too_long[each.series.group].append(each.row.id)
             continue
         points.append(_compared(each, predict, exact))
-    in_order = sorted(points, key=lambda point: (point["on_gpu"], point["use"] != "fit", _set_of(point)))
+    in_order = sorted(
+        points, key=lambda point: ([*FAMILIES].index(point["family"]), point["use"] != "fit", _set_of(point))
+    )
     sets = {name: list(chosen) for name, chosen in groupby(in_order, _set_of)}
     same = [point for point in points if point["schedule"] == "same"]
     ratio_errors = [abs(ratio["error_points"]) for point in same for ratio in point["ratios"].values()]

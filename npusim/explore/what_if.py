@@ -45,7 +45,8 @@ def faster(constants: Mapping[str, Any], cause: str) -> dict[str, Any]:
     def changed(key: str, value: Any) -> Any:
         if isinstance(value, Mapping):
             return {name: changed(f"{key}.{name}".lstrip("."), each) for name, each in value.items()}
-        if not value or family.cause_of(key) != cause:
+        # The whole cycles of a vector function shrink together, as vector_bytes_per_cycle grows.
+        if not value or family.cause_of(key) != cause or key.startswith("vector_unit."):
             return value
         scaled = value * SPEED_UP if "_per_" in key else value / SPEED_UP
         return round(scaled) if key.endswith(("macs_per_cycle", "flops_per_cycle")) else scaled

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-# No unit computes on fp8 (E4M3FN) or bool. They are moved, and then viewed as int8.
+# Where no unit computes on fp8 (E4M3FN) or bool, they are moved, and then viewed as int8.
 ITEM_BYTES = {"fp16": 2, "bf16": 2, "fp32": 4, "fp8": 1, "int8": 1, "int16": 2, "int32": 4, "int64": 8, "bool": 1}
 # An element of int4x2 is a byte with two values, the first in its low half.
 ITEM_BYTES |= {"uint8": 1, "uint16": 2, "uint32": 4, "uint64": 8, "int4x2": 1}

@@ -50,7 +50,7 @@ def _copy(
 
 
 def _join_strips(dst: Array, src: Array) -> None:
-    dst[...] = src.transpose(1, 0, 2).reshape(src.shape[1], -1)[:, : dst.shape[1]]
+    bits_of(dst)[...] = bits_of(src).transpose(1, 0, 2).reshape(src.shape[1], -1)[:, : dst.shape[1]]
 
 
 def _check_strips(name: str, dst: Tile, src: Tile) -> None:

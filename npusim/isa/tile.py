@@ -30,6 +30,9 @@ class Layout(NamedTuple):
     block_bytes: int = 1  # each row starts on a block, and takes whole blocks
     row_multiple: int = 1
     column_multiple: int = 1
+    fractals_by_strip: bool = (
+        False  # on the chip, the fractals of one strip of columns are adjacent, not those of a row
+    )
 
     def padded(self, shape: tuple[int, ...], dtype: str) -> tuple[int, ...]:
         """The shape whose room a tile takes."""

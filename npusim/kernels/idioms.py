@@ -8,9 +8,14 @@ from npusim.lang import CubeCore, Tile, VectorCore, ceil_div, round_up
 STRIP = 64  # the number of fp32 elements in one repeat of a vector instruction
 
 
-def mmad(core: CubeCore, c: Tile, a: Tile, b: Tile, *, accumulate: bool = False, unit_flag: int = 0) -> None:
+def mmad(
+    core: CubeCore, c: Tile, a: Tile, b: Tile, *scales: Tile, accumulate: bool = False, unit_flag: int = 0
+) -> None:
     """An mmad, with a barrier after it if it writes fewer than 10 fractals and so is too short to hide its latency."""
-    core.mmad(c, a, b, accumulate=accumulate, unit_flag=unit_flag)
+    if scales:
+        core.mmad_mx(c, a, b, *scales, accumulate=accumulate, unit_flag=unit_flag)
+    else:
+        core.mmad(c, a, b, accumulate=accumulate, unit_flag=unit_flag)
     if (c.shape[0] // 16) * (c.shape[1] // 16) < 10:
         core.barrier("M")
 

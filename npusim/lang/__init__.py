@@ -3,6 +3,7 @@
 from npusim.errors import ConfigError
 from npusim.fields import Count, Lengths, LengthsOrZero, Positive, Section, Whole
 from npusim.isa.dtypes import ITEM_BYTES, Array
+from npusim.isa.functions.function import VectorRegister
 from npusim.isa.register import Index
 from npusim.isa.tile import Tile, ceil_div, round_up
 from npusim.lang.core import Core, Program
@@ -18,6 +19,7 @@ from npusim.lang.scalar import Scalar
 from npusim.lang.stages import stage
 from npusim.lang.tensors import Input, Output, Table
 from npusim.lang.vector import VectorCore
+from npusim.lang.vector_function import VectorFunction
 from npusim.targets.ascend_a2.chip import Chip
 
 __all__ = [
@@ -49,6 +51,8 @@ __all__ = [
     "TaskQueue",
     "Tile",
     "VectorCore",
+    "VectorFunction",
+    "VectorRegister",
     "Whole",
     "ceil_div",
     "round_up",

@@ -182,7 +182,7 @@ class Core:
         self.cross_wait(12)
         self.cross_set(11, "FIX", mode=0)
         self.cross_wait(11)
-        self.cross_set(13, "MTE3", mode=2)
+        self.cross_set(13, "MTE3" if "MTE3" in self._spec.kind.pipes else "FIX", mode=2)
 
     def read_scalar(self, element: Tile, *, bypass_cache: bool = False) -> Scalar:
         """The scalar unit reads one element of UB, or of GM through its data cache. Flags such as V_S order it."""

@@ -7,7 +7,8 @@ from npusim.isa.atomics import Atomic
 from npusim.isa.fixpipe import SCALED_TYPES, scale_word
 from npusim.isa.instruction import checked_tile, require
 from npusim.isa.tile import Tile, on_partner
-from npusim.lang.core import Core, atomic_key
+from npusim.lang.core import atomic_key
+from npusim.lang.extensions import CubeExtensions
 from npusim.lang.scalar import Scalar
 from npusim.program.builder import Builder
 
@@ -17,7 +18,7 @@ _COPIES = {(src, dst, False): f"{src}>{dst}" for src, dst in _PATHS} | {
 }
 
 
-class CubeCore(Core):
+class CubeCore(CubeExtensions):
     """Its pipes are MTE2 (from GM), MTE1 (L1 to L0A and L0B), M, FIX (out of L0C), and MTE3 (L1 to GM)."""
 
     def copy(self, dst: Tile, src: Tile, *, transpose: bool = False, atomic: Atomic | None = None) -> None:

@@ -41,7 +41,8 @@ class BaseLaunch(Generic[T]):
         allocation_of: Callable[[str], str] = lambda name: name,
     ) -> None:
         self._target, self._allocation_of = cast(T, target_of(chip)), allocation_of
-        self._plan = LaunchPlan(Buffers(chip.buffer_bytes, self._target.layouts), warnings=self._target.warnings)
+        buffers = Buffers(chip.buffer_bytes, self._target.layouts)
+        self._plan = LaunchPlan(buffers, warnings=self._target.warnings, vector_functions=self._target.vector_functions)
         self._cores: list[Core] = []
         self._programs: list[Callable[[Any], Any]] = []
         self.tables, self.tensors = tables, self._plan.tensors

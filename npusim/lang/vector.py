@@ -9,6 +9,7 @@ from npusim.isa.instruction import checked_tile, require, require_axes, require_
 from npusim.isa.tile import BLOCK_BYTES, Tile, on_partner, round_up
 from npusim.lang.arithmetic import Arithmetic
 from npusim.lang.core import atomic_key
+from npusim.lang.extensions import VectorExtensions
 from npusim.lang.reductions import Reductions
 from npusim.lang.scalar import Scalar
 from npusim.lang.selection import Selection
@@ -17,7 +18,7 @@ from npusim.program.builder import Builder
 _COPIES = {(src, dst): f"{src}>{dst}" for src, dst in (("GM", "UB"), ("UB", "GM"), ("UB", "UB"), ("UB", "L1"))}
 
 
-class VectorCore(Arithmetic, Reductions, Selection):
+class VectorCore(Arithmetic, Reductions, Selection, VectorExtensions):
     """Its pipes are MTE2 (GM to UB), V, and MTE3 (UB to GM).
 
     The destination comes first. A source with 1 on an axis repeats along it: [1, n] is one row for all

@@ -59,6 +59,7 @@ class LaunchPlan:
     flops: int | None = None
     rounds: Rounds | None = None
     warnings: Callable[[], list[str]] = list  # the chip family's, once the programs have run
+    vector_functions: Callable[[], list[dict[str, Any]]] = list  # likewise
     host: Host = field(default_factory=Host)
     # Around a run, turns on the front end's own checks of the programs. Its argument collects their findings.
     checked: Callable[[Any], AbstractContextManager[None]] = lambda report: nullcontext()

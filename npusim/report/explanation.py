@@ -25,6 +25,7 @@ _GRADES = {
     "changed": "your own",
 }
 _REASONS = {"S": "issue", "cross_core": "cross-core flag", "finished": "no work left"}
+_BOUNDS = {"ub_accesses": "UB accesses", "exp_unit": "exp unit", "port_0": "port 0"}
 
 Summary = dict[str, Any]
 
@@ -41,6 +42,7 @@ def explanation(summary: Summary) -> list[Section]:
         sections.append(_what_if(summary))
     if summary["critical_path"]:
         sections += [_by_cause(summary), *_by_source(summary), _idle(summary)]
+    sections += _vector_functions(summary)
     if summary["estimated"]:  # it does not know each core's time
         return [sections[0], *(each._replace(title=f"{each.title} (estimated)") for each in sections[1:])]
     return [*sections, _balance(summary)]
@@ -223,6 +225,16 @@ def _idle(summary: Summary) -> Section:
                 rows.append([f"{kind} {pipe}", max(0.0, 1 - sum(idle.values()) / whole), ", ".join(reasons)])
     note = "Means over the started cores, from their start to the end. Time in a bandwidth queue counts as busy."
     return Section("Pipes", [note], ("Pipe", "Busy", "Idle, waiting for"), "<<<", rows)
+
+
+def _vector_functions(summary: Summary) -> Iterator[Section]:
+    rows: list[list[Cell]] = []
+    for each in summary.get("vector_functions", [])[:_ROWS_SHOWN]:
+        bounds = (f"{_BOUNDS.get(key, key)} {cycles}" for key, cycles in list(each["bound_cycles"].items())[:2])
+        rows.append([each["name"], f"{each['operations']:,}", f"{each['cycles']:,}", ", ".join(bounds)])
+    note = "The longest call of each. A bound is the cycles that one resource needs, without the start and the drain."
+    if rows:
+        yield Section("Vector functions", [note], ("Function", "Operations", "Cycles", "Largest bounds"), "<>><", rows)
 
 
 def _balance(summary: Summary) -> Section:

@@ -22,7 +22,8 @@ def joined(config: Config, runs: Sequence[Run], findings: Sequence[Finding] = ()
     whole = summarise(config, None, None, [*_findings(parts), *findings])
     for key in ("warnings", "generated_inputs"):
         whole[key] = list(dict.fromkeys(each for part in parts for each in part[key]))
-    whole["allocations"] = list({str(each): each for part in parts for each in part["allocations"]}.values())
+    for key in ("allocations", "vector_functions"):
+        whole[key] = list({str(each): each for part in parts for each in part[key]}.values())
     # With the tables of its own cores and its own path, each launch can be explained by itself.
     whole["launches"] = [part["launches"][0] | {key: part[key] for key in ("cores", "critical_path")} for part in parts]
     if parts:

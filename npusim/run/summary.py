@@ -86,6 +86,7 @@ def summarise(
         "ratios": ratios,
         "memory": (machine.shared.memory.traffic() if machine else {}) | {"buffers": buffers},
         "allocations": [_allocation(name, tile) for tile in (plan.buffers.tiles() if plan else ())],
+        "vector_functions": plan.vector_functions() if plan else [],
         "numerics": numerics,
         "findings": [asdict(finding) for finding in findings],
         "cores": cores,

@@ -37,6 +37,12 @@ _ALLOCATION = {
     **dict.fromkeys(("name", "dtype", "launch", "space"), str),
     **{"shape": list, "offset_bytes": int, "bytes": int},
 }
+_VECTOR_FUNCTION = {
+    "name": str,
+    "operations": int,
+    "cycles": int,
+    "bound_cycles": {"dispatch": int, "dependences": int},
+}
 _ERRORS = {str: {"relative_rms_error": _NUMBER | None, "max_abs_error": _NUMBER | None, "tolerance": _NUMBER}}
 _UNLESS_NULL = {
     "numerics": {"passed": bool | None, "outputs": _ERRORS, "expected": _ERRORS},
@@ -70,6 +76,7 @@ def _check_figures(summary: dict[str, Any]) -> None:
             if errors["relative_rms_error"] is not None:  # both are null for an output that is not finite
                 _check(errors, {"max_abs_error": _NUMBER}, ("numerics", key, name))
     _check(summary.get("allocations", []), [_ALLOCATION], ("allocations",))
+    _check(summary.get("vector_functions", []), [_VECTOR_FUNCTION], ("vector_functions",))
     _check(summary.get("warnings", []), [str], ("warnings",))
     _check((summary["critical_path"] or {}).get("started_cycles", 0), _NUMBER, ("critical_path", "started_cycles"))
     family = family_of_run(summary)

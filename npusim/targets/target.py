@@ -117,6 +117,10 @@ class Target(ABC, Generic[H]):
         """Sentences for the summary, on the instructions that have been asked of this instance."""
         return []
 
+    def vector_functions(self) -> list[dict[str, Any]]:
+        """For the summary: the longest one of each name that has been asked of this instance, and what bounds it."""
+        return []
+
     def launch_ticks(self, time_us: float) -> int:
         """A core starts on a whole cycle."""
         return round(time_us * self.chip.clock_mhz) * TICKS_PER_CYCLE

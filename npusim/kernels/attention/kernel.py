@@ -14,6 +14,7 @@ from ..paging import Shapes
 from .catlass.schedule import CatlassSchedule
 from .catlass.style import Catlass
 from .direct.style import Direct, DirectSchedule
+from .lite.style import Lite, LiteSchedule
 from .problem import Problem
 from .pto.schedule import PtoSchedule
 from .pto.style import Pto
@@ -43,6 +44,7 @@ _STYLES: dict[type[Section], Callable[[Problem, Any], Style]] = {
     CatlassSchedule: Catlass,
     DirectSchedule: Direct,
     PtoSchedule: Pto,
+    LiteSchedule: Lite,
 }
 # By the value of `style`. A config selects the direct schedule with the key `handoff` of style catlass.
 _SCHEDULES = {get_args(s.model_fields["style"].annotation)[0]: s for s in _STYLES if s is not DirectSchedule}
@@ -50,12 +52,12 @@ _Schedule: Any = reduce(or_, _SCHEDULES.values())
 _StyleName: Any = Literal[*_SCHEDULES]
 
 _NARROW_TYPES = {"8": "fp8", "4m3": "fp8", "4": "fp4", "2m1": "fp4"}
-_NO_FP4 = "these chips have no instruction that reads or writes fp4"
+_NO_FP4 = "no Ascend schedule reads or writes fp4"
 _UNSUPPORTED_TYPES = {
-    ("dtype", "fp8"): "the cube has no fp8 matmul; use fp16 or bf16, with kv_dtype: fp8 for the cache",
+    ("dtype", "fp8"): "no Ascend schedule multiplies in fp8; use fp16 or bf16, with kv_dtype: fp8 for the cache",
     ("dtype", "fp4"): f"{_NO_FP4}; use fp16 or bf16",
     ("kv_dtype", "fp4"): f"{_NO_FP4}; use int8 or fp8",
-    ("out_dtype", "fp8"): "the vector unit has no cast to fp8; use fp16, bf16 or fp32",
+    ("out_dtype", "fp8"): "no Ascend schedule writes fp8; use fp16, bf16 or fp32",
     ("out_dtype", "fp4"): f"{_NO_FP4}; use fp16, bf16 or fp32",
 }
 
@@ -68,7 +70,8 @@ def _schedule_of(keys: Any) -> Section:
     """Finds the style first, so that an error mentions only the keys of that style."""
     if not isinstance(keys, Mapping):
         return keys if type(keys) in _STYLES else CatlassSchedule.model_validate(keys)
-    style = _StyleKey(style=keys.get("style", "catlass")).style
+    is_lite = keys and keys.keys() <= LiteSchedule.model_fields.keys()
+    style = _StyleKey(style=keys.get("style", "lite" if is_lite else "catlass")).style
     allowed = _SCHEDULES[style].model_fields
     for key, value in keys.items():
         owners = [name for name, schedule in _SCHEDULES.items() if key in schedule.model_fields]
@@ -105,7 +108,12 @@ class FlashAttention(Problem):
         return self
 
     def fitted(self, chip: Chip) -> Self:
-        return self.model_copy(update={"schedule": self._style.fitted(chip)})
+        """A config that gives no key of `schedule` gets the style that was written for its chip."""
+        is_lite = (
+            chip.has_vector_functions and self.schedule == CatlassSchedule() and not self.schedule.model_fields_set
+        )
+        style = Lite(self, LiteSchedule()) if is_lite else self._style
+        return self.model_copy(update={"schedule": style.fitted(chip)})
 
     def inputs(self, given: Shapes) -> dict[str, Input]:
         self._style.check(given)

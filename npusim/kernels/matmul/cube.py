@@ -96,7 +96,12 @@ class Cube:
             core.sync(L0_FULL)
             last = plan.ends_tile and k + self.l0_k >= span_k
             unit_flag = (3 if last else 2) if self.schedule.unit_flag else 0
-            mmad(core, self.l0c.view(m, n), a, b, accumulate=k > 0 or not plan.starts_tile, unit_flag=unit_flag)
+            scales = [
+                each.scales_of(tile, half) for each, tile in zip(self.operands, (a, b), strict=True) if each.gm_scales
+            ]
+            mmad(
+                core, self.l0c.view(m, n), a, b, *scales, accumulate=k > 0 or not plan.starts_tile, unit_flag=unit_flag
+            )
             core.set(L0_FREE[1][half], L0_FREE[0][half])
 
     def fetch_now(self, core: CubeCore, plan: SpanPlan, k: int, at: Positions) -> None:

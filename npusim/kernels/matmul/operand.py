@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from npusim.lang import CubeCore, Index, Launch, Tile, ceil_div
 
-from .problem import Problem
+from .problem import MX_RUN, Problem
 
 _MAX_PITCH = 65535  # elements from row to row, in one copy to L1
 
@@ -15,6 +15,8 @@ class Position(NamedTuple):
     head: Index
     row: Index
     column: Index
+    run: Index  # with MX scales: the row and the column of its scale
+    outer: Index
 
 
 class Operand:
@@ -33,10 +35,16 @@ class Operand:
         shape = (self.l1_k, outer) if self.k_is_rows else (outer, self.l1_k)
         self.l1 = launch.buffer("L1", name.upper(), (schedule.l1_stages, *shape), problem.dtype)
         self.l0 = launch.buffer(f"L0{name.upper()}", name.upper(), (2, outer, schedule.l0_k or 1), problem.dtype)
+        self.gm_scales = launch.tensors[f"{name}_scale"] if problem.mx_scales else None
+        if self.gm_scales:
+            shape = self.l1_k // MX_RUN, outer
+            self.l1_scales = launch.buffer("L1", f"{name.upper()} scales", (schedule.l1_stages, *shape), "uint8")
+            # The chip finds an operand's scales at its address / 16.
+            self.l0_scales = launch.buffer(f"SCALE_{name.upper()}", "scales", (2, self.l0.strides[0] // 16), "uint8")
 
     def position(self, head: int, outer: int, k: int) -> Position:
         row, column = (k, outer) if self.k_is_rows else (outer, k)
-        return Position(head, row, column // self.column_unit)
+        return Position(head, row, column // self.column_unit, k // MX_RUN, outer)
 
     def to_l1(self, core: CubeCore, slot: int, outer: int, k_left: int, k: int, at: Position) -> None:
         """Loads up to `k_left` along K, starting `k` after the position `at`."""
@@ -52,9 +60,21 @@ class Operand:
                 core.copy(tile[each], gm[row + each, column : column + columns])
         else:
             core.copy(tile, gm[row : row + rows, column : column + columns])
+        if self.gm_scales:
+            run, runs = at.run + k // MX_RUN, depth // MX_RUN
+            core.copy(
+                self.l1_scales[slot, :runs, :outer], self.gm_scales[run : run + runs, at.outer : at.outer + outer]
+            )
 
     def to_l0(self, core: CubeCore, half: int, slot: int, outer: int, k: int, depth: int) -> Tile:
         tile, slab = self.l0[half].view(outer, depth), slice(k, k + depth)
         source = self.l1[slot, slab, :outer] if self.k_is_rows else self.l1[slot, :outer, slab]
         core.copy(tile, source, transpose=self.k_is_rows)
+        if self.gm_scales:
+            core.copy_scales(
+                self.scales_of(tile, half), self.l1_scales[slot, k // MX_RUN : slab.stop // MX_RUN, :outer]
+            )
         return tile
+
+    def scales_of(self, tile: Tile, half: int) -> Tile:
+        return self.l0_scales[half].view(tile.shape[1] // MX_RUN, tile.shape[0])

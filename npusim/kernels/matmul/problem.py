@@ -7,7 +7,10 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from npusim.lang import ITEM_BYTES, Array, ConfigError, Count, Input, Kernel, Output, Section, Whole
+from npusim.lang import ITEM_BYTES, Array, Chip, ConfigError, Count, Input, Kernel, Output, Section, Whole
+
+MX_RUN = 32  # elements along K that share a scale
+E8M0_BIAS = 127
 
 Layout = Literal["row", "col", "nz"]
 Fractals = Annotated[Count, Field(multiple_of=16, le=4080)]
@@ -56,9 +59,10 @@ class Schedule(Section):
 
 
 class Problem(Kernel):
-    dtype: Literal["fp16", "bf16", "fp32", "int8"] = "fp16"
+    dtype: Literal["fp16", "bf16", "fp32", "int8", "fp8"] = "fp16"
+    mx_scales: bool = Field(False, description="With fp8: each run of 32 elements along K, in A and in B, has a scale")
     out_dtype: Literal["fp16", "bf16", "fp32", "int32"] | None = Field(
-        None, description="Type of C; by default dtype, or int32 for int8. From int8, a float type needs scales"
+        None, description="By default dtype; int32 for int8, and bf16 for fp8. From int8, a float type needs scales"
     )
     m: Count
     n: Count
@@ -72,7 +76,7 @@ class Problem(Kernel):
 
     @model_validator(mode="after")
     def _resolve(self) -> Self:
-        self.fill_in(out_dtype="int32" if self.dtype == "int8" else self.dtype)
+        self.fill_in(out_dtype={"int8": "int32", "fp8": "bf16"}.get(self.dtype, self.dtype))
         if self.out_dtype == ("fp32" if self.dtype == "int8" else "int32"):
             allowed = "int32, fp16 or bf16" if self.dtype == "int8" else "fp16, bf16 or fp32"
             raise ConfigError(f"must be {allowed} when dtype is {self.dtype}", key=("out_dtype",), value=self.out_dtype)
@@ -80,10 +84,20 @@ class Problem(Kernel):
         l1_k = given.l1_ka or given.l1_kb or max(16 * self.lanes, given.l0_k or 0)
         schedule = given.model_copy().fill_in(l1_ka=l1_k, l1_kb=l1_k)
         self.__dict__["schedule"] = schedule.fill_in(l0_k=min(4 * self.lanes, l1_k, given.l1_kb or l1_k))
+        if self.mx_scales and (self.dtype != "fp8" or self.heads):
+            raise ConfigError("needs dtype: fp8, and no heads", key=("mx_scales",), value=True)
+        if self.mx_scales and self.k % (2 * MX_RUN):
+            raise ConfigError(f"must be a multiple of {2 * MX_RUN} with mx_scales", key=("k",), value=self.k)
         self._check_multiples()
         if self.heads and (self.layout_a != "row" or self.dequantizes or not schedule.swizzle):
             problem = "needs layout_a: row, tiles that are assigned by a swizzle, and a C that is not dequantised"
             raise ConfigError(problem, key=("heads",), value=self.heads)
+        return self
+
+    def fitted(self, chip: Chip) -> Self:
+        if self.dtype == "fp8" and not chip.has_fp8_mmad:
+            problem = f"the cube of {chip.name} does not multiply fp8; use fp16, bf16, fp32 or int8, or a later chip"
+            raise ConfigError(problem, key=("dtype",), value=self.dtype)
         return self
 
     @property
@@ -99,6 +113,8 @@ class Problem(Kernel):
             (shorter, schedule.l0_k, "l0_k"),
             (longer, getattr(schedule, shorter), shorter),
         ]
+        if self.mx_scales:
+            rules.append(("l0_k", 2 * MX_RUN, "two runs of MX scales"))
         if self.layout_b == "nz":
             rules += [(key, self.lanes, "a strip of an nz B") for key in ("tile_n", "core_n")]
         for key, unit, reason in rules:
@@ -116,8 +132,14 @@ class Problem(Kernel):
             "a": Input((self.m, *heads, self.k), self.dtype, layout=self.layout_a),
             "b": Input((*heads, self.k, self.n), self.dtype, layout=self.layout_b),
         }
-        if self.dequantizes:
+        if self.dequantizes or self.mx_scales:
             inputs = {name: replace(each, requires=(f"{name}_scale",)) for name, each in inputs.items()}
+        if self.mx_scales:  # in GM, both have a row for each run, so that a load reads long bursts
+            return inputs | {
+                "a_scale": Input((self.m, self.k // MX_RUN), "uint8", _draw_exponents, layout="col"),
+                "b_scale": Input((self.k // MX_RUN, self.n), "uint8", _draw_exponents),
+            }
+        if self.dequantizes:
             return inputs | {name: Input((length,), "fp32", _draw_scales) for name, length in scales.items()}
         if self.dtype == "int8" and (unused := sorted(scales.keys() & given.keys())):
             problem = f"gives the sums without scaling, but {unused[0]} is given; drop it, or use fp16 or bf16"
@@ -129,6 +151,10 @@ class Problem(Kernel):
 
     def flops(self) -> tuple[int, str]:
         return 2 * self.m * self.n * self.k * (self.heads or 1), self.dtype
+
+
+def _draw_exponents(rng: "np.random.Generator", shape: tuple[int, ...]) -> Array:
+    return E8M0_BIAS + rng.integers(-3, 1, shape)
 
 
 def _draw_scales(rng: "np.random.Generator", shape: tuple[int, ...]) -> Array:

@@ -46,6 +46,13 @@ def _ub_to_l1(is_nz: bool) -> Rule:
     return rule
 
 
+def _l1_to_scales(chip: Chip950, dst: Tile, src: Tile) -> Cost:
+    """On the chip it is part of its operand's load, so it has no gap of its own."""
+    cause = "l1_to_l0a" if dst.space == "SCALE_A" else "l1_to_l0b"
+    path = getattr(chip, cause).model_copy(update={"bytes_per_cycle": chip.scale_bytes_per_cycle, "gap_cycles": 0})
+    return _local("MTE1", cause, path, dst.size)
+
+
 def _gm_to_ub(chip: Chip950, *operands: Any) -> Cost:
     cost = a2.RULES["gm_to_ub"](chip, *operands)
     return cost._replace(gm=cost.gm and cost.gm._replace(same_address_share=chip.ub_same_address_share))
@@ -72,6 +79,7 @@ RULES: dict[str, Rule] = {
     "l1_to_l0a_transposed": _to_l0("l1_to_l0a"),
     "l1_to_l0b_transposed": _to_l0("l1_to_l0b"),
     "l1_to_ub": lambda chip, dst, src: _local("MTE1", "direct", chip.l1_to_ub, _padded_bytes(dst)),
+    "l1_to_scales": _l1_to_scales,
     "l0c_to_ub": _l0c_to_ub,
     "l0c_to_both_ubs": _l0c_to_ub,
     "ub_to_l1": _ub_to_l1(is_nz=False),

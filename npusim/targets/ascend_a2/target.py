@@ -20,7 +20,7 @@ _CUBE_PIPES, _VECTOR_PIPES = ("MTE2", "MTE1", "M", "FIX", "MTE3"), ("MTE2", "V",
 _LAYOUTS = {
     "L1": Layout(32, BLOCK_BYTES, FRACTAL_ROWS),
     "L0A": Layout(512, BLOCK_BYTES, FRACTAL_ROWS),
-    "L0B": Layout(512, BLOCK_BYTES, FRACTAL_ROWS),
+    "L0B": Layout(512, BLOCK_BYTES, FRACTAL_ROWS, fractals_by_strip=True),
     "L0C": Layout(1024, BLOCK_BYTES, FRACTAL_ROWS, column_multiple=16),
     "UB": Layout(32, BLOCK_BYTES),
     "BT": Layout(64, 64),

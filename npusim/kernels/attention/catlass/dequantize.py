@@ -1,4 +1,4 @@
-"""Dequantizes the cache on the vector cores, because the cube multiplies neither fp8 nor mixed types.
+"""Dequantizes the cache on the vector cores, because an A2's cube multiplies neither fp8 nor mixed types.
 
 One vector core converts K and the other V, into slots in GM, one block ahead of QK. Both int8 and fp8 fit 16 bits
 exactly. Their scales are applied later, to the scores and to O.

@@ -42,7 +42,7 @@ class Direct(Catlass):
 
     def fitted(self, chip: Chip) -> CatlassSchedule:
         if not chip.cube_vector_bytes_per_cycle:
-            problem = f"{chip.name} has no such path; set hardware.cube_vector_bytes_per_cycle (the Ascend 950 has 128)"
+            problem = f"{chip.name} has no such path; set hardware.cube_vector_bytes_per_cycle, for example to 128"
             raise ConfigError(problem, key=("schedule", "handoff"), value="direct")
         fixed_keys = {"kv_splits", "handoff", "prelaunch"}
         return fitting_schedule(self.schedule, fixed_keys, _DEFAULT_TILES, self.allocate, chip)

@@ -1,0 +1,1 @@
+"""Vector functions: short programs on registers, which the V pipe runs as one instruction."""
