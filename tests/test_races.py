@@ -164,3 +164,24 @@ def test_an_output_that_is_never_written_is_found_without_values():
 
     [finding] = findings(vector=vector, outputs={"y": Output((64, 256), "fp32")})
     assert str(finding).startswith("uninitialized: 256 of 16384 elements of y are never written; the first is y[63, 0]")
+
+
+@pytest.mark.parametrize(("start", "raced"), [(3, (64, 70)), (35, None), (16, (64, 96))])
+def test_a_tensor_that_was_tracked_by_block_is_exact_to_the_byte_after_an_unaligned_access(start, raced):
+    """One core writes from element 32 on, and the other later writes 32 elements from `start`."""
+
+    def launch(launch):
+        row, y = launch.buffer("UB", "row", (32,), "fp16"), launch.workspace("y", (128,), "fp16")
+
+        def program(core):
+            if core.sub_index:
+                core.scalar_work(cycles=5000)
+                core.copy(y[start : start + 32], row)
+            else:
+                core.copy(y[96:], row)
+                core.copy(y[32 : 35 if start == 35 else 48], row[: 3 if start == 35 else 16])
+
+        launch.start(vector=program, groups=1)
+
+    findings = run_config(config(sketch(launch), numerics=False, trace=False)).findings
+    assert [each.locations[0].byte_range for each in findings] == [raced] * bool(raced)

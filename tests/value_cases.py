@@ -31,8 +31,10 @@ def judged(hardware, kernel, inputs=None):
     """Runs a kernel, which must pass."""
     source = {"hardware": hardware, "kernel": kernel, "simulation": {"trace": False, "hazards": False}}
     with mock.patch("npusim.run.data.compare", wraps=compare) as spy:
-        assert npusim.simulate(source, inputs).summary["numerics"]["passed"]
-    return list({call.args[0]: Judged(*call.args) for call in spy.call_args_list}.values())  # each one's last check
+        result = npusim.simulate(source, inputs)
+    assert result.summary["numerics"]["passed"]
+    last_checks = {call.args[0]: Judged(*call.args) for call in spy.call_args_list}
+    return [each._replace(actual=result.outputs[name]) for name, each in last_checks.items()]
 
 
 def mutated(output, how, rng):

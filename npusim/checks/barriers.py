@@ -1,5 +1,7 @@
 """A pipe starts its instructions in order, but they overlap. So one that depends on another can need a barrier."""
 
+from itertools import combinations, pairwise
+
 from npusim.checks.footprint import Access, Footprint, Footprints, local_accesses
 from npusim.checks.order import Clock
 from npusim.checks.tally import Tally
@@ -28,7 +30,7 @@ def _can_be_overtaken(op: Op) -> bool:
 
 
 def stream_of(step: Step, footprints: Footprints) -> Stream:
-    """Without the instructions that stand alone between two barriers, which is most of them."""
+    """Without the instructions between two barriers that do not depend on each other, which is most of them."""
     marks = [op for op in step.ops if op.kind in ("run", "barrier")]
     stream: Stream = []
     for i, op in enumerate(marks):
@@ -39,6 +41,11 @@ def stream_of(step: Step, footprints: Footprints) -> Stream:
         stands_alone = 0 < i < len(marks) - 1 and marks[i - 1].kind == marks[i + 1].kind == "barrier"
         if not stands_alone and (accesses := [each for each in local_accesses(op) if each.write or op.pipe == "V"]):
             stream.append((footprints.of(accesses), _can_be_overtaken(op)))
+    barriers = [i for i, entry in enumerate(stream) if entry is None]
+    for first, last in reversed(list(pairwise(barriers))):
+        between = [entry[0] for entry in stream[first:last] if entry]
+        if not any(later.conflicts(earlier) for earlier, later in combinations(between, 2)):
+            del stream[first:last]
     return stream
 
 
@@ -59,7 +66,7 @@ class Barriers:
                 self.steps_done = clock.steps - 1  # no barrier follows a transfer within its step
                 continue
             footprint, can_be_overtaken = entry
-            for earlier, step in list(in_flight.items()):
+            for earlier, step in [*in_flight.items()] if in_flight else ():
                 if step <= known_done:
                     del in_flight[earlier]
                 elif footprint.known.get(earlier, True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from math import gcd
 from typing import NamedTuple
 
 from npusim.engine.requests import burst_starts
@@ -38,19 +39,26 @@ def byte_mask(pattern: Pattern) -> int:
     return mask
 
 
-def byte_range(mask: int, start: int) -> tuple[int, int]:
+def byte_range(mask: int, start: int, bit_bytes: int = 1) -> tuple[int, int]:
     """From the first byte of a mask to just past its last."""
-    return start + (mask & -mask).bit_length() - 1, start + mask.bit_length()
+    return start + ((mask & -mask).bit_length() - 1) * bit_bytes, start + mask.bit_length() * bit_bytes
+
+
+def by_byte(mask: int, bit_bytes: int) -> int:
+    """The same bytes, with a bit for each."""
+    return int(f"{mask:b}".replace("0", "0" * bit_bytes).replace("1", "1" * bit_bytes), 2)
 
 
 @lru_cache(maxsize=2048)
-def cell_masks(pattern: Pattern, offset: int) -> tuple[tuple[int, int], ...]:
-    """(cell, mask) for a pattern that starts `offset` bytes into cell 0."""
-    masks: dict[int, int] = {}
-    for start in burst_starts(offset, pattern.axes).tolist():
-        end = start + pattern.run_bytes
-        for cell in range(start // CELL_BYTES, (end - 1) // CELL_BYTES + 1):
-            first, last = max(start - cell * CELL_BYTES, 0), min(end - cell * CELL_BYTES, CELL_BYTES)
+def cell_masks(pattern: Pattern, offset: int, bit_bytes: int = 1) -> tuple[tuple[int, int], ...]:
+    """(cell, mask) for a pattern that starts `offset` bytes into cell 0. Empty if it has only a part of some bit."""
+    if gcd(offset, pattern.run_bytes, *(stride for _, stride in pattern.axes)) % bit_bytes:
+        return ()
+    masks, cell_bits = dict[int, int](), CELL_BYTES // bit_bytes
+    for start in (burst_starts(offset, pattern.axes) // bit_bytes).tolist():
+        end = start + pattern.run_bytes // bit_bytes
+        for cell in range(start // cell_bits, (end - 1) // cell_bits + 1):
+            first, last = max(start - cell * cell_bits, 0), min(end - cell * cell_bits, cell_bits)
             masks[cell] = masks.get(cell, 0) | ((1 << last - first) - 1) << first
     shared: dict[int, int] = {}  # a tall tile has the same mask in most of its cells
     return tuple((cell, shared.setdefault(mask, mask)) for cell, mask in masks.items())

@@ -7,6 +7,7 @@ before all that it issues later.
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from npusim.program.unit_flags import UnitFlags
 class Clock:
     """`seen[n]` counts the steps of pipe n that are known to be done, and `steps` those that this one began."""
 
-    def __init__(self, pipe: PipeId, pipes: int) -> None:
+    def __init__(self, pipe: PipeId, pipes: int, stamps: dict[Signal, deque[Array]]) -> None:
         self.number = pipe.number
         self.steps = 0
         self.vector = np.zeros(pipes, np.int32)
@@ -31,6 +32,7 @@ class Clock:
         self.issued: deque[tuple[Array, int]] = deque()  # the scalar unit's clock, and for how many steps
         self.steps_left = 0
         self.last_issuer: Array | None = None
+        self.stamps = stamps  # on their way to its core, by signal
 
     def join(self, other: Array) -> None:
         np.maximum(self.vector, other, out=self.vector)
@@ -46,7 +48,8 @@ class Order:
     def __init__(self, pipes: int) -> None:
         self._pipes = pipes
         self._clocks: dict[PipeId, Clock] = {}
-        # Stamps on their way: to a core by a signal, from a pipe by a send, or through a channel.
+        # Stamps on their way: to a core by a signal; and from a pipe by a send, or through a channel.
+        self._signalled: dict[CoreSpec, dict[Signal, deque[Array]]] = defaultdict(lambda: defaultdict(deque))
         self._stamps: dict[Any, deque[Array]] = defaultdict(deque)
         self._word_stamps: dict[Any, Array] = {}
         self._unlocks: dict[tuple[CoreSpec, int], tuple[PipeId, Array]] = {}  # the latest of each mutex
@@ -57,14 +60,15 @@ class Order:
     def clock(self, pipe: PipeId) -> Clock:
         clock = self._clocks.get(pipe)
         if clock is None:
-            clock = self._clocks[pipe] = Clock(pipe, self._pipes)
+            clock = self._clocks[pipe] = Clock(pipe, self._pipes, self._signalled[pipe.core])
         return clock
 
     def advance(self, pipe: PipeId, step: Step) -> Clock:
         """Applies a step's waits and sets to the clocks. Returns the clock at which its instructions run."""
-        core, stamps, clock = pipe.core, self._stamps, self.clock(pipe)
+        clock = self._clocks.get(pipe) or self.clock(pipe)
+        core, stamps, vector, is_scalar = pipe.core, clock.stamps, clock.vector, pipe.name == SCALAR
         clock.steps += 1
-        if pipe.name != SCALAR:
+        if not is_scalar:
             if not clock.steps_left:
                 issuer, clock.steps_left = clock.issued.popleft()
                 if issuer is not clock.last_issuer:
@@ -72,7 +76,9 @@ class Order:
                     clock.last_issuer = issuer
             clock.steps_left -= 1
         for signal in step.waits:
-            if signal.kind == "lock":
+            if signal.kind == "flag":  # the usual case, with `join` inlined
+                np.maximum(vector, stamps[signal].popleft(), out=vector)
+            elif signal.kind == "lock":
                 unlocker, stamp = self._unlocks.get((core, signal.mutex), (pipe, clock.vector))
                 if unlocker is not pipe:
                     clock.join(stamp)
@@ -80,14 +86,14 @@ class Order:
                 for stamp in self._unit_flags[core].take(signal):
                     clock.join(stamp)
             elif not signal.initial:
-                clock.join(stamps[core, signal].popleft())
+                clock.join(stamps[signal].popleft())
                 if signal.limit:
                     self._cross_waits[core, signal] = clock.number, clock.steps
             elif signal.kind != "look_ahead":  # that wait exists only in the simulator, so it orders nothing
                 if (core, signal) in self._initial_taken:
-                    clock.join(stamps[core, signal].popleft())
+                    clock.join(stamps[signal].popleft())
                 self._initial_taken.add((core, signal))
-        if pipe.name == SCALAR:
+        if is_scalar:
             self._issue(pipe, clock, step)
         leads = step.interlocked and step.interlocked.leads
         if step.sets or step.sends or leads:
@@ -98,9 +104,9 @@ class Order:
                 if signal.kind == "unlock":
                     self._unlocks[core, signal.mutex] = pipe, stamp
                 elif signal.kind != "look_ahead":
-                    stamps[core, signal].append(stamp)
+                    stamps[signal].append(stamp)
             for op in step.sends:
-                stamps[pipe, op.signal].append(stamp)
+                self._stamps[pipe, op.signal].append(stamp)
         return clock
 
     def _issue(self, scalar: PipeId, clock: Clock, step: Step) -> None:
@@ -114,13 +120,13 @@ class Order:
 
     def delivered(self, signal: Signal, sends: Sequence[Send], receivers: Sequence[CoreSpec]) -> None:
         stamps = [self._stamps[pipe, op.signal].popleft() for pipe, op, _ in sends]
-        joined = stamps[0] if len(stamps) == 1 else np.max(stamps, axis=0)
+        joined = stamps[0] if len(stamps) == 1 else reduce(np.maximum, stamps)
         for core in receivers:
-            self._stamps[core, signal].append(joined)
+            self._signalled[core][signal].append(joined)
 
     def follows_last_wait(self, core: CoreSpec, signal: Signal) -> bool:
         """Whether the delivery that has just come was sent after the core had taken all the earlier ones."""
-        *earlier, stamp = self._stamps[core, signal]
+        *earlier, stamp = self._signalled[core][signal]
         number, step = self._cross_waits.get((core, signal), (0, 0))
         return not earlier and stamp[number] >= step - 1  # a segment issues after its wait, but within its step
 

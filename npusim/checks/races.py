@@ -1,9 +1,9 @@
 """Races: two accesses to one byte, at least one a write, that no flag orders."""
 
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from npusim.checks.barriers import Barriers, Stream, stream_of
@@ -15,6 +15,7 @@ from npusim.checks.footprint import (
     Footprint,
     Footprints,
     Pattern,
+    by_byte,
     byte_range,
     cell_masks,
     local_accesses,
@@ -25,6 +26,7 @@ from npusim.engine.events import Executed, Observer, PipeId, Send
 from npusim.engine.steps import Step
 from npusim.errors import Finding
 from npusim.isa.dtypes import Array
+from npusim.isa.tile import BLOCK_BYTES
 from npusim.program.cores import CoreSpec
 from npusim.program.ops import Request
 from npusim.program.signals import SCALAR, Signal
@@ -43,7 +45,8 @@ class _Event(NamedTuple):
     stamp: Array | None = None  # of a write to GM that is small enough to be a flag: all that comes before it
 
 
-class _Plan(NamedTuple):
+@dataclass(slots=True)
+class _Plan:
     """What a step touches."""
 
     local: list[tuple[Buffer, Footprint]]
@@ -66,6 +69,33 @@ class _Cell:
     atomics: dict[tuple[int, int, str], list[Any]] = field(default_factory=dict)  # like reads, none replaces another
 
 
+class _Tensor(defaultdict[int, _Cell]):
+    """Its cells. Their masks have a bit for each block, which is far quicker, until an access splits a block."""
+
+    bit_bytes = BLOCK_BYTES
+
+    def track_bytes(self) -> None:
+        finer = cache(partial(by_byte, bit_bytes=self.bit_bytes))  # so that equal masks are still one object
+        for cell in self.values():
+            cell.touched = finer(cell.touched)
+            for entry in (*cell.writes, *cell.reads.values(), *cell.atomics.values()):
+                entry[0] = finer(entry[0])
+            cell.reads = {(number, finer(mask)): entry for (number, mask), entry in cell.reads.items()}
+            cell.atomics = {(number, finer(mask), how): entry for (number, mask, how), entry in cell.atomics.items()}
+        self.bit_bytes = 1
+
+
+@dataclass(slots=True, eq=False)
+class _History:
+    """One pipe's use of one buffer."""
+
+    pipe: PipeId
+    number: int  # the pipe's
+    others: list["_History"]  # those of the buffer's other pipes
+    last_step: int = 0
+    uses: dict[Footprint, tuple[int, int]] = field(default_factory=dict)  # the latest step and issue, oldest first
+
+
 class Races(Observer):
     """Its memory grows with the GM that can be written, and with the distinct tiles, but not with time."""
 
@@ -74,10 +104,9 @@ class Races(Observer):
         self.exits = Exits(self._order, outputs, tally)
         self._tally = tally
         self._footprints = Footprints()
-        # For each buffer of each core and each pipe, its footprints by their latest step, oldest first.
-        self._histories: dict[tuple[str, str], dict[PipeId, OrderedDict[Footprint, tuple[int, int]]]]
-        self._histories = defaultdict(lambda: defaultdict(OrderedDict))
-        self._cells: dict[str, dict[int, _Cell]] = defaultdict(lambda: defaultdict(_Cell))
+        self._users: dict[tuple[str, str], dict[PipeId, _History]] = defaultdict(dict)  # by owner and space
+        self._histories: list[dict[Buffer, _History]] = [{} for _ in range(pipes)]  # the same, by the pipe's number
+        self._tensors: dict[str, _Tensor] = defaultdict(lambda: _Tensor(_Cell))
         self._barriers: dict[PipeId, Barriers] = {}
         self._caches = DataCaches(tally)
         self._modes: dict[tuple[CoreSpec, Signal], Send] = {}  # the latest send of each cross-core flag to each core
@@ -100,13 +129,11 @@ class Races(Observer):
         plan = step.cache.get(Races)
         if plan is None:
             plan = step.cache[Races] = self._plan(pipe, step)
-        issue_tick = (
-            int(event.done) if pipe.name == SCALAR else event.issued
-        )  # a plain int, which keeps no Moment alive
-        for buffer, footprint in plan.local:
-            self._check_buffer(pipe, clock, issue_tick, buffer, footprint)
+        issue_tick = int(event.done) if pipe.name == SCALAR else event.issued  # an int keeps no Moment alive
+        if plan.local:
+            self._check_buffers(pipe, clock, issue_tick, plan.local)
         if plan.stream:
-            self._barriers_of(pipe).check(plan.stream, clock)
+            (self._barriers.get(pipe) or self._barriers_of(pipe)).check(plan.stream, clock)
         if plan.cache_use or (plan.gm and self._caches.lines):
             self._check_caches(pipe, clock, issue_tick, plan, event.registers)
         if plan.gm and plan.cache_use != "clean":
@@ -145,27 +172,42 @@ class Races(Observer):
         elif use and use.access.tile.region.allocation in self._caches.lines:
             self._caches.direct(use)
 
-    def _check_buffer(self, pipe: PipeId, clock: Clock, issue_tick: int, buffer: Buffer, footprint: Footprint) -> None:
-        histories = self._histories[pipe.core.owner(buffer[0]), buffer[1]]
-        for other, history in histories.items():
-            if other is not pipe:
-                seen = clock.seen[other.number]
-                for theirs, (step, their_tick) in reversed(history.items()):
-                    if step <= seen:
-                        break
-                    if footprint.known.get(theirs, True):
-                        for ours, their_access, span in footprint.conflicts(theirs):
-                            self._report(_Event(other, their_tick, their_access), _Event(pipe, issue_tick, ours), span)
-        history = histories[pipe]
-        history[footprint] = clock.steps, issue_tick
-        history.move_to_end(footprint)
+    def _check_buffers(self, pipe: PipeId, clock: Clock, issue_tick: int, used: list[tuple[Buffer, Footprint]]) -> None:
+        """Only another pipe's last few steps can be unordered, and each pair of footprints is compared only once."""
+        histories, seen, use = self._histories[clock.number], clock.seen, (clock.steps, issue_tick)
+        for buffer, footprint in used:
+            history = histories.get(buffer) or self._new_history(pipe, buffer)
+            for other in history.others:
+                if other.last_step > (last_seen := seen[other.number]):
+                    for theirs, (step, their_tick) in reversed(other.uses.items()):
+                        if step <= last_seen:
+                            break
+                        if footprint.known.get(theirs, True):
+                            for ours, access, span in footprint.conflicts(theirs):
+                                self._report(
+                                    _Event(other.pipe, their_tick, access), _Event(pipe, issue_tick, ours), span
+                                )
+            history.uses.pop(footprint, None)
+            history.uses[footprint], history.last_step = use, clock.steps
+
+    def _new_history(self, pipe: PipeId, buffer: Buffer) -> _History:
+        users = self._users[pipe.core.owner(buffer[0]), buffer[1]]
+        if pipe not in users:  # a core can also name its own buffer as a partner's
+            history = _History(pipe, pipe.number, [*users.values()])
+            for other in users.values():
+                other.others.append(history)
+            users[pipe] = history
+        return self._histories[pipe.number].setdefault(buffer, users[pipe])
 
     def _check_gm(self, clock: Clock, event: _Event, pattern: Pattern, registers: Any) -> None:
         tile, write, seen, number = event.access.tile, event.access.write, clock.seen, clock.number
-        cells, atomic = self._cells[tile.region.allocation], _atomic_kind(event.access) if write else ""
+        cells, atomic = self._tensors[tile.region.allocation], _atomic_kind(event.access) if write else ""
         replaces = write and not atomic
         first, offset = divmod(tile.address(registers), CELL_BYTES)
-        for index, mask in cell_masks(pattern, offset):
+        if not (masks := cell_masks(pattern, offset, cells.bit_bytes)):
+            cells.track_bytes()
+            masks = cell_masks(pattern, offset, 1)
+        for index, mask in masks:
             cell = cells[first + index]
             past: list[tuple[int, int, bool]] = []
             if touched := bool(cell.touched & mask):
@@ -177,21 +219,22 @@ class Races(Observer):
                     ordered = entry[1] == number or entry[2] <= seen[entry[1]]
                     if (write or not ordered) and (shared := entry[0] & mask):
                         if not ordered:
-                            span = byte_range(shared, (first + index) * CELL_BYTES)
+                            span = byte_range(shared, (first + index) * CELL_BYTES, cells.bit_bytes)
                             self._report(entry[3], event, span, _meant_first(entry, event, clock))
                             if entry[3].stamp is not None and _is_polling(event.access):
                                 clock.join(entry[3].stamp)
                                 clock.last_issuer = None if event.pipe.name == SCALAR else clock.last_issuer
                         elif entry[1] == number and entry[2] > seen[number] and entry[3].access.write:
-                            self._check_overtaking(entry, event, byte_range(shared, (first + index) * CELL_BYTES))
+                            span = byte_range(shared, (first + index) * CELL_BYTES, cells.bit_bytes)
+                            self._check_overtaking(entry, event, span)
                         if replaces:  # what races with those bytes from now on races with this write
                             past.append((entry[1], entry[2], entry[3].access.write))
                             entry[0] ^= shared
                             replaced = replaced or not entry[0]
                 if replaced:
                     cell.writes = [entry for entry in cell.writes if entry[0]]
-                    cell.reads = {key: entry for key, entry in cell.reads.items() if entry[0]}
-                    cell.atomics = {key: entry for key, entry in cell.atomics.items() if entry[0]}
+                    cell.reads = cell.reads and {key: entry for key, entry in cell.reads.items() if entry[0]}
+                    cell.atomics = cell.atomics and {key: entry for key, entry in cell.atomics.items() if entry[0]}
             cell.touched |= mask
             if atomic:
                 cell.atomics[number, mask, atomic] = [mask, number, clock.steps, event, past]

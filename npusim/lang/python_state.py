@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from io import IOBase
-from itertools import chain
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -61,7 +60,8 @@ class PythonState:
                     self._visit(value)
             self._follow_attributes()
         self._readers += [each.__len__ for each in self._containers if _is_short(each)]
-        self._values = list(self._watched_values())
+        self._dict_values = list(map(dict.get, self._dicts, self._keys))
+        self._read_values = list(map(operator.call, self._readers))
 
     @cached_property
     def iterators(self) -> list[Variable]:
@@ -73,7 +73,9 @@ class PythonState:
     def changed(self) -> bool:
         """Whether a variable holds another object than when it was found. It is quick enough for each call."""
         try:
-            return not all(map(operator.is_, self._watched_values(), self._values))
+            in_dicts, read = map(dict.get, self._dicts, self._keys), map(operator.call, self._readers)
+            differs = operator.is_not
+            return any(map(differs, in_dicts, self._dict_values)) or any(map(differs, read, self._read_values))
         except (AttributeError, IndexError, ValueError):  # a variable was deleted
             return True
 
@@ -94,9 +96,6 @@ class PythonState:
                     del namespace[name]
 
         return restore
-
-    def _watched_values(self) -> Iterator[Any]:
-        return chain(map(dict.get, self._dicts, self._keys), map(operator.call, self._readers))
 
     def _add(self, read: Callable[[], Any], write: Callable[[Any], None], watched: bool = True) -> None:
         with suppress(ValueError):  # a closure's variable that has no value yet

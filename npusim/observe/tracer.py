@@ -116,18 +116,20 @@ class Tracer(Observer):
                         pipe, self._label("wait", f"the {step.unit} unit", step.runs[0], step.unit), since, event.start
                     )
                 began = event.start
-            pattern = step.cache[self] if self in step.cache else self._pattern(pipe, step)
+            if (pattern := step.cache.get(self)) is None:
+                pattern = self._pattern(pipe, step)
             number = -1 if slot is None else event.registers[slot]
             self._logs[pipe].fromlist([pattern, number, began, event.start, event.done_before, event.done])
         if pipe.name == SCALAR or pipe.core.kind.cross_wait_pipes:
             for signal in step.waits:
                 if signal.kind == "cross":
-                    label = self._wait_label("wait", step, signal)
+                    if (flag := step.cache.get((self, signal, "flow"))) is None:
+                        flag = step.cache[self, signal, "flow"] = self._wait_label("wait", step, signal)
                     for sender, _, tick in self._in_flight[pipe.core, signal].popleft():
-                        self._flows.extend((sender.number, pipe.number, label, tick, event.ready))
+                        self._flows.fromlist([sender.number, pipe.number, flag, tick, event.ready])
 
     def delivered(self, signal: Signal, sends: Sequence[Send], receivers: Sequence[CoreSpec]) -> None:
-        traced = [send for send in sends if self.covers(send[0].core.group)]
+        traced = sends if self._groups is None else [send for send in sends if send[0].core.group in self._groups]
         for core in receivers:
             if self.covers(core.group):
                 self._in_flight[core, signal].append(traced)

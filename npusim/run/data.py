@@ -134,6 +134,15 @@ class Data:
             for name, each in self.stored().items()
         }
 
+    def compare(self) -> None:
+        """Call it before `outputs`: it frees the reference's scales, which are as large as those."""
+        self._compared = self._comparisons(stored := self.stored())
+        if self._inputs and not all(_clearly_right(*each) for each in self._compared.values()):
+            inputs, self._inputs = self._inputs, None
+            self._compute_reference(inputs, precision=np.float64)
+            self._compared = self._comparisons(stored)
+        self._reference = {name: each._replace(scale=None) for name, each in self._reference.items()}
+
     def verdict(
         self,
         outputs: Mapping[str, Array],
@@ -141,7 +150,7 @@ class Data:
         trace_back: Callable[[], Provenance],
         run_again: Callable[[Observer], None],
     ) -> tuple[dict[str, Any], list[Finding]]:
-        """The summary's `numerics`, whose `passed` is null if there was nothing to compare with.
+        """After `compare`: the summary's `numerics`, whose `passed` is null if there was nothing to compare with.
 
         An output that is not finite, or has `gaps` that were never written, is not also called a mismatch.
         `trace_back` and `run_again` repeat the launch, so they are called only to explain a finding.
@@ -150,18 +159,14 @@ class Data:
         findings: list[Finding] = []
         warnings: list[Finding] = []
         mismatched: list[tuple[str, Mismatch]] = []
-        check, comparisons = self._binding.config.simulation.check, self._comparisons(outputs)
-        if self._inputs and not all(_clearly_right(*each) for each in comparisons.values()):
-            inputs, self._inputs = self._inputs, None
-            self._compute_reference(inputs, precision=np.float64)
-            comparisons = self._comparisons(outputs)
+        check = self._binding.config.simulation.check
         for name, output in self._binding.outputs.items():
             values, before = outputs[name], self._before.get(name)
             tolerance = tolerance_of(output.dtype, output.tolerance)
             mismatches, wanted = [], None
             for key, expected in self._expected(name).items():
                 wanted = expected.values
-                numerics[key][name], more = comparisons[name, key]
+                numerics[key][name], more = self._compared[name, key]
                 mismatches += more
             if name in self._reference:
                 numerics["outputs"][name]["reference"] = "float32" if self._inputs else "float64"

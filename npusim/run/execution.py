@@ -124,6 +124,7 @@ class Execution(CheckedLaunch):
         with one_blas_thread():
             data = Data(binding, plan, device, self.progress, self.tally)
             gaps = self._simulate(binding, plan, device, [data.values])
+            data.compare()
             self.stored, self.outputs = data.stored(), data.outputs()
             self.facts["numerics"], findings = data.verdict(
                 self.outputs, gaps, cache(lambda: self._trace_back(binding, gaps)), partial(self._run_again, binding)

@@ -30,6 +30,17 @@ from npusim.run.summary import Run, summarise
 from npusim.targets import target_of
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """A run makes many small objects and few cycles, so Python's usual collections only cost time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
 class CheckedLaunch:
     """One launch. It holds what has been produced so far, so that a fault still leaves a summary."""
 
@@ -99,10 +110,12 @@ class CheckedLaunch:
             self.machine = device.machine
             for program in plan.programs.values():
                 program.close()
+            observers.clear()  # the machine outlives the launch, and the race checker is large
         flags.check_exit(machine)
         if races and plan.symmetric is not None:
             races.exits.check(machine)
 
+    @_rare_collections()
     def result(self) -> Run:
         # Causes come first: a race or a flag explains a hang or a wrong value.
         host = self.plan.host if self.plan else Host()
@@ -163,14 +176,3 @@ class Launches:
     def finish(self, findings: Sequence[Finding] = ()) -> Run:
         """`findings` belong to no launch. With no launch at all, the run has no time."""
         return joined(self.config, self._runs, findings)
-
-
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """A run makes many small objects and few cycles, so Python's usual collections only cost time."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
