@@ -66,6 +66,10 @@ def _is_suspect(op: Op) -> bool:
 
 def _misread(operand: Tile, loaded: Tile) -> str | None:
     """How an mmad would misread a part of a loaded matrix. It has no strides, so its own extents give the layout."""
+    if {len(operand.shape), len(loaded.shape)} == {1, 2} and operand.shape[-1] * operand.item_bytes > BLOCK_BYTES:
+        return (
+            "is a vector where a matrix was loaded, or the other way round, and the chip lays the two out differently"
+        )
     if len(operand.shape) != 2 or len(loaded.shape) != 2 or operand.strides != loaded.strides:
         return None
     row, column_bytes = divmod(operand.offset - loaded.offset, loaded.strides[0])
@@ -145,7 +149,12 @@ class Rules:
             start, end = operand.offset, operand.offset + operand.span_bytes
             loads = (each for each in _accesses(before, operand.space) if each.write)
             load = next((each for each in loads if start - each.tile.span_bytes < each.tile.offset < end), None)
-            if load and (problem := _misread(operand, load.tile)):
+            if (
+                load
+                and load.op.instruction
+                and load.op.instruction.name != "fill"
+                and (problem := _misread(operand, load.tile))
+            ):
                 self._warn(core, f"mmad: {name} {problem}. Load just that part", (op, None), (load.op, "loads it"))
 
     def _follow(self, core: str, tail: _Tail, ops: Sequence[Op]) -> bool:

@@ -7,34 +7,29 @@ from typing import Any
 import numpy as np
 
 from npusim.isa.dtypes import Array, as_type, bits_of, narrow, widen
-from npusim.isa.instruction import NUMBER, OPTION, Definition, Role, reads, require, same_types, updates, writes
+from npusim.isa.instruction import (
+    NUMBER,
+    OPTION,
+    Definition,
+    Role,
+    reads,
+    require,
+    same_types,
+    updates,
+    whole_number,
+    writes,
+)
 from npusim.isa.lanes import LANEWISE_RULES, check_lanewise, lanewise_overlap, repeat_stride_limit
 from npusim.isa.tile import Tile
 
 FLOATS = ("fp16", "fp32")  # bf16 can only be cast and moved
-_NUMBERS = (*FLOATS, "int16", "int32")
+NUMBERS = (*FLOATS, "int16", "int32")
 _SHIFTED = ("int16", "uint16", "int32", "uint32")
 _DST, _TOTAL, _SRC = writes("UB"), updates("UB"), reads("UB")
 _UNARY, _BINARY, _WITH_NUMBER = (_DST, _SRC), (_DST, _SRC, _SRC), (_DST, _SRC, NUMBER)
-# These were in the first release, so their rules only warn.
-_LENIENT = {
-    "add",
-    "sub",
-    "mul",
-    "div",
-    "max",
-    "min",
-    "adds",
-    "muls",
-    "maxs",
-    "mins",
-    "axpy",
-    "abs",
-    "exp",
-    "ln",
-    "sqrt",
-}
 _RUNNING_TOTALS = {"add", "sub", "mul", "max", "min"}
+# These were in the first release, so their rules only warn.
+_LENIENT = {*_RUNNING_TOTALS, "div", "adds", "muls", "maxs", "mins", "axpy", "abs", "exp", "ln", "sqrt"}
 
 
 def _arithmetic(
@@ -59,7 +54,7 @@ def _arithmetic(
 
     tiles = sum(role is not NUMBER for role in roles)
     types = same_types(dtypes, tiles) + [("fp32", *["fp16"] * (tiles - 1))] * widens
-    rules = partial(lanewise_overlap, running_total=name in _RUNNING_TOTALS), repeat_stride_limit
+    rules = partial(lanewise_overlap, running_total=name in _RUNNING_TOTALS), repeat_stride_limit, whole_number
     return Definition(
         name, cost_class or name, roles, effect, types, check_lanewise, True, rules=rules, lenient=name in _LENIENT
     )
@@ -126,16 +121,16 @@ def _shift(name: str, effect: Callable[..., None], *options: Role) -> Definition
 
 
 DEFINITIONS = (
-    _arithmetic("add", np.add, _BINARY, _NUMBERS),
-    _arithmetic("sub", np.subtract, _BINARY, _NUMBERS, "add"),
-    _arithmetic("mul", np.multiply, _BINARY, _NUMBERS),
-    _arithmetic("max", maximum, _BINARY, _NUMBERS),
-    _arithmetic("min", minimum, _BINARY, _NUMBERS, "max"),
+    _arithmetic("add", np.add, _BINARY, NUMBERS),
+    _arithmetic("sub", np.subtract, _BINARY, NUMBERS, "add"),
+    _arithmetic("mul", np.multiply, _BINARY, NUMBERS),
+    _arithmetic("max", maximum, _BINARY, NUMBERS),
+    _arithmetic("min", minimum, _BINARY, NUMBERS, "max"),
     _arithmetic("div", np.divide, _BINARY),
-    _arithmetic("adds", np.add, _WITH_NUMBER, _NUMBERS),
-    _arithmetic("muls", np.multiply, _WITH_NUMBER, _NUMBERS),
-    _arithmetic("maxs", maximum, _WITH_NUMBER, _NUMBERS),
-    _arithmetic("mins", minimum, _WITH_NUMBER, _NUMBERS, "maxs"),
+    _arithmetic("adds", np.add, _WITH_NUMBER, NUMBERS),
+    _arithmetic("muls", np.multiply, _WITH_NUMBER, NUMBERS),
+    _arithmetic("maxs", maximum, _WITH_NUMBER, NUMBERS),
+    _arithmetic("mins", minimum, _WITH_NUMBER, NUMBERS, "maxs"),
     _arithmetic("abs", np.abs, _UNARY),
     _arithmetic("relu", lambda x, out: maximum(x, 0, out=out), _UNARY, (*FLOATS, "int32"), "abs"),
     _arithmetic("leaky_relu", _leaky_relu, _WITH_NUMBER, cost_class="muls"),

@@ -74,6 +74,10 @@ def assign(out: Array, values: Any) -> None:
     out[...] = values
 
 
+def assign_transposed(out: Array, values: Array) -> None:
+    bits_of(out)[...] = bits_of(values).swapaxes(-1, -2)  # numpy moves its own types faster than bf16
+
+
 def as_type(number: Any, dtype: np.dtype[Any]) -> Array:
     """A number as the scalar unit passes it on. To an integer type it is cut towards 0, and keeps its low bits."""
     if isinstance(number, np.ndarray) or dtype.kind not in "iu":

@@ -1,12 +1,13 @@
 """The moves out of L0C, which can round, scale and apply ReLU on the way."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from npusim.errors import fault
 from npusim.isa.atomics import with_atomics
-from npusim.isa.dtypes import Array, narrow_into, widen
+from npusim.isa.dtypes import LARGEST, Array, narrow_into, widen
 from npusim.isa.instruction import NUMBER, OPTION, Definition, reads, require, same_shapes, writes
 from npusim.isa.tile import Tile
 
@@ -20,7 +21,9 @@ def scale_word(scale: float, offset: int = 0, signed: bool = True) -> int:
     """The 64 bits that tell fixpipe how to scale. Only the upper 19 bits of the fp32 `scale` count."""
     if offset not in range(-256, 256):
         raise fault("illegal", f"fixpipe: the offset is -256 to 255; got {offset!r}")
-    return int(np.float32(scale).view(np.uint32)) | (offset & 511) << _OFFSET_SHIFT | _SIGNED * signed
+    if not (isinstance(scale, Real) and abs(float(scale)) <= LARGEST["fp32"]):
+        raise fault("illegal", f"fixpipe: the scale is a finite fp32 number, or a tile in FB; got {scale!r}")
+    return int(np.float32(scale).view(np.uint32)) | (int(offset) & 511) << _OFFSET_SHIFT | _SIGNED * signed
 
 
 def _relu(out: Array, sums: Array, saturate: bool = False) -> None:
@@ -31,7 +34,7 @@ def _scaled(out: Array, sums: Array, word: Any, relu: bool, saturate: bool = Fal
     words = np.asarray(word, np.uint64)
     scales = (words & _SCALE_BITS).astype(np.uint32).view(np.float32)
     if (words & _SHIFTS).any() or not np.isfinite(scales).all():
-        problem = "a scale must be finite, and bit 36 of its word 0: the vendor's sources disagree on that shift"
+        problem = "a scale word must be written, with a finite scale, and with bit 36 off, since no shift is modelled"
         raise fault("illegal", f"fixpipe: {problem}")
     scaled = widen(np.maximum(sums, 0) if relu else sums) * scales
     if out.itemsize == 2:

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from npusim.errors import Location, fault
+from npusim.isa.dtypes import ITEM_BYTES
 from npusim.isa.register import Slot
 from npusim.isa.tile import Tile
 from npusim.isa.views import View, through_views
@@ -134,6 +136,9 @@ def same_types(dtypes: Collection[str], tiles: int) -> list[tuple[str, ...]]:
     return [(dtype,) * tiles for dtype in dtypes]
 
 
+ANY_COPY = same_types(ITEM_BYTES, 2)
+
+
 def require(condition: object, name: str, problem: str, *tiles: Tile) -> None:
     """Faults unless an instruction's operands meet a condition."""
     if not condition:
@@ -152,6 +157,14 @@ def require_vectors(name: str, *tiles: Tile) -> None:
 
 def same_shapes(name: str, dst: Tile, src: Tile, *options: Any) -> None:
     require(dst.shape == src.shape, name, "the shapes must match", dst, src)
+
+
+def whole_number(*operands: Any) -> str | None:
+    """A rule: a constant has the type of the tile before it."""
+    for tile, value in pairwise(operands):
+        if isinstance(value, float | np.floating) and "int" in getattr(tile, "dtype", "") and not value.is_integer():
+            return f"the value must be of the type {tile.dtype}, and {value} is not a whole number"
+    return None
 
 
 def _with_options(effect: Callable[..., Any], options: Sequence[Any], *arrays: Any) -> Any:

@@ -71,15 +71,18 @@ def with_mask(operands: Sequence[Any], mask: int) -> list[Any]:
     on = np.broadcast_to(row_mask(mask, lanes, shape[-1]), shape)
     views = {}
     for tile, walk in zip(tiles, walks(tiles, masked=True), strict=True):
-        addresses = np.broadcast_to(addresses_of(tile), shape)[on]
+        addresses = addresses_of(tile)
+        if tile.shape[-1] < shape[-1]:  # the chip repeats a column's whole block
+            addresses = addresses + np.arange(shape[-1]) * tile.item_bytes % BLOCK_BYTES
+        addresses = np.broadcast_to(addresses, shape)[on]
         views[tile] = picked(tile, addresses, walk._replace(lanes=int(on[..., :lanes].sum(-1).max())))
     return [views[each] if isinstance(each, Tile) else each for each in operands]
 
 
 def row_mask(mask: int, lanes: int, columns: int) -> Array:
     """Which of a row's columns are on."""
-    if not isinstance(mask, int) or not 0 < mask < 2**lanes or not mask % 2 ** min(lanes, columns):
-        problem = f"a mask has a bit for each of the {lanes} lanes of a repeat, and leaves a column on; got {mask!r}"
+    if not 0 < mask < 2**lanes or not mask % 2 ** min(lanes, columns):
+        problem = f"a mask has a bit for each of the {lanes} lanes of a repeat, and leaves a column on; got {mask:#x}"
         raise fault("illegal", problem)
     return np.resize(lanes_on(mask, lanes), columns)
 

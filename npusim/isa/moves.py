@@ -13,11 +13,13 @@ from npusim.isa.dtypes import (
     as_type,
     assign,
     assign_number,
+    assign_transposed,
     bits_of,
     pack_int4,
     unpack_int4,
 )
 from npusim.isa.instruction import (
+    ANY_COPY,
     NUMBER,
     OPTION,
     ChipRule,
@@ -28,12 +30,12 @@ from npusim.isa.instruction import (
     require_vectors,
     same_shapes,
     same_types,
+    whole_number,
     writes,
 )
-from npusim.isa.tile import BLOCK_BYTES, Tile, ceil_div, round_up
+from npusim.isa.tile import BLOCK_BYTES, FRACTAL_ROWS, Tile, ceil_div, round_up
 
 MAX_ND_PITCH = 65535  # elements from row to row, in a copy that converts to NZ
-_ALL_TYPES = same_types(ITEM_BYTES, 2)
 
 
 def _copy(
@@ -46,7 +48,7 @@ def _copy(
     suffix: str = "",
 ) -> Definition:
     roles, call = (writes(dst), reads(src)), "copy_nz" if suffix else "copy"
-    return Definition(f"{src}>{dst}{suffix}", cost_class, roles, effect, _ALL_TYPES, check, False, call, rules, True)
+    return Definition(f"{src}>{dst}{suffix}", cost_class, roles, effect, ANY_COPY, check, False, call, rules, True)
 
 
 def _join_strips(dst: Array, src: Array) -> None:
@@ -57,10 +59,6 @@ def _check_strips(name: str, dst: Tile, src: Tile) -> None:
     lanes = BLOCK_BYTES // dst.item_bytes
     fits = len(dst.shape) == 2 and src.shape == (ceil_div(dst.shape[1], lanes), dst.shape[0], lanes)
     require(fits, name, f"[rows, columns] is loaded from [columns / {lanes}, rows, {lanes}]", dst, src)
-
-
-def _transpose(dst: Array, src: Array) -> None:
-    bits_of(dst)[...] = bits_of(src).swapaxes(-1, -2)  # numpy moves its own types faster than bf16
 
 
 def _transpose_int4(dst: Array, src: Array) -> None:
@@ -82,6 +80,11 @@ def _check_matrices(name: str, dst: Tile, src: Tile) -> None:
 def _check_transposed(name: str, dst: Tile, src: Tile) -> None:
     fits = len(src.shape) == 2 and dst.shape == src.shape[::-1]
     require(fits, name, "the shapes must be [m, n] and [n, m]", dst, src)
+
+
+def _check_transposed_int4(name: str, dst: Tile, src: Tile) -> None:
+    fits = len(src.shape) == 2 and dst.shape == (2 * src.shape[1], src.shape[0] / 2)
+    require(fits, name, "for int4x2, the shapes must be [n, k / 2] and [k, n / 2]", dst, src)
 
 
 def starts_on_fractal(*tiles: Any) -> str | None:
@@ -124,10 +127,10 @@ def _check_padded(name: str, dst: Tile, src: Tile, value: Any, left: int, repeat
     require(fits, name, problem, dst, src)
 
 
-def _padding(space: str, cost_class: str, *rules: ChipRule) -> Definition:
+def _padding(space: str, cost_class: str) -> Definition:
     """Its options are the padding on the left, and whether the filler is each row's first element."""
     roles, call = (writes(space), reads("GM"), NUMBER, OPTION, OPTION), "data_copy_pad"
-    return Definition(f"GM>{space}", cost_class, roles, _padded, _ALL_TYPES, _check_padded, False, call, rules)
+    return Definition(f"GM>{space}", cost_class, roles, _padded, ANY_COPY, _check_padded, False, call, (whole_number,))
 
 
 def _load_pair(dst: Array, first: Array, second: Array) -> None:
@@ -147,9 +150,22 @@ def _check_table(name: str, dst: Tile, src: Tile) -> None:
     same_shapes(name, dst, src)
 
 
+def _whole_blocks(*operands: Any) -> str | None:
+    """The rule for the moves that cannot convert or pad: in L1 their unit is a block, and in L0 a fractal."""
+    tile = next(each for each in operands if each.space != "GM")
+    *rows, columns = tile.shape or (1,)
+    if type(tile) is Tile and columns * tile.item_bytes % BLOCK_BYTES:
+        return f"the chip does this in whole blocks, so a row must be a multiple of {BLOCK_BYTES} bytes"
+    if type(tile) is Tile and tile.space != "L1" and (rows[-1] % FRACTAL_ROWS if rows else tile.span_bytes % 512):
+        return f"in L0 the chip does this in whole fractals, of {FRACTAL_ROWS} rows"
+    return None
+
+
 def _fill(space: str) -> Definition:
     roles, types = (writes(space), NUMBER), same_types((*B16, *B32), 1)
-    return Definition("fill", "fill", roles, assign_number, types, rules=(starts_on_fractal,))
+    return Definition(
+        "fill", "fill", roles, assign_number, types, rules=(starts_on_fractal, _whole_blocks, whole_number)
+    )
 
 
 def _to_l0(space: str) -> dict[str, Definition]:
@@ -158,11 +174,11 @@ def _to_l0(space: str) -> dict[str, Definition]:
     return {
         f"L1>{space}": plain,
         f"L1>{space} transposed": plain._replace(
-            cost_class=f"{path}_transposed", effect=_transpose, check=_check_transposed
+            cost_class=f"{path}_transposed", effect=assign_transposed, check=_check_transposed
         ),
         # In the chip's own terms, one load moves a list of fractals or of squares.
         f"L1>{space} fractals": plain._replace(cost_class=f"{path}_fractals", check=same_shapes),
-        f"L1>{space} squares": plain._replace(cost_class=f"{path}_fractals", effect=_transpose, check=None),
+        f"L1>{space} squares": plain._replace(cost_class=f"{path}_fractals", effect=assign_transposed, check=None),
         f"L1>{space} squares of int4": plain._replace(
             cost_class=f"{path}_fractals", effect=_transpose_int4, check=None
         ),
@@ -187,7 +203,7 @@ _COPIES = {
     "GM>L1 padded": _padding("L1", "gm_to_l1_nz"),
     "GM>L1 NZ": _copy("GM", "L1", "gm_to_l1", _join_strips, _check_strips, suffix=" NZ"),  # the source is NZ already
     "GM>L1 plain": _copy("GM", "L1", "gm_to_l1"),
-    "L1>GM": _copy("L1", "GM", "l1_to_gm"),
+    "L1>GM": _copy("L1", "GM", "l1_to_gm", assign, same_shapes, _whole_blocks),
     "L1>BT": _copy("L1", "BT", "l1_to_table", assign, _check_table)._replace(
         types=[("fp32", "fp32"), ("int32", "int32"), ("fp32", "fp16")]
     ),
@@ -195,5 +211,8 @@ _COPIES = {
     "fill L1": _fill("L1"),
     **_to_l0("L0A"),
     **_to_l0("L0B"),
+    "L1>L0B transposed int4": _copy(
+        "L1", "L0B", "l1_to_l0b_transposed", _transpose_int4, _check_transposed_int4, starts_on_fractal
+    ),
 }
 TABLE = with_atomics(_COPIES) | fixpipe.TABLE

@@ -9,7 +9,7 @@ import numpy as np
 from npusim.isa.arithmetic import FLOATS
 from npusim.isa.dtypes import Array, bits_of, narrow, narrow_into, widen
 from npusim.isa.instruction import OPTION, Definition, reads, require, require_axes, same_types, writes
-from npusim.isa.lanes import REPEAT_BYTES, lanes_of, repeat_stride_limit, row_mask, walks
+from npusim.isa.lanes import REPEAT_BYTES, lanes_of, row_mask, walks
 from npusim.isa.tile import BLOCK_BYTES, Tile, ceil_div
 from npusim.isa.views import Picked, addresses_of, picked
 
@@ -105,7 +105,7 @@ def _starts_on(results: int, dst: Tile, src: Tile) -> str | None:
 def _reduction(name: str, cost_class: str = "") -> Definition:
     effect: Callable[..., None] = partial(_sum if name.endswith("sum") else _extreme, name)
     results = {"pair": BLOCK_BYTES, "block": 8, "repeat": 1}[name.split("_")[0]]  # that one repeat writes together
-    rules = partial(_starts_on, results), lambda dst, src: repeat_stride_limit(src)
+    rules = (partial(_starts_on, results),)
     lenient = name in ("block_max", "block_sum", "repeat_max", "repeat_sum")
     roles, types = (writes("UB", aligned=False), reads("UB")), same_types(FLOATS, 2)
     return Definition(name, cost_class or name, roles, effect, types, _check, True, rules=rules, lenient=lenient)

@@ -6,8 +6,9 @@ import numpy as np
 
 from npusim.errors import fault
 from npusim.isa.arithmetic import FLOATS
-from npusim.isa.dtypes import B16, B32, ITEM_BYTES, Array, as_type, assign, assign_number, bits_of
+from npusim.isa.dtypes import B16, B32, Array, as_type, assign, assign_number, assign_transposed, bits_of
 from npusim.isa.instruction import (
+    ANY_COPY,
     NUMBER,
     OPTION,
     RESULT,
@@ -18,9 +19,17 @@ from npusim.isa.instruction import (
     require_vectors,
     same_shapes,
     same_types,
+    whole_number,
     writes,
 )
-from npusim.isa.lanes import LANEWISE_RULES, REPEAT_BYTES, check_lanewise, no_overlap, repeat_stride_limit
+from npusim.isa.lanes import (
+    LANEWISE_RULES,
+    REPEAT_BYTES,
+    check_lanewise,
+    lanewise_overlap,
+    no_overlap,
+    repeat_stride_limit,
+)
 from npusim.isa.tile import BLOCK_BYTES, Tile, ceil_div
 
 Comparison = Literal["lt", "gt", "eq", "le", "ge", "ne"]
@@ -136,13 +145,14 @@ def _check_strided_gather(name: str, dst: Tile, src: Tile) -> None:
     same_shapes(name, dst, src)
 
 
-def _transpose(out: Array, values: Array) -> None:
-    bits_of(out)[...] = bits_of(values).swapaxes(-1, -2).copy()
-
-
 def _check_transpose(name: str, dst: Tile, src: Tile) -> None:
     fits = src.shape[-2:] == (16, 16) and dst.shape == src.shape
     require(fits, name, "both shapes must be [16, 16], or [n, 16, 16] for several squares", dst, src)
+
+
+def _in_place_or_apart(dst: Tile, src: Tile) -> str | None:
+    in_place = (dst.offset, dst.strides) == (src.offset, src.strides)
+    return None if in_place or type(dst) is not Tile else no_overlap(dst, src)
 
 
 def _transpose_words(out: Array, values: Array) -> None:
@@ -160,7 +170,6 @@ def _select_rules(dst: Tile, bits: Tile, *sources: Any) -> str | None:
 
 _COMPARED = (*FLOATS, "int32")
 _GATHERED = [(dtype, dtype, offsets) for dtype in _WORDS for offsets in ("uint32", "int32")]
-_ALL_TYPES = same_types(ITEM_BYTES, 2)
 _BY_OFFSETS = Definition(
     "gather", "gather", (_DST, _SRC, _SRC, NUMBER), _gather, _GATHERED, _check_gather, rules=(no_overlap,), by_data=True
 )
@@ -169,11 +178,11 @@ _GATHER_MASK = Definition(
 )._replace(by_data=True)
 _SELECT = Definition("select", "select", (), _select, (), _check_select, rules=(_select_rules,))
 TABLE = {
-    "UB>UB": Definition("UB>UB", "copy_ub", (_DST, _SRC), assign, _ALL_TYPES, check_lanewise, call="copy")._replace(
-        rules=LANEWISE_RULES, lenient=True
+    "UB>UB": Definition("UB>UB", "copy_ub", (_DST, _SRC), assign, ANY_COPY, check_lanewise, call="copy")._replace(
+        rules=(lanewise_overlap,), lenient=True
     ),
     "duplicate": Definition("duplicate", "copy_ub", (_DST, NUMBER), assign_number, check=check_lanewise)._replace(
-        rules=(_words_only, repeat_stride_limit), lenient=True
+        rules=(_words_only, repeat_stride_limit, whole_number), lenient=True
     ),
     "brcb": Definition("brcb", "brcb", (_DST, _SRC), _brcb, same_types(_WORDS, 2), _check_brcb)._replace(
         rules=(no_overlap, _whole_brcb_repeats), lenient=True
@@ -183,18 +192,20 @@ TABLE = {
     ),
     "compare_scalar": Definition(
         "compare_scalar", "compare", (_DST, _SRC, NUMBER, OPTION), _compare, _with_bits(1, _COMPARED, 0), _check_compare
-    ),
+    )._replace(rules=(whole_number,)),
     "select": _SELECT._replace(roles=(_DST, _SRC, _SRC, _SRC, OPTION), types=_with_bits(3, FLOATS, 1)),
     "select scalar": _SELECT._replace(roles=(_DST, _SRC, _SRC, NUMBER, OPTION), types=_with_bits(2, FLOATS, 1)),
     "gather_mask": _GATHER_MASK,
     "gather_mask by bits": _GATHER_MASK._replace(
         roles=(_DST, RESULT, _SRC, _SRC), effect=_keep_bits, types=_with_bits(2, _WORDS, 2)
     ),
-    "gather": Definition("gather", "gather", (_DST, _ANYWHERE), assign, _ALL_TYPES, _check_strided_gather)._replace(
+    "gather": Definition("gather", "gather", (_DST, _ANYWHERE), assign, ANY_COPY, _check_strided_gather)._replace(
         rules=(_words_only, no_overlap), lenient=True
     ),
     "gather by offsets": _BY_OFFSETS,
     "gatherb": _BY_OFFSETS._replace(name="gatherb", cost_class="gatherb"),
-    "transpose": Definition("transpose", "transpose", (_DST, _SRC), _transpose, same_types(B16, 2), _check_transpose),
+    "transpose": Definition(
+        "transpose", "transpose", (_DST, _SRC), assign_transposed, same_types(B16, 2), _check_transpose
+    )._replace(rules=(_in_place_or_apart,)),
     "transpose b32": Definition("transpose", "transpose", (_DST, _SRC), _transpose_words, same_types(B32, 2)),
 }

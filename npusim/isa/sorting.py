@@ -50,6 +50,16 @@ def _sort32_alignment(dst: Tile, scores: Tile, indices: Tile) -> str | None:
     return None
 
 
+def _sort32_overlap(dst: Tile, *sources: Tile) -> str | None:
+    """Records are wider than scores, so in place the first run's records overwrite the later runs."""
+    for source in sources:
+        run_bytes, end = SORTED_RUN * source.item_bytes, source.offset + source.span_bytes
+        for done, unread in enumerate(range(source.offset + run_bytes, end, run_bytes), 1):
+            if dst.offset < end and unread < dst.offset + done * SORTED_RUN * RECORD_BYTES:
+                return "a repeat reads what an earlier repeat wrote. Use a destination that does not overlap the source"
+    return None
+
+
 def _merge(out: Array, *operands: Any) -> list[int]:
     """Returns how many records each list supplied. With a leading axis, each row is a merge of its own."""
     *lists, suspends = operands
@@ -100,7 +110,7 @@ TABLE = {
         _sort32,
         [(dtype, dtype, index) for dtype in FLOATS for index in ("uint32", "int32")],
         _check_sort32,
-        rules=(_sort32_alignment,),
+        rules=(_sort32_alignment, _sort32_overlap),
     ),
     **{f"mrg_sort {lists}": _merging(lists) for lists in (1, 2, 3, 4)},  # the other lists can be empty
 }

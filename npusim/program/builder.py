@@ -42,10 +42,16 @@ class Builder(Recorder):
         if mask is None:
             return op
         assert op.instruction
+        if not isinstance(mask, int):
+            raise fault("illegal", f"a mask is one integer with a bit for each lane; got {mask!r}")
         if op.instruction.name in reductions.TABLE:
             dst, src, *options = operands
             options[1:] = [(mask & -mask).bit_length() - 1] * len(options[1:])
             return self.run(site, key, *reductions.with_mask(op.instruction.name, dst, src, mask), *options)
+        if lanes.repeat_stride_limit in op.instruction.definition.rules and (
+            far := lanes.repeat_stride_limit(*operands)
+        ):
+            raise fault("rule", f"{op.instruction.name}: {far}")
         return self.run(site, key, *lanes.with_mask(operands, mask))
 
     def mmad(self, site: Site, unit_flag: int, key: str, c: Tile, *sources: Any) -> Op:
@@ -55,8 +61,9 @@ class Builder(Recorder):
         # The middle of a K loop finds the flag as the first mmad left it. Without a wait, it can be fused.
         if unit_flag == 3 or (unit_flag and "accumulate" not in key):
             units = units_of(c, whole_fractals=True)
+            padding = units & ~units_of(c, whole_fractals=False)
             op.follows = Interlock(unit_signal(units, "M"), lag)
-            op.leads = Interlock(unit_signal(units, "FIX"), lag) if unit_flag == 3 else None
+            op.leads = Interlock(unit_signal(units, "FIX"), lag, padding) if unit_flag == 3 else None
         return op
 
     def fixpipe(self, site: Site, unit_flag: int, key: str, *operands: Any) -> Op:

@@ -20,7 +20,7 @@ class Interlock(NamedTuple):
 
     signal: Signal
     lag_ticks: int
-    padding: int = 0  # the rows that complete a fixpipe's last fractal; they need no fixpipe of their own
+    padding: int = 0  # the rows that complete the last fractal; they need no fixpipe of their own
 
 
 def units_of(tile: Tile, whole_fractals: bool) -> int:
@@ -83,7 +83,7 @@ class UnitFlags(Generic[T]):
         else:
             self._drained.append((units, value, units))
             self._clear(units)
-            self._padding |= interlock.padding
+        self._padding |= interlock.padding
 
     def left_set(self) -> list[tuple[Signal, bool]]:
         """For each mmad whose result is not all drained: what is left, and whether that is all of it."""
