@@ -196,6 +196,50 @@ def no_sync_all(core, t, clean):
         core.copy(t.a, t.gm)
 
 
+def far_rows_with_a_mask(core, t, clean):
+    rows = t.a[:: 31 if clean else 32]
+    core.abs(rows, rows, mask=1)
+
+
+def sort_in_place(core, t, clean):
+    core.sort32(t.a.view(128), t.a[2 if clean else 0], t.b.view(64, dtype="int32"))
+
+
+def shifted_transpose(core, t, clean):
+    rows = t.a.view(17, 16, dtype="fp16")
+    core.transpose(rows[:16] if clean else rows[1:], rows[:16])
+
+
+def fraction_of_an_integer(core, t, clean):
+    words = t.a.view(64, dtype="int32")
+    core.muls(words, words, 2.0 if clean else 0.5)
+
+
+def infinite_integer_padding(core, t, clean):
+    tiles = (each.view(size, dtype="int32") for each, size in ((t.a, 8), (t.x, 5)))
+    core.data_copy_pad(*tiles, right=3, value=-1 if clean else -np.inf)
+
+
+def fill_part_of_a_block(core, t, clean):
+    core.fill(t.l1[:3, : 8 if clean else 5], 0)
+
+
+def fill_part_of_a_fractal(core, t, clean):
+    core.fill(t.l0a[: 16 if clean else 3], 0)
+
+
+def store_part_of_a_block(core, t, clean):
+    columns = 8 if clean else 5
+    core.copy(t.gm[:4, :columns], t.l1[:4, :columns])
+
+
+def vector_from_a_matrix(core, t, clean):
+    if clean:
+        core.copy(t.l0a[0], t.l1[0])
+        core.sync("MTE1_M", 0)
+    core.mmad(t.c[:1], t.l0a[0], t.l0b)
+
+
 CUBE, PAIR, ALL = {"kind": "cube"}, {"cores": 2}, {"kind": "both", "cores": 2}
 RULES = [
     (two_loads, {}, "barrier warning", 'add core.barrier("MTE2")'),
@@ -215,6 +259,15 @@ RULES = [
     (duplicate_bytes, {}, "rule warning", "16 or 32 bits"),
     (block_sum_off_a_block, {}, "rule warning", "multiple of 32 bytes"),
     (far_rows, {}, "rule warning", "a repeat stride is at most 255"),
+    (far_rows_with_a_mask, {}, "rule error", "a repeat stride is at most 255"),
+    (sort_in_place, {}, "rule error", "a repeat reads what an earlier repeat wrote"),
+    (shifted_transpose, {}, "rule error", "must not overlap"),
+    (fraction_of_an_integer, {}, "rule warning", "0.5 is not a whole number"),
+    (infinite_integer_padding, {}, "rule error", "-inf is not a whole number"),
+    (fill_part_of_a_block, CUBE, "rule error", "whole blocks"),
+    (fill_part_of_a_fractal, CUBE, "rule error", "whole fractals"),
+    (store_part_of_a_block, CUBE, "rule warning", "whole blocks"),
+    (vector_from_a_matrix, CUBE, "rule warning", "a vector where a matrix was loaded"),
     (far_rows_in_gm, CUBE, "rule warning", "its field holds 65535"),
     (rows_straight_to_l0, CUBE, "rule warning", "does not convert rows to fractals"),
     (half_drained, CUBE, "rule warning", "unit flag"),
@@ -270,6 +323,56 @@ def test_the_unit_flag_is_kept_by_address(body):
     np.testing.assert_array_equal(result.outputs["y"], X @ X.T)
 
 
+def test_one_row_of_l0c_can_be_drained_as_a_vector():
+    def body(core, t):
+        for row in range(64):
+            core.copy(t.l0a[0], t.l1[row])
+            core.sync("MTE1_M", 0)
+            core.mmad(t.c[:1], t.l0a[0], t.l0b, unit_flag=3)
+            core.sync("M_MTE1", 0)
+            core.fixpipe(t.y[row], t.c[0], unit_flag=3)
+
+    result = outcome(body, kind="cube", written=True)
+    assert result.findings == []
+    np.testing.assert_array_equal(result.outputs["y"], X @ X.T)
+
+
+def test_reductions_and_copies_have_longer_strides():
+    def body(core, t):
+        core.whole_reduce_min(t.b[0, :2], t.a[::32])
+        core.copy(t.b[1:3], t.a[::32])
+
+    assert outcome(body).findings == []
+
+
+def test_a_masked_call_repeats_a_columns_whole_block():
+    def body(core, t):
+        core.add(t.b, t.b, t.a[:, :1], mask=2**64 - 1)
+        core.sync("V_MTE3", 0)
+        core.copy(t.y, t.b)
+
+    np.testing.assert_array_equal(outcome(body, written=True).outputs["y"], X + np.tile(X[:, :8], 8))
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "words"),
+    [
+        ("vector", lambda core, t: core.abs(t.a, t.a, mask=[1, 0]), "tiles, numbers and names; got [1, 0]"),
+        ("vector", lambda core, t: core.whole_reduce_sum(t.b[0, :1], t.a[0], mask=6.0), "a mask is one integer"),
+        ("vector", lambda core, t: core.abs(t.a, t.a, mask=core.read_scalar(t.a[0, 1])), "pass int(scalar)"),
+        ("vector", lambda core, t: t.a[core.read_scalar(t.a[0, 1])], "this Scalar is the float 1"),
+        ("vector", lambda core, t: int(core.read_scalar(t.gm[0, 0])), "Unwritten memory reads as nan"),
+        ("vector", lambda core, t: core.gather(t.b[0], t.a[0], base=4), "a base needs offsets"),
+        ("vector", lambda core, t: core.create_vec_index(t.a.view(8, dtype="uint8")), "the type must be fp16"),
+        ("cube", lambda core, t: core.fixpipe(t.gm, t.c, scale=2), "it scales only from int32"),
+        ("cube", lambda core, t: core.fixpipe(t.gm.view(64, 64, dtype="int8"), t.c, scale=np.inf), "finite"),
+    ],
+)
+def test_a_bad_argument_is_explained(kind, body, words):
+    [finding] = outcome(body, kind=kind, numerics=False).findings
+    assert finding.kind == "illegal" and words in finding.message
+
+
 def test_atomics_of_two_cores_all_count():
     def body(core, t):
         if core.sub_index == 0:
@@ -289,6 +392,8 @@ def test_atomics_of_two_cores_all_count():
         ("vector", "MrgSort", "mrg_sort"),
         ("vector", "SetAtomicAdd", 'use copy(..., atomic="add")'),
         ("vector", "mmad", "it belongs to CubeCore"),
+        ("vector", "Mmad", "it belongs to CubeCore"),
+        ("vector", "ReduceDataBlock", "use block_reduce_sum"),
         ("cube", "exp", "it belongs to VectorCore"),
     ],
 )

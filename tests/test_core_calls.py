@@ -188,7 +188,7 @@ SCALES = 2.0 ** -(np.arange(32) % 4)
 FINE = A + np.float32(2**-13) * (A != 0)
 
 
-def on_cube(expected, a=A, b=B, table=None, dtype=None, mmad=None, **fixpipe):
+def on_cube(expected, a=A, b=B, table=None, dtype=None, mmad=None, transpose_b=False, **fixpipe):
     """`table` goes to BT as the bias, or if it is uint64 to FB as the scales."""
     dtype, sums = dtype or name_of(a), "fp32" if a.dtype.kind == "f" else "int32"
     given = {"a": a, "b": b} | ({} if table is None else {"table": table})
@@ -204,7 +204,7 @@ def on_cube(expected, a=A, b=B, table=None, dtype=None, mmad=None, **fixpipe):
             for name in given:
                 core.copy(l1[name], launch.tensors[name])
                 core.barrier("ALL")
-                core.copy(l0[spaces[name]], l1[name])
+                core.copy(l0[spaces[name]], l1[name], transpose=transpose_b and name == "b")
             core.barrier("ALL")
             if b is not B and not b.any():
                 core.fill(l0["L0B"], 1)
@@ -226,6 +226,12 @@ def test_mmad_with_a_bias_int4_and_one_row():
     on_cube(PRODUCT, pack_int4(A), pack_int4(B), dtype="int4x2")
     gemv, matrix = on_cube(PRODUCT[:1], A[0]), on_cube(PRODUCT[:1], A[:1])
     assert gemv["MTE1"][0] < matrix["MTE1"][0]
+
+
+def test_int4_is_transposed_value_by_value():
+    square = np.vstack([A, B])
+    expected = A.astype(np.int32) @ square.astype(np.int32)
+    on_cube(expected, pack_int4(A), pack_int4(square), dtype="int4x2", transpose_b=True)
 
 
 def test_hf32_is_faster_and_drops_low_bits():

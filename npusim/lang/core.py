@@ -1,7 +1,8 @@
 """What every core can do: flags, barriers, and the work of its scalar unit."""
 
+import reprlib
 import sys
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from math import copysign
 from typing import Any, NoReturn
@@ -60,6 +61,14 @@ def negative_zeros(values: Iterable[Any]) -> tuple[Any, ...]:
         if isinstance(each, tuple) or (isinstance(each, _FLOATS) and each == 0 and copysign(1, each) < 0)
     ]
     return tuple(found)
+
+
+def _plain(arguments: Sequence[Any]) -> list[Any]:
+    """With Python's integers for numpy's. Waiting for a Scalar here would end the call that has the other operands."""
+    if {Scalar, Tile} <= {*map(type, arguments)}:
+        problem = "a Scalar can only be a call's value, as in adds. For a mask, a shift or a mode, pass int(scalar)"
+        raise fault("illegal", problem)
+    return [int(each) if isinstance(each, np.integer) else each for each in arguments]
 
 
 def uses_zero(ops: Sequence[Op]) -> bool:
@@ -242,9 +251,13 @@ class Core:
             frame = frame.f_back
         code, ops = frame.f_code, builder.memos.ops
         key = code.co_filename, code.co_firstlineno, frame.f_lasti, builder.label, builder.number_slot, build, arguments
-        op = ops.get(key) or ops.get(signed_key := (key, negative_zeros(arguments)))
+        try:
+            op = ops.get(key) or ops.get(signed_key := (key, negative_zeros(arguments)))
+        except TypeError:
+            wrong = next((each for each in arguments if not isinstance(each, Hashable)), arguments)
+            raise fault("illegal", f"a call takes tiles, numbers and names; got {reprlib.repr(wrong)}") from None
         if op is None:
-            op = build(builder, Site(code.co_filename, frame.f_lineno), *arguments)
+            op = build(builder, Site(code.co_filename, frame.f_lineno), *_plain(arguments))
             ops.keep(signed_key if uses_zero([op]) else key, op)
         draft = builder.draft
         draft.ops.append(op)

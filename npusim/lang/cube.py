@@ -9,7 +9,7 @@ from npusim.isa.instruction import checked_tile, require
 from npusim.isa.tile import Tile, on_partner
 from npusim.lang.core import atomic_key
 from npusim.lang.extensions import CubeExtensions
-from npusim.lang.scalar import Scalar
+from npusim.lang.scalar import Scalar, plain_number
 from npusim.program.builder import Builder
 
 _PATHS = [("GM", "L1"), ("L1", "GM"), ("L1", "BT"), ("L1", "FB"), ("GM", "L0A"), ("GM", "L0B")]
@@ -23,14 +23,16 @@ class CubeCore(CubeExtensions):
 
     def copy(self, dst: Tile, src: Tile, *, transpose: bool = False, atomic: Atomic | None = None) -> None:
         """GM to L1 or L0; L1 to L0A, L0B, BT, FB or GM. Only the move from L1 to L0 can transpose."""
-        dst, src = self._builder.relocatable(dst), self._builder.relocatable(src)
-        key = _COPIES.get((src.region.space, dst.region.space, bool(transpose)))
+        transpose, dst, src = bool(transpose), self._builder.relocatable(dst), self._builder.relocatable(src)
+        key = _COPIES.get((src.region.space, dst.region.space, transpose))
         if key is None:
             raise fault(
                 "illegal",
                 f"a cube core has no {'transposing ' * transpose}copy from {src} to {dst}; it copies GM to L1, "
                 "and L1 to L0A, L0B, BT, FB or GM, and fixpipe empties L0C",
             )
+        if transpose and src.dtype == "int4x2":
+            key = "L1>L0B transposed int4"
         self._issue(Builder.run, atomic_key(key, atomic) if atomic else key, dst, src)
 
     def copy_nz(self, dst: Tile, src: Tile) -> None:
@@ -73,7 +75,7 @@ class CubeCore(CubeExtensions):
         unit_flag: int = 0,
         vector_core: int | None = None,
         relu: bool = False,
-        scale: Tile | float | None = None,
+        scale: Tile | Scalar | float | None = None,
         offset: int = 0,
         atomic: Atomic | None = None,
     ) -> None:
@@ -82,6 +84,7 @@ class CubeCore(CubeExtensions):
         From int32 to fp16, and to 8 bits, it multiplies by `scale`: a number, or a word in FB for each column.
         On a chip with a direct path, `vector_core` 0 or 1 sends it to that core's UB instead.
         """
+        vector_core, relu, scale, offset = map(plain_number, (vector_core, relu, scale, offset))
         dst = self._builder.relocatable(dst)
         if vector_core is not None:
             require(vector_core in (0, 1), "fixpipe", f"vector_core is 0 or 1, not {vector_core!r}", dst)
@@ -90,10 +93,12 @@ class CubeCore(CubeExtensions):
         options: tuple[Any, ...] = ()
         if offset and (dst.item_bytes > 1 or isinstance(scale, Tile)):
             require(False, "fixpipe", "an offset needs an 8-bit result; with scales in FB, it is in their words", dst)
+        if scale is not None and (dst.dtype, checked_tile("fixpipe", src, ("L0C",)).dtype) not in SCALED_TYPES:
+            require(False, "fixpipe", "it scales only from int32 to fp16, and to int8 or uint8", dst, src)
         if isinstance(scale, Tile):
             key, options = f"{key} by column", (scale, relu)
         elif scale is not None or (dst.dtype, getattr(src, "dtype", "")) in SCALED_TYPES:
-            word = scale_word(1 if scale is None else float(scale), offset, signed=dst.dtype != "uint8")
+            word = scale_word(1 if scale is None else scale, offset, signed=dst.dtype != "uint8")
             key, options = f"{key} scaled", (word, relu)
         elif relu:
             key += " relu"

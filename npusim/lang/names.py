@@ -27,6 +27,12 @@ _OURS = {
     "set_atomic_max": 'copy(..., atomic="max")',
     "set_atomic_min": 'copy(..., atomic="min")',
     "set_vector_mask": "the keyword mask of each call",
+    "set_mask_count": "a slice of the tile",
+    "reduce_data_block": "block_reduce_sum, block_reduce_max or block_reduce_min",
+    "reduce_repeat": "whole_reduce_sum, whole_reduce_max or whole_reduce_min",
+    "reduce_pair_elem": "pair_reduce_sum",
+    "repeat_reduce_sum": "whole_reduce_sum",
+    "reinterpret_cast": "tile.view(..., dtype=...)",
     "set_deq_scale": "cast(..., scale=x)",
     "get_block_idx": "index",
     "get_sub_block_idx": "sub_index",
@@ -38,6 +44,8 @@ def no_such_call(core: Core, name: str) -> str:
     problem = f"a {core._spec.kind.name} core has no call {name!r}"
     if snake in _OURS:
         return f"{problem}; use {_OURS[snake]}"
-    if other := next((each for each in (CubeCore, VectorCore) if hasattr(each, name)), None):
+    if hasattr(type(core), snake):
+        return f"{problem}; use {snake}"
+    if other := next((each for each in (CubeCore, VectorCore) if hasattr(each, snake)), None):
         return f"{problem}; it belongs to {other.__name__}"
     return f"{problem}; {choices(snake, (each for each in dir(type(core)) if not each.startswith('_')))}"

@@ -18,14 +18,15 @@ from npusim.program.signals import SCALAR, drained
 
 
 def _with_value(function: Any) -> Callable[..., Any]:
-    return lambda self, *others: function(self._value(), *(_plain(each) for each in others))
+    return lambda self, *others: function(self._value(), *(plain_number(each) for each in others))
 
 
 def _reflected(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda self, other: function(other, self._value())
 
 
-def _plain(number: Any) -> Any:
+def plain_number(number: Any) -> Any:
+    """A Scalar's value. Waiting for it ends the draft, so a call must do this before it puts anything in a register."""
     return number._value() if isinstance(number, Scalar) else number
 
 
@@ -84,7 +85,7 @@ class Scalar(Held):
 
     def __eq__(self, other: object) -> bool:
         """It is known not to be a tile or None, so a list of operands can be searched."""
-        return bool(self._value() == _plain(other)) if isinstance(other, Number | Scalar) else NotImplemented
+        return bool(self._value() == plain_number(other)) if isinstance(other, Number | Scalar) else NotImplemented
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         return np.array(self._value(), dtype)
@@ -96,7 +97,23 @@ class Scalar(Held):
     def __hash__(self) -> int:
         return id(self) if self._in_stage else hash(self._value())
 
-    __bool__, __int__, __float__, __index__ = map(_with_value, (bool, int, float, operator.index))
+    def __format__(self, spec: str) -> str:
+        return format(self._value(), spec) if spec else repr(self)
+
+    def __int__(self) -> int:
+        if not math.isfinite(value := self._value()):
+            raise fault("illegal", f"this Scalar is {value}, which is no integer. Unwritten memory reads as nan")
+        return int(value)
+
+    def __index__(self) -> int:
+        if not isinstance(value := self._value(), int):
+            advice = (
+                'Use int(scalar), or for the index of a reduction, read it from view(..., dtype="uint32" or "uint16")'
+            )
+            raise fault("illegal", f"an index must be an integer, and this Scalar is the float {value:g}. {advice}")
+        return value
+
+    __bool__, __float__ = map(_with_value, (bool, float))
     __round__, __trunc__, __floor__, __ceil__ = map(_with_value, (round, math.trunc, math.floor, math.ceil))
     __neg__, __pos__, __abs__, __invert__ = map(_with_value, (operator.neg, operator.pos, abs, operator.invert))
     __lt__, __le__, __gt__, __ge__ = map(_with_value, (operator.lt, operator.le, operator.gt, operator.ge))

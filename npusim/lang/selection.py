@@ -50,6 +50,7 @@ class Selection(Core):
         Without offsets, it copies from a view with any strides, such as every second element.
         """
         if offsets is None:
+            require(base == 0, "gather", "a base needs offsets; without them, slice the source", src)
             self._issue(_RUN, "gather", dst, src)
         else:
             self._issue(_RUN, "gather by offsets", dst, src, offsets, self._number(base))

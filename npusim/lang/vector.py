@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral
 
 from npusim.errors import fault
+from npusim.isa.arithmetic import NUMBERS
 from npusim.isa.atomics import Atomic
 from npusim.isa.instruction import checked_tile, require, require_axes, require_vectors
 from npusim.isa.tile import BLOCK_BYTES, Tile, on_partner, round_up
@@ -11,7 +13,7 @@ from npusim.lang.arithmetic import Arithmetic
 from npusim.lang.core import atomic_key
 from npusim.lang.extensions import VectorExtensions
 from npusim.lang.reductions import Reductions
-from npusim.lang.scalar import Scalar
+from npusim.lang.scalar import Scalar, plain_number
 from npusim.lang.selection import Selection
 from npusim.program.builder import Builder
 
@@ -59,10 +61,12 @@ class VectorCore(Arithmetic, Reductions, Selection, VectorExtensions):
 
         If `left` and `right` are both 0, the chip completes the block with the row's first element instead.
         """
+        left, right = plain_number(left), plain_number(right)
         call, src = "data_copy_pad", self._builder.relocatable(src)
         require_axes(call, checked_tile(call, dst, ("UB",)), src)
         lanes = BLOCK_BYTES // dst.item_bytes
-        require(0 <= left <= lanes and 0 <= right <= lanes, call, f"left and right are 0 to {lanes}", dst, src)
+        fits = all(isinstance(each, Integral) and 0 <= int(each) <= lanes for each in (left, right))
+        require(fits, call, f"left and right are 0 to {lanes}, not {left!r} and {right!r}", dst, src)
         columns = round_up(left + src.shape[-1] + right, lanes)
         require(
             dst.shape[-1] == columns, call, f"it writes whole blocks, so the destination has {columns} columns", dst
@@ -76,6 +80,7 @@ class VectorCore(Arithmetic, Reductions, Selection, VectorExtensions):
     def arith_progression(self, dst: Tile, first: float, step: float) -> None:
         """dst[i] = first + i * step. The scalar unit writes one block, and adds spread it, so this stalls issue."""
         require_vectors("arith_progression", checked_tile("arith_progression", dst, ("UB",)))
+        require(dst.dtype in NUMBERS, "arith_progression", f"the type must be {' or '.join(NUMBERS)}", dst)
         block = BLOCK_BYTES // dst.item_bytes
         self._drain("V")
         for place in range(min(block, dst.size)):
