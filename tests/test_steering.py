@@ -42,6 +42,7 @@ def run(body, kind=Input, **simulation):
 
 USES = [bool, int, float, round, abs, range, math.sqrt, np.float32, np.exp, operator.neg, lambda n: "abcd"[n]]
 USES += [lambda n: n in (0, 1), lambda n: n in {3}, lambda n: max(n, 4), lambda n: np.float32(2) * n, lambda n: n == n]
+USES += [lambda n: f"{n:.1f}"]
 OPERATORS = "eq ne lt le gt ge add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift"
 USES += [partial(getattr(operator, name), 5) for name in OPERATORS.split()]
 USES += [lambda n, name=name: getattr(operator, name)(n, 2) for name in OPERATORS.split()]
@@ -107,6 +108,60 @@ def test_a_stage_takes_a_value_as_an_argument_but_cannot_branch_on_its_own():
     [finding] = fault_of(source(lambda core, ub, gm: branch(core, ub)), {"numbers": NUMBERS}).findings
     assert "a stage is recorded once and then replayed" in finding.message
     assert finding.locations[0].note == "if core.read_scalar(ub[0]):"
+
+
+def test_a_stage_that_uses_a_changing_scalar_is_stale():
+    def body(core, ub, gm):
+        @stage()
+        def fill(core):
+            core.duplicate(ub, held[0])
+
+        held = [None]
+        for place in range(2):
+            held[0] = core.read_scalar(gm[place])
+            fill(core)
+            core.barrier("V")
+
+    for numerics in (True, False):
+        [finding] = fault_of(source(body, numerics=numerics), {"numbers": NUMBERS}).findings
+        assert finding.kind == "stale" and "the Scalar that it first used" in finding.message
+
+
+def test_a_scalar_and_its_number_are_one_argument_of_a_stage():
+    @stage()
+    def add(core, ub, value):
+        core.adds(ub, ub, value)
+        core.barrier("V")
+
+    result = run(lambda core, ub, gm: [add(core, ub, min(core.read_scalar(gm[place]), 3)) for place in (0, 4, 1)])
+    assert result.outputs["y"].tolist() == (NUMBERS + 7).tolist() and result.findings == []
+
+
+def test_options_can_be_numpy_integers_or_computed():
+    def body(core, ub, gm):
+        core.data_copy_pad(ub, gm[4:], left=core.read_scalar(gm[0]), value=9)
+        core.barrier("ALL")
+        core.shift_left(ub, ub, np.int64(1), mask=np.uint64(0b11001))
+
+    assert run(body).outputs["y"].tolist() == [18, 9, 9, 10, 8, 7, 6, 9]
+
+
+def test_a_fixpipe_takes_a_scale_that_is_read_from_gm():
+    def launch(launch):
+        a, b, c = (launch.buffer(f"L0{name}", name, (16, 16), "fp32") for name in "ABC")
+
+        def program(core):
+            core.fill(a, 1)
+            core.fill(b, 1)
+            core.sync("MTE1_M", 0)
+            core.mmad(c, a, b, unit_flag=3)
+            scale = core.read_scalar(launch.tensors["numbers"][0])
+            core.fixpipe(launch.tensors["y"], c, unit_flag=3, scale=scale, offset=np.int8(2))
+
+        launch.start(cube=program, groups=1)
+
+    kernel = sketch(launch, {"numbers": Input((8,), "int32")}, {"y": Output((16, 16), "int8")})
+    assert (npusim.simulate(config(kernel), {"numbers": NUMBERS}).outputs["y"] == 16 * 3 + 2).all()
 
 
 @pytest.mark.parametrize(

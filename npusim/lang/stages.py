@@ -11,6 +11,7 @@ from npusim.errors import KernelFault, fault
 from npusim.isa.register import Index, Register
 from npusim.isa.tile import Term, Tile
 from npusim.lang.core import Core, negative_zeros, uses_zero
+from npusim.lang.scalar import plain_number
 from npusim.lang.stale_stages import MakeDraft, Watch
 from npusim.program.ops import Op, Recording
 from npusim.program.recorder import Draft
@@ -136,7 +137,7 @@ def _draft(
     fixed: tuple[Any, ...],
 ) -> Draft:
     """Runs the stage's function, and returns what it issued."""
-    builder = core._builder
+    builder, fixed = core._builder, tuple(map(plain_number, fixed))  # equal arguments must give equal ops
     outer, draft = builder.draft, Draft(indices)
     builder.draft, builder.in_stage, builder.number_slot = draft, True, number_slot
     arguments: list[Any] = list(map(Register, range(indices)))
@@ -152,7 +153,7 @@ def _draft(
 
 def _record(core: Core, function: Any, make_draft: MakeDraft, fixed: tuple[Any, ...], indices: int) -> _Recorded:
     draft = make_draft(core, fixed)
-    watch = core._stale_stages and Watch(core._stale_stages, function, draft.ops, make_draft)
+    watch = core._stale_stages and Watch(core._stale_stages, function, draft, make_draft)
     bounds: dict[int, tuple[int, int, int]] = {}
     for _, _, (slot, _, lowest, highest) in _terms(draft.ops):
         _, low, high = bounds.get(slot, (slot, lowest, highest))

@@ -13,7 +13,7 @@ from types import CodeType
 from typing import Any, NoReturn
 
 from npusim.errors import Finding, KernelFault, Location
-from npusim.isa.register import Slot
+from npusim.isa.register import Slot, value_of
 from npusim.isa.tile import Tile
 from npusim.isa.views import Picked
 from npusim.lang.core import Core
@@ -75,8 +75,9 @@ class StaleStages:
 class Watch:
     """The check of one recording."""
 
-    def __init__(self, check: StaleStages, function: Any, ops: list[Op], record: MakeDraft) -> None:
-        self._check, self._function, self._ops, self._record = check, function, ops, record
+    def __init__(self, check: StaleStages, function: Any, draft: Draft, record: MakeDraft) -> None:
+        self._check, self._function, self._record = check, function, record
+        self._ops, self._registers = draft.ops, draft.registers
         self._code: CodeType = inspect.unwrap(function).__code__
         self._calls, self._next_call, self._changes = 1, 2, 0
         self._reach: _Reach | None = None
@@ -104,7 +105,7 @@ class Watch:
             for variable in state.iterators:
                 variable.write(_IteratorStandIn())
             with kernel_code():
-                ops = self._record(core, fixed).ops
+                draft = self._record(core, fixed)
         except _IteratorUsed:
             problem = f"stage {name} takes items from an iterator, which its replays do not do. {_ADVICE}"
             return Finding("stale", problem, (stage,), "warning")
@@ -115,16 +116,26 @@ class Watch:
         finally:
             restore()
             builder.draft, builder.in_stage, builder.number_slot, builder.label = outside  # the stage may have failed
-        for old, new in zip_longest(self._ops, ops):
+        for old, new in zip_longest(self._ops, draft.ops):
             if old is not new and not (old and new and _identity(old) == _identity(new)):
                 problem = (
                     f"stage {name} is replayed as first recorded, but at call {self._calls} with the same arguments "
-                    f"it would issue other ops ({len(ops)} for {len(self._ops)}). {_ADVICE}"
+                    f"it would issue other ops ({len(draft.ops)} for {len(self._ops)}). {_ADVICE}"
                 )
                 sides = (old, "is replayed"), (new, "would be issued now")
                 lines = [op.location(core._spec.name, note=f"{_text(op)} {verb}") for op, verb in sides if op]
                 return Finding("stale", problem, tuple(lines))
+        if not all(map(_same_register, self._registers, draft.registers)):
+            problem = (
+                f"stage {name} is replayed with the Scalar that it first used, but at call {self._calls} it has another"
+            )
+            return Finding("stale", f"{problem}. {_ADVICE}", (stage,))
         return None
+
+
+def _same_register(old: Any, new: Any) -> bool:
+    """Scalars among a stage's arguments are equal by their values."""
+    return old is new or (value_of(old) is not None and value_of(old) == value_of(new))
 
 
 def _objects(arguments: Sequence[Any]) -> Iterator[Any]:
