@@ -249,3 +249,8 @@ def test_fixpipe_scales_and_clamps():
     on_cube((PRODUCT / 8).astype(np.float16), scale=0.125)
     on_cube((np.rint(PRODUCT / 2).clip(-256, 255) + 100).clip(0, 255).astype(np.uint8), scale=0.5, offset=100)
     on_cube((PRODUCT * SCALES).astype(np.float16), table=np.array([*map(scale_word, SCALES)], np.uint64))
+
+
+def test_a_number_that_no_type_holds_is_a_finding_at_its_line():
+    [finding] = fault_of(*on_vector(lambda core, out, a, _: core.adds(out, a, 2**2000), X, X)).findings
+    assert "too large" in finding.message and finding.locations[0].file == __file__

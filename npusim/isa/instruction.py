@@ -174,7 +174,9 @@ def _with_options(effect: Callable[..., Any], options: Sequence[Any], *arrays: A
 def _number(name: str, value: Any) -> Slot | float:
     if not isinstance(value, Slot | int | float | np.number):
         raise fault("illegal", f"{name}: the scalar operand must be a number or a Scalar; got {value!r}")
-    return value if isinstance(value, Slot) else int(value) if isinstance(value, int | np.integer) else float(value)
+    if isinstance(value, int | np.integer) and abs(int(value)) < 2**64:  # a register holds it exactly
+        return int(value)
+    return value if isinstance(value, Slot) else float(value)
 
 
 def checked_tile(name: str, tile: Any, spaces: Sequence[str]) -> Tile:

@@ -203,7 +203,7 @@ def _pipes(summary: dict[str, Any], ascii_only: bool) -> Text:
 
 def _numerics(numerics: dict[str, Any] | None) -> Text:
     if numerics is None:
-        return Text("not computed (timing only)")
+        return Text("not checked (timing only)")
     if numerics["passed"] is None:
         return Text("computed, not checked")
     text = Text.assemble(("passed", "green") if numerics["passed"] else ("FAILED", "bold red"))
