@@ -1,12 +1,13 @@
 """Makes a call of a vector function into one instruction, whose operands are the tiles that it reads and writes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from npusim.isa.functions.evaluation import evaluate
+from npusim.isa.functions.evaluation import evaluator
 from npusim.isa.functions.function import Function, statements
 from npusim.isa.functions.hazards import check_hazards
 from npusim.isa.instruction import NUMBER, Definition, Instruction, reads, writes
@@ -24,10 +25,14 @@ class _Effect:
     written: int
     layouts: tuple[tuple[int, tuple[int, ...]] | None, ...]
 
+    @cached_property
+    def _evaluate(self) -> Callable[[Mapping[int, Any]], None]:
+        return evaluator(self.function)
+
     def __call__(self, *arrays: Any) -> None:
         # The tracing of NaNs tries an instruction on copies, but a function may read what it has written.
         in_ub = self._in_one_buffer(arrays) if arrays[0].flags.owndata else arrays
-        evaluate(self.function, dict(zip(self.places, in_ub, strict=True)))
+        self._evaluate(dict(zip(self.places, in_ub, strict=True)))
         if in_ub is not arrays:
             for array, result in zip(arrays[: self.written], in_ub, strict=False):
                 array[...] = result

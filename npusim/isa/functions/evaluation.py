@@ -38,16 +38,17 @@ class _State:
 _Action = Callable[[_State], None]
 
 
-def evaluate(function: Function, operands: Mapping[int, Any]) -> None:
-    """`operands` are arrays for the function's accesses and numbers for the rest, by their `place`."""
-    state = _State(operands, {}, [])
-    for action in _compiled(function):
-        action(state)
-
-
 @lru_cache(maxsize=1024)
-def _compiled(function: Function) -> list[_Action]:
-    return _Compiler(depth_of(function.body)).body(function.body, ())
+def evaluator(function: Function) -> Callable[[Mapping[int, Any]], None]:
+    """It takes arrays for the function's accesses and numbers for the rest, by their `place`."""
+    actions = _Compiler(depth_of(function.body)).body(function.body, ())
+
+    def evaluate(operands: Mapping[int, Any]) -> None:
+        state = _State(operands, {}, [])
+        for action in actions:
+            action(state)
+
+    return evaluate
 
 
 def _carried(body: Body) -> set[VectorRegister]:

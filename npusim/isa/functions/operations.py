@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from npusim.isa.dtypes import ITEM_BYTES, LARGEST, Array, narrow, numpy_dtype, widen
+from npusim.isa.dtypes import ITEM_BYTES, LARGEST, Array, bits_of, narrow, numpy_dtype, widen
 from npusim.isa.tile import BLOCK_BYTES
 
 REGISTER_BYTES = 256
@@ -73,17 +73,19 @@ def masked(values: Array, mask: Array | None, otherwise: float = 0) -> Array:
 
 def _spread(values: Array, step: int, first: int = 0) -> Array:
     """Every `step`-th lane gets a value, and the others get 0."""
-    out = np.zeros((*values.shape[:-1], values.shape[-1] * step), values.dtype)
-    out[..., first::step] = values
-    return out
+    wide = bits_of(values).astype(f"u{values.itemsize * step}", order="C")  # quicker than a strided assignment
+    if first:
+        wide <<= 8 * values.itemsize * first
+    return wide.view(values.dtype)
 
 
 def _padded(values: Array, lanes: int, byte: int) -> Array:
     """A copy, in which the lanes after `values` are filled with one byte."""
     if values.shape[-1] == lanes:
         return values.copy()
-    out = np.empty((*values.shape[:-1], lanes), values.dtype)
-    out.view(np.uint8).fill(byte)
+    out = np.zeros((*values.shape[:-1], lanes), values.dtype)
+    if byte:
+        out.view(np.uint8).fill(byte)
     out[..., : values.shape[-1]] = values
     return out
 
