@@ -85,6 +85,14 @@ def test_launches_follow_each_other_on_one_device():
         (11, "left set", "flag", "error", "V_MTE2 0 is left set"),
         (12, "no buffer", "illegal", "error", "InitBuffer"),
         (13, "padding", "out_of_bounds", "warning", "pads"),
+        (14, "remainder", "truncation", "warning", "the last 16 of its 48 bytes"),
+        (15, "overruns", "out_of_bounds", "warning", "up to byte 68 of UB, but its tensor's buffer ends at 64"),
+        (16, "asserts", "crash", "error", "fails: 1.5 is wrong"),
+        (17, "no cube", "illegal", "warning", "it is for a cube core"),
+        (18, "element", "out_of_bounds", "error", "at byte 4194304 of UB"),
+        (19, "no mode", "rule", "error", "mode is 9"),
+        (20, "saturates", "unsupported", "error", "hardware.saturate=true"),
+        (21, "in place", "rule", "error", "what an earlier repeat wrote"),
     ],
 )
 def test_a_mistake_is_reported_at_its_line(which, mark, kind, severity, words):
@@ -92,6 +100,24 @@ def test_a_mistake_is_reported_at_its_line(which, mark, kind, severity, words):
     assert (finding.kind, finding.severity) == (kind, severity)
     assert words in finding.message
     assert text_at(finding.locations[0]).endswith(f"// {mark}")
+
+
+def test_a_crash_of_several_cores_keeps_its_line():
+    [finding] = scene("wrong", 2, 3, trace=False).findings
+    assert text_at(finding.locations[0]).endswith("// null")
+
+
+def test_each_launch_of_a_function_runs_its_own_kernel_on_the_cube():
+    assert outcome(scene("through L1")) == ("9", [])
+
+
+def test_a_flag_in_software_orders_two_cores():
+    assert outcome(scene("handing over")) == ("42", [])
+
+
+def test_a_kernel_prints_its_values():
+    dumps = "DumpTensor 1: block 0, UB, 3 of fp16\n1.5 1.5 1.5\nDumpTensor 2: block 0, GM, 2 of int32\n-7 0\n"
+    assert outcome(scene("printing")) == (f"{dumps}0.25 3.00 -7 0", [])
 
 
 @pytest.mark.parametrize(
@@ -118,12 +144,23 @@ def test_the_status_of_main_decides_ours():
         ("int elsewhere(float);\nint main() { return elsewhere(1); }", "undefined symbol: elsewhere(float)"),
         ("void kernel() {}", "entry: is required, because the sources have no main"),
         ('#include "pto/pto-inst.hpp"', "npusim does not simulate PTO's intrinsics"),
+        ("int main() { AscendC::Cos(); }", "npusim's headers lack that part"),
     ],
 )
 def test_source_that_does_not_build_is_bad_input(code, words, tmp_path):
     (tmp_path / "bad.cpp").write_text(code)
     failed = command("run", tmp_path / "bad.cpp")
     assert (failed.status, words in failed.err) == (2, True), failed.err
+
+
+@pytest.mark.slow
+def test_several_files_run_as_windows_saves_them(tmp_path, monkeypatch):
+    (folder := tmp_path / "算子 one").mkdir()
+    monkeypatch.chdir(folder)
+    main = '#include <cstdio>\nint other();\nint main(int, char** words) { printf("%d %s", other(), words[1]); }\n'
+    Path("main.cpp").write_text(main, "utf-8-sig", newline="\r\n")
+    Path("other.asc").write_text("// 功能\nint other() { return 7; }\n", "gbk", newline="\r\n")
+    assert "7 word" in command("run", "main.cpp", "other.asc", "--", "word").out
 
 
 def test_a_missing_compiler_is_named_with_its_command(monkeypatch):

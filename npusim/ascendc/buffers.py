@@ -23,9 +23,11 @@ class AddressedBuffers(Buffers):
     def peak_bytes(self, space: str) -> int:
         return max(super().peak_bytes(space), self._touched_bytes[space])
 
-    def touch(self, tile: Tile) -> None:
+    def touch(self, tile: Tile) -> int:
+        """Returns the address after its last byte."""
         end = tile.offset + (tile.byte_mask.bit_length() if isinstance(tile, Sparse) else tile.span_bytes)
         self._touched_bytes[tile.space] = max(self._touched_bytes[tile.space], end)
+        return end
 
     def note(self, at: Location, space: str, name: str, offset: int, nbytes: int) -> None:
         if space in ("BT", "FB"):  # CATLASS reserves more of them than there is, and uses less

@@ -21,10 +21,11 @@ _INSTALL = "On Debian 12: sudo apt-get install clang-16. On Ubuntu 24.04: sudo a
 _OUR_UNIT = re.compile(r"In file included from .*/unit\d+\.cpp:")
 _NOT_SIMULATED = {
     r"\bMatmul(Impl|Type|Config)?\b|TCubeTiling|REGIST_MATMUL_OBJ": "the high-level Matmul class",
-    r"Soft[mM]ax(Config|Flash|ShapeInfo|Tiling)|'(Pattern|TopK\w*)'": "the high-level vector API",
+    r"Soft[mM]ax(Config|Flash|ShapeInfo|Tiling)|'TopK\w*'": "this part of the high-level vector API",
     r"\bpto(/|::)|'pto'": "PTO's intrinsics",
     r"MicroAPI|RegTensor|__VEC_SCOPE__|__simd_vf__|\bReg::": "the register API of later chips",
 }
+_MAY_BE_OURS = r"AscendC'|'AscendC::|file not found|(identifier|call to|type name|template named) '([A-Z][a-z]|acl)"
 
 
 def find_clang() -> str:
@@ -85,6 +86,10 @@ def _compile_error(message: str) -> ConfigError:
     shown = lines[:_MESSAGE_LINES] + [f"({len(lines) - _MESSAGE_LINES} more lines)"] * (len(lines) > _MESSAGE_LINES)
     errors = "\n".join(line for line in lines if "error:" in line)
     shown += [f"npusim does not simulate {what}." for sign, what in _NOT_SIMULATED.items() if re.search(sign, errors)]
+    if re.search(_MAY_BE_OURS, errors):
+        shown.append(
+            "If the vendor's toolkit compiles this, npusim's headers lack that part of it: see docs/ascendc.md."
+        )
     return ConfigError("the sources do not compile:\n" + "\n".join(shown), place="clang")
 
 

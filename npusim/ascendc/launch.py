@@ -42,7 +42,7 @@ class Launch(Host):
             problem = f"{self.name} needs cube cores, but its launch is not compiled for them; is it inside an #ifdef?"
             raise fault("illegal", problem, session.location(message))
         buffers = AddressedBuffers(target.chip.buffer_bytes, target.layouts)
-        self._windows = Windows(session, buffers)
+        self._windows = Windows(session, buffers, ratio)
         self._running: int | None = None
         self._flops = 0
         self.plan = LaunchPlan(buffers, tasks=blocks, warnings=target.warnings, host=self)

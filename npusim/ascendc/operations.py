@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from npusim.checks.footprint import local_accesses
+from npusim.errors import fault
 from npusim.isa import native
 from npusim.isa.register import Slot
 from npusim.isa.tile import Tile
@@ -107,4 +108,7 @@ def _bits(pointer: Tile) -> Tile:
     """The first element, as an integer of its size, so that each bit gets to the kernel and back as it is."""
     size = pointer.item_bytes
     dtype = "int64" if size == 8 else f"uint{8 * size}"
+    if not pointer.size:
+        problem = f"this element is at byte {pointer.offset} of {pointer.space}, which ends at {pointer.region.nbytes}"
+        raise fault("out_of_bounds", problem)
     return replace(pointer[0:1], dtype=dtype)

@@ -2,6 +2,8 @@
 
 import json
 import re
+import zlib
+from collections import Counter
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"' + r"|'(?:[^'\\\n]|\\.){1,4}'"
 _STRING_OR_LAUNCH = re.compile(rf"{_STRING}|operator\s*<<<|(<<<)")
@@ -19,12 +21,17 @@ def plain_cpp(text: str) -> str:
         return text
     pieces: list[str] = []
     done = 0
+    seen: Counter[tuple[str, int]] = Counter()
     for found in _STRING_OR_LAUNCH.finditer(text):
         if found[1] and found.start() >= done and (end := _END_OF_LAUNCH.search(text, found.end())):
             start = _start_of_name(text, found.start())
             kernel, settings = text[start : found.start()], text[found.end() : end.start()]
-            name = json.dumps(re.sub(r"\s+", "", _LINE_MARKER.sub("", kernel)).partition("<")[0].rpartition("::")[2])
-            call = f"::npusim::launcher([](auto... arguments) {{ {kernel}(arguments...); }}, {name}, {settings})"
+            spelling = re.sub(r"\s+", "", _LINE_MARKER.sub("", kernel))
+            name = json.dumps(spelling.partition("<")[0].rpartition("::")[2])
+            seen[in_line := (spelling, text.rfind("\n", 0, start))] += 1  # a macro can put several in one line
+            site = f"{zlib.crc32(f'{spelling} {seen[in_line]}'.encode()) << 32}ULL + __builtin_LINE()"
+            calling = f"[](auto... arguments) {{ {kernel}(arguments...); }}"
+            call = f"::npusim::launcher<{site}>({calling}, {name}, {settings})"
             pieces += text[done:start], call
             done = end.end()
     return "".join([*pieces, text[done:]])

@@ -116,6 +116,7 @@ class Session:
             "cube_cores": chip.cube_cores,
             "vector_cores": 2 * chip.cube_cores,
             "now_ns": round(self.now_tick / TICKS_PER_CYCLE / chip.clock_mhz * 1000),
+            "saturate": chip.saturate,
             "L2": int(chip.l2_mib * 2**20),
             **chip.buffer_bytes,
         }.get(name, 0)
@@ -133,7 +134,8 @@ class Session:
                 problem = "an integer is divided by zero. The chip goes on with some result, which is 0 here"
                 self.tally.add(("division", at.file, at.line), partial(Finding, "division", problem, known, "warning"))
             case "unlinked":
-                raise ConfigError(f"the sources do not link: {_demangled(message['message'])}", place="clang")
+                advice = "If another file defines it, name that file too"
+                raise ConfigError(f"the sources do not link: {_demangled(message['message'])}. {advice}", place="clang")
             case "bad_argument":
                 raise ConfigError(f"{message['place']}: {message['problem']}", key=("kernel",))
             case "fault":

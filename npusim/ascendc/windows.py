@@ -86,7 +86,8 @@ class _Call:
 class Windows:
     """Those of one launch. Each is checked and costed when a kind of core first issues it."""
 
-    def __init__(self, session: Session, buffers: AddressedBuffers) -> None:
+    def __init__(self, session: Session, buffers: AddressedBuffers, ratio: str) -> None:
+        self._has_both_kinds = "0" not in ratio
         self._places, self._gm, self._tally = session.places, session.gm, session.tally
         self._buffers, self._auto_sync = buffers, session.keys.auto_sync
         self.written: set[Allocation] = set()
@@ -139,6 +140,12 @@ class Windows:
             self._allocate(call, spaces["start"])
             return made
         if spaces and ("UB" in spaces.values()) != (builder.kind.name == "vector"):
+            if not self._has_both_kinds:
+                absent = "cube" if builder.kind.name == "vector" else "vector"
+                problem = (
+                    f"this call does nothing: it is for a {absent} core, and the launch has none. See kernel.cores"
+                )
+                self._warn(call, core, "illegal", problem)
             return made  # it is for the other kind of core
 
         def new_slot() -> Slot:
@@ -147,6 +154,7 @@ class Windows:
 
         allocations: dict[int, Allocation | None] = {}
         fields: dict[str, Any] = {}
+        room_ends: dict[str, int] = {}
         for each in call.fields:
             if each.kind in (GLOBAL_READ, GLOBAL_WRITE):
                 allocations[first] = self._gm.allocations[each.value] if each.value >= 0 else None
@@ -155,9 +163,8 @@ class Windows:
                 fields[each.name] = slot(first)
                 made.reals += [first] * (each.kind == REAL_NUMBER)
             elif each.kind == LOCAL:
-                fields[each.name] = _pointer(
-                    self._buffers.region_at(spaces[each.name], each.value), each.text, each.value
-                )
+                room_ends[each.name], address = divmod(each.value, 2**32)
+                fields[each.name] = _pointer(self._buffers.region_at(spaces[each.name], address), each.text, address)
             else:
                 fields[each.name] = each.text if each.kind == WORD else self._integer(call, each, core)
             first += each.kind >= GLOBAL_READ
@@ -166,11 +173,20 @@ class Windows:
         if call.name == "mmad" and made.ops:
             made.flops = 2 * fields["m"] * fields["n"] * fields["k"]
             self.cube_dtype = fields["a"].dtype
+        if call.name == "data_copy_count" and (rest := fields["nbytes"] % BLOCK_BYTES):
+            problem = f"DataCopy moves whole blocks of {BLOCK_BYTES} bytes, so it leaves the last {rest} of its"
+            self._warn(call, core, "truncation", f"{problem} {fields['nbytes']} bytes behind. DataCopyPad moves all")
         if self._auto_sync:
             made.ops = synchronised(builder, made.ops)
         for op in made.ops:
             for access in local_accesses(op) if op.instruction else ():
-                self._buffers.touch(access.tile)
+                end = self._buffers.touch(access.tile)
+                # What GatherMask writes depends on the data.
+                if access.write and call.name != "gather_mask" and 0 < (room_end := room_ends.get("dst", 0)) < end:
+                    problem = f"this call writes up to byte {end} of {access.tile.space}, but its tensor's buffer"
+                    self._warn(
+                        call, core, "out_of_bounds", f"{problem} ends at {room_end}. The chip does not check that"
+                    )
         made.accesses = list(_accesses(made.ops, allocations))
         for each_access in made.accesses:
             if each_access.writes and each_access.allocation:

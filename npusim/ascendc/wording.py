@@ -15,6 +15,7 @@ _IN_CPP = {
     r"\bdata_cache_clean_and_invalid\b": "DataCacheCleanAndInvalid",
     r"\bread_scalar\b": "GetValue",
     r"\bwrite_scalar\b": "SetValue",
+    r"view\(dtype=\.\.\.\)": "ReinterpretCast",
     r": see flags_free": "",
     r"make it an output of the same name": "give its argument the same name as `input` and as `output`",
 }

@@ -33,6 +33,13 @@ def _bad(values: Array) -> Array:
     return np.zeros(values.shape, bool) if values.dtype.kind in "iub" else ~np.isfinite(values.astype(np.float32))
 
 
+def _stand_in(values: Array, sorts: bool) -> Any:
+    """1 is harmless to any arithmetic, but an unwritten bool is true already. In a sort, infinities keep their rank."""
+    return (
+        np.nan_to_num(values, nan=1) if sorts and values.dtype.kind == "f" else values.dtype.type(values.dtype != bool)
+    )
+
+
 def _written(results: list[Array], place: int, values: list[Array], attempt: Callable[..., Array]) -> Array:
     """Which elements of a destination an instruction writes: those that it restores after their bits are flipped."""
     flipped = [*results]
@@ -101,15 +108,13 @@ class Provenance(Memory):
         """The origin of each element of an instruction's result."""
         assert op.instruction
         bad, marked = _bad(result), np.zeros(result.shape, np.uint16)
+        sorts = op.instruction.definition.cost_class == "sort"
         if origins := sorted({int(origin) for mark in marks if mark.any() for origin in np.unique(mark)} - {_CLEAN}):
 
             def with_only(origin: int) -> Array:
                 kept = ((mark == origin) | (mark == _CLEAN) for mark in marks)
-                return attempt(  # 1 is harmless to any arithmetic, but an unwritten bool is true already
-                    [
-                        np.where(keep, each, each.dtype.type(each.dtype != bool))
-                        for keep, each in zip(kept, values, strict=True)
-                    ]
+                return attempt(
+                    [np.where(keep, each, _stand_in(each, sorts)) for keep, each in zip(kept, values, strict=True)]
                 )
 
             clean = with_only(_CLEAN)

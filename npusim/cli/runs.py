@@ -1,6 +1,7 @@
 """The command `run`."""
 
 import json
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
 
@@ -14,14 +15,16 @@ from npusim.fields import squashed
 from npusim.kernels import ASCEND_C
 from npusim.report.text import printable
 from npusim.run.bundled import expanded
-from npusim.run.config import read_source
+from npusim.run.config import SOURCE_SUFFIXES, read_source
 from npusim.run.document import Document
 from npusim.run.store import check_destination
 
 
 def run(
     config: Annotated[str, typer.Argument(help="A YAML or JSON file, a name from `npusim list`, or Ascend C source.")],
-    argv: Annotated[list[str] | None, typer.Argument(help="Ascend C: after --, the arguments of its main.")] = None,
+    argv: Annotated[
+        list[str] | None, typer.Argument(help="Ascend C: more source files; after --, the arguments of its main.")
+    ] = None,
     settings: Settings = None,
     timing_only: Annotated[bool, typer.Option("--timing-only", help="Skip the values. The time is the same.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the run and its timeline here.")] = None,
@@ -71,6 +74,9 @@ def _with_cpp_options(config: str, include: list[str], defines: list[str], argv:
     if isinstance(own_macros, dict):
         macros = (each.partition("=") for each in defines)
         kernel["defines"] = own_macros | {name: value if equals else 1 for name, equals, value in macros}
+    if Path(config).suffix in SOURCE_SUFFIXES:
+        more = list(takewhile(lambda word: Path(word).suffix in SOURCE_SUFFIXES, argv))
+        kernel["sources"], argv = [*kernel["sources"], *more], argv[len(more) :]
     if argv:
         kernel["argv"] = argv
     return document

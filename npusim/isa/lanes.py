@@ -144,7 +144,7 @@ def _overlap(dst: Tile, source: Tile, walk: Walk) -> str | None:
     if (repeats[writers] < repeats[readers]).any():
         return "a repeat reads what an earlier repeat wrote. Use a destination that does not overlap the source"
     narrows = dst.item_bytes < source.item_bytes and dst.offset == source.offset
-    widens = dst.item_bytes > source.item_bytes and walk.repeats == 1  # the vendor's own indexer relies on this
+    widens = dst.item_bytes > source.item_bytes  # the vendor's kernels widen from the upper half of the result
     if not (narrows or widens) and ((repeats[writers] == repeats[readers]) & (writers != readers)).any():
         return "within a repeat, the destination and a source must coincide or be disjoint"
     return None

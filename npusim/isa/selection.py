@@ -130,7 +130,18 @@ def _gather(out: Array, values: Array, offsets: Array, base: int) -> None:
     if (wrong := (starts % run_bytes != 0) | (starts < 0) | (starts + run_bytes > values.nbytes)).any():
         problem = f"offsets are multiples of {run_bytes} bytes, and the source has {values.nbytes}"
         raise fault("out_of_bounds", f"gather: offset {wrong.argmax()} is {starts[wrong][0]}; {problem}")
+    if np.shares_memory(out[..., :1], values[:1]):  # in place
+        repeats = np.arange(0, out.nbytes, run_bytes).reshape(starts.shape) // REPEAT_BYTES
+        if (starts // REPEAT_BYTES < repeats).any():
+            raise fault(
+                "rule", "gather: in place, a repeat reads what an earlier repeat wrote. Use another destination"
+            )
     out[...] = values[starts[..., None] // out.itemsize + np.arange(run)].reshape(out.shape)
+
+
+def _gather_overlap(dst: Tile, src: Tile, *others: Any) -> str | None:
+    """The vendor's kernels do gather in place. Whether that works depends on the offsets, so `_gather` checks it."""
+    return no_overlap(dst, *[src] * (src.offset != dst.offset), *others)
 
 
 def _check_gather(name: str, dst: Tile, src: Tile, offsets: Tile, base: Any) -> None:
@@ -171,7 +182,14 @@ def _select_rules(dst: Tile, bits: Tile, *sources: Any) -> str | None:
 _COMPARED = (*FLOATS, "int32")
 _GATHERED = [(dtype, dtype, offsets) for dtype in _WORDS for offsets in ("uint32", "int32")]
 _BY_OFFSETS = Definition(
-    "gather", "gather", (_DST, _SRC, _SRC, NUMBER), _gather, _GATHERED, _check_gather, rules=(no_overlap,), by_data=True
+    "gather",
+    "gather",
+    (_DST, _SRC, _SRC, NUMBER),
+    _gather,
+    _GATHERED,
+    _check_gather,
+    rules=(_gather_overlap,),
+    by_data=True,
 )
 _GATHER_MASK = Definition(
     "gather_mask", "gather_mask", (_DST, RESULT, _SRC, OPTION), _keep_pattern, same_types(_WORDS, 2), _check_gather_mask

@@ -42,14 +42,6 @@ def _check_sort32(name: str, dst: Tile, scores: Tile, indices: Tile) -> None:
     require(fits, name, f"each score needs an index, and {RECORD_BYTES} bytes of the destination", dst, scores, indices)
 
 
-def _sort32_alignment(dst: Tile, scores: Tile, indices: Tile) -> str | None:
-    if any(tile.offset % (SORTED_RUN * each) for tile, each in ((dst, 8), (scores, scores.item_bytes), (indices, 4))):
-        return (
-            f"the destination starts on 256 bytes, the scores on {SORTED_RUN * scores.item_bytes}, the indices on 128"
-        )
-    return None
-
-
 def _sort32_overlap(dst: Tile, *sources: Tile) -> str | None:
     """Records are wider than scores, so in place the first run's records overwrite the later runs."""
     for source in sources:
@@ -110,7 +102,7 @@ TABLE = {
         _sort32,
         [(dtype, dtype, index) for dtype in FLOATS for index in ("uint32", "int32")],
         _check_sort32,
-        rules=(_sort32_alignment, _sort32_overlap),
+        rules=(_sort32_overlap,),
     ),
     **{f"mrg_sort {lists}": _merging(lists) for lists in (1, 2, 3, 4)},  # the other lists can be empty
 }

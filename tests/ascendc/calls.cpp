@@ -67,6 +67,54 @@ void Timing(Scene s) {
     s.y.SetValue(0, GetSystemCycle() - before);
 }
 
+void Activating(Scene s) {
+    Sigmoid(s.y, s.x, 100);
+    Silu(s.y[128], s.x, 100);
+    SubRelu(s.y[256], s.x, s.x[128], 100);
+    LocalTensor<float> product = s.y[384];
+    product.SetSize(100);
+    product = s.x * s.x[128];
+}
+
+// To rows of whole blocks, and to others. The scratch tensor holds 16 of a column's 20 values.
+void Broadcasting(Scene s) {
+    LocalTensor<uint8_t> scratch = s.work.ReinterpretCast<uint8_t>();
+    scratch.SetSize(512);
+    for (uint32_t columns : {3, 16}) {
+        const uint32_t both[] = {20, columns}, row[] = {1, columns}, column[] = {20, 1};
+        Broadcast<float, 2, 0>(s.y[columns == 3 ? 0 : 128], s.x, both, row);
+        BroadCast<float, 2, 1>(s.y[columns == 3 ? 64 : 448], s.x, both, column, scratch);
+    }
+}
+
+void ReducingByPattern(Scene s) {
+    const uint32_t wide[] = {6, 150}, narrow[] = {20, 13};
+    ReduceMax<float, Pattern::Reduce::AR>(s.y, s.x, wide, true);
+    ReduceMin<float, Pattern::Reduce::AR>(s.y[8], s.x, narrow, true);
+    ReduceSum<float, Pattern::Reduce::RA>(s.y[32], s.x, narrow, true);
+    ReduceSum<float, Pattern::Reduce::AR, true>(s.y[48], s.x, wide, true);
+}
+
+// Each is right only if the chip reads a repeat before it writes it. The sort's records start on a block alone.
+void WorkingInPlace(Scene s) {
+    const LocalTensor<half> upper = s.y[256].ReinterpretCast<half>();
+    Cast(upper, s.x, RoundMode::CAST_NONE, 512), Settle();
+    Cast(s.y, upper, RoundMode::CAST_NONE, 512), Settle();
+    for (uint32_t i = 0; i < 128; ++i) s.indices(i) = 4 * (i ^ 1);
+    Gather(s.y, s.y, s.indices, 0, 128), Settle();
+    Sort32(s.y[520], s.x[8], s.indices[8], 1);
+}
+
+void Converting(Scene s) {
+    DataCopy(s.y, s.in, Nd2NzParams(1, 4, 11, 0, 20, 4, 1, 0));
+    const LocalTensor<int32_t> words = s.work.ReinterpretCast<int32_t>();
+    Duplicate(words, 70000, 8), Settle();
+    SetSaturationFlag<SaturationMode::CAST>(false);
+    Cast(words[8].ReinterpretCast<int16_t>(), words, RoundMode::CAST_NONE, 8), Settle();
+    s.y(64) = words[8].ReinterpretCast<int16_t>()(0);
+    s.y(65) = abs(-0.5f);
+}
+
 extern "C" __global__ __aicore__ void on_vector(GM_ADDR x, GM_ADDR y, int scene) {
     TPipe pipe;
     TBuf<> buffer;
@@ -77,7 +125,8 @@ extern "C" __global__ __aicore__ void on_vector(GM_ADDR x, GM_ADDR y, int scene)
     s.out.SetGlobalBuffer((__gm__ float*)y);
     DataCopy(s.x, s.in, COUNT);
     Duplicate(s.y, 0.0f, COUNT), Settle();
-    void (*const scenes[])(Scene) = {Reductions, Sorting, Choosing, Transposing, Moving, Timing};
+    void (*const scenes[])(Scene) = {Reductions, Sorting,      Choosing,          Transposing,    Moving,    Timing,
+                                     Activating, Broadcasting, ReducingByPattern, WorkingInPlace, Converting};
     scenes[scene](s), Settle();
     DataCopy(s.out, s.y, COUNT);
     SetAtomicNone();
@@ -108,9 +157,9 @@ int main(int, char** argv) {
     aclrtMalloc(&x, PART, ACL_MEM_MALLOC_HUGE_FIRST);
     aclrtMalloc(&y, PART, ACL_MEM_MALLOC_HUGE_FIRST);
     aclrtMemcpy(x, PART, values.data(), PART, ACL_MEMCPY_HOST_TO_DEVICE);
-    for (int scene = 0; scene < 7; ++scene) {
-        scene < 6 ? ACLRT_LAUNCH_KERNEL(on_vector)(1, nullptr, x, y, scene)
-                  : ACLRT_LAUNCH_KERNEL(on_cube)(1, nullptr, x, y);
+    for (int scene = 0; scene < 12; ++scene) {
+        scene < 11 ? ACLRT_LAUNCH_KERNEL(on_vector)(1, nullptr, x, y, scene)
+                   : ACLRT_LAUNCH_KERNEL(on_cube)(1, nullptr, x, y);
         aclrtMemcpy(values.data(), PART, y, PART, ACL_MEMCPY_DEVICE_TO_HOST);
         for (float value : values) printf("%.9g ", value);
     }

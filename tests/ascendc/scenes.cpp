@@ -24,6 +24,8 @@ GlobalTensor<int32_t> Words(GM_ADDR gm) {
 void Clean(const GlobalTensor<int32_t>& line) { DataCacheCleanAndInvalid<int32_t, CacheLine::SINGLE_CACHE_LINE>(line); }
 
 const LocalTensor<int32_t> UB(TPosition::VECCALC, 0, 16384);
+const LocalTensor<int32_t> L1(TPosition::A1, 0, 8);
+const LocalTensor<uint32_t> OFFSETS(TPosition::VECCALC, 512, 128);
 constexpr int FLAG = 0, DATA = 64, RESULT = 128;
 
 // Writes 8 words with the vector unit, after `delay` long instructions.
@@ -99,20 +101,54 @@ __global__ __aicore__ void wrong(GM_ADDR gm, int which, int zero) {
     TPipe pipe;
     TQue<TPosition::VECIN, 1> queue;
     pipe.InitBuffer(queue, 1, 64);
-    if (which == 0) Adds(UB, UB, 1, 64, 257, {1, 1, 8, 8});                      // cut
-    if (which == 1) Duplicate(UB, 7 / zero, 8);                                  // divides
-    if (which == 2) Deep(nullptr);                                               // calls
-    if (which == 3) DataCopy(UB, Words(gm)[1020], 256);                          // beyond
-    if (which == 4) DataCopy(UB, Words(nullptr), 8);                             // nothing
-    if (which == 5) Duplicate(UB[1], 0, 8);                                      // misaligned
-    if (which == 6) Duplicate(UB[49150 / 8 * 8], 0, 64);                         // past UB
-    if (which == 7) WaitFlag<HardEvent::MTE2_V>(3);                              // never set
-    if (which == 8) queue.AllocTensor<int32_t>(), queue.AllocTensor<int32_t>();  // all in use
-    if (which == 9) Tanh(UB, UB, 8);                                             // declared
-    if (which == 10) abort();                                                    // aborts
-    if (which == 11) SetFlag<HardEvent::V_MTE2>(0);                              // left set
-    if (which == 12) Duplicate(LocalTensor<int32_t>(), 0, 8);                    // no buffer
-    if (which == 13) Words(gm).GetValue(1024);                                   // padding
+    if (which == 0) Adds(UB, UB, 1, 64, 257, {1, 1, 8, 8});                                               // cut
+    if (which == 1) Duplicate(UB, 7 / zero, 8);                                                           // divides
+    if (which == 2) Deep(nullptr);                                                                        // calls
+    if (which == 3) DataCopy(UB, Words(gm)[1020], 256);                                                   // beyond
+    if (which == 4) DataCopy(UB, Words(nullptr), 8);                                                      // nothing
+    if (which == 5) Duplicate(UB[1], 0, 8);                                                               // misaligned
+    if (which == 6) Duplicate(UB[49150 / 8 * 8], 0, 64);                                                  // past UB
+    if (which == 7) WaitFlag<HardEvent::MTE2_V>(3);                                                       // never set
+    if (which == 8) queue.AllocTensor<int32_t>(), queue.AllocTensor<int32_t>();                           // all in use
+    if (which == 9) Tanh(UB, UB, 8);                                                                      // declared
+    if (which == 10) abort();                                                                             // aborts
+    if (which == 11) SetFlag<HardEvent::V_MTE2>(0);                                                       // left set
+    if (which == 12) Duplicate(LocalTensor<int32_t>(), 0, 8);                                             // no buffer
+    if (which == 13) Words(gm).GetValue(1024);                                                            // padding
+    if (which == 14) DataCopy(UB, Words(gm), 12);                                                         // remainder
+    if (which == 15) Duplicate(queue.AllocTensor<int32_t>(), 0, 17);                                      // overruns
+    if (which == 16) AscendC::assert(zero, "%.1f is wrong", half(1.5));                                   // asserts
+    if (which == 17) DataCopy(L1, Words(gm), 8);                                                          // no cube
+    if (which == 18) UB.GetValue(1 << 20);                                                                // element
+    if (which == 19) Compare(UB, UB, UB, CMPMODE(9), 64);                                                 // no mode
+    if (which == 20) SetSaturationFlag<SaturationMode::FLOAT>(true);                                      // saturates
+    if (which == 21) Duplicate(UB[128], 0, 128), PipeBarrier<PIPE_V>(), Gather(UB, UB, OFFSETS, 0, 128);  // in place
+}
+
+__global__ __aicore__ void printing(GM_ADDR gm) {
+    const LocalTensor<half> values = UB.ReinterpretCast<half>();
+    Duplicate(values, 1.5, 16);
+    DumpTensor(values, 1, 3);
+    Produce(Words(gm), -7, 0);
+    DumpTensor(Words(gm)[7], 2, 2);
+    printf("%.2f %.2f %d ", half(0.25), bfloat16_t(3), UB(0));
+}
+
+__global__ __aicore__ void handing_over(GM_ADDR gm) {
+    if (GetBlockIdx() == 0) Produce(Words(gm)[DATA], 42, 20), IBSet(Words(gm), UB, 0, 1);
+    if (GetBlockIdx() == 1) IBWait(Words(gm), UB, 0, 1), PassOn(Words(gm));
+}
+
+// It has no instruction that only a cube core has, so its queue shows where it runs.
+__global__ __aicore__ void through_l1(GM_ADDR gm) {
+    TPipe pipe;
+    TQueBind<TPosition::A1, TPosition::GM, 1> queue;
+    pipe.InitBuffer(queue, 1, 32);
+    const LocalTensor<int32_t> words = queue.AllocTensor<int32_t>();
+    DataCopy(words, Words(gm)[DATA], 8);
+    words.SetUserTag(1);
+    queue.EnQue(words);
+    DataCopy(Words(gm)[RESULT * words.GetUserTag()], queue.DeQue<int32_t>(), 8);
 }
 
 __global__ __aicore__ void endless(GM_ADDR, const char* file) {
@@ -132,7 +168,10 @@ int main(int argc, char** argv) {
     if (scene == "barrier") barrier<<<5, nullptr, nullptr>>>(gm, first);
     if (scene == "steer") steer<<<1, nullptr, nullptr>>>((void*)gm, first);
     for (int i = 0; scene == "increment" && i < first; ++i) increment<<<1, nullptr, nullptr>>>(gm);
-    if (scene == "wrong") wrong<<<1, nullptr, nullptr>>>(gm, first, 0);
+    if (scene == "wrong") wrong<<<max(second, 1), nullptr, nullptr>>>(gm, first, 0);
+    if (scene == "through L1") aclrtMemset(gm + 4 * DATA, 1, 9, 1), through_l1<<<1, nullptr, nullptr>>>(gm);
+    if (scene == "printing") printing<<<1, nullptr, nullptr>>>(gm);
+    if (scene == "handing over") handing_over<<<2, nullptr, nullptr>>>(gm);
     if (scene == "no blocks") increment<<<0, nullptr, nullptr>>>(gm);
     if (scene == "freed") aclrtFree(gm), increment<<<1, nullptr, nullptr>>>(gm);
     if (scene == "host overrun") aclrtMemset(gm, 8192, 0, 8192);

@@ -53,11 +53,20 @@ aclError aclrtDestroyContext(aclrtContext) { return ACL_SUCCESS; }
 aclError aclrtCreateStream(aclrtStream* stream) { return give(stream, &handle); }
 aclError aclrtDestroyStream(aclrtStream) { return ACL_SUCCESS; }
 aclError aclrtSynchronizeStream(aclrtStream) { return ACL_SUCCESS; }
+aclError aclrtDestroyStreamForce(aclrtStream) { return ACL_SUCCESS; }
+aclError aclrtSynchronizeStreamWithTimeout(aclrtStream, int32_t) { return ACL_SUCCESS; }
+aclError aclrtStreamWaitEvent(aclrtStream, aclrtEvent) { return ACL_SUCCESS; }
+aclError aclrtGetCurrentContext(aclrtContext* context) { return give(context, &handle); }
 aclError aclrtGetHardwareSyncAddr(void** address) { return give(address, &handle); }
 
 int rtGetC2cCtrlAddr(uint64_t* address, uint32_t* bytes) {
     *address = reinterpret_cast<uint64_t>(&handle);
     *bytes = sizeof handle;
+    return ACL_SUCCESS;
+}
+
+aclError aclrtGetRunMode(aclrtRunMode* mode) {
+    *mode = ACL_HOST;
     return ACL_SUCCESS;
 }
 
@@ -98,6 +107,10 @@ aclError aclrtMalloc(void** pointer, size_t bytes, aclrtMemMallocPolicy) {
     if (!bytes) return ACL_ERROR_INVALID_PARAM;
     const Allocation* allocation = allocate(bytes);
     return give(pointer, allocation ? allocation->start : nullptr);
+}
+
+aclError aclrtMallocAlign32(void** pointer, size_t bytes, aclrtMemMallocPolicy policy) {
+    return aclrtMalloc(pointer, bytes, policy);
 }
 
 aclError aclrtMallocHost(void** pointer, size_t bytes) {
@@ -143,6 +156,11 @@ aclError aclrtMemset(void* dst, size_t roomBytes, int32_t value, size_t bytes) {
 
 aclError aclrtMemsetAsync(void* dst, size_t roomBytes, int32_t value, size_t bytes, aclrtStream) {
     return aclrtMemset(dst, roomBytes, value, bytes);
+}
+
+size_t aclDataTypeSize(aclDataType type) {
+    constexpr size_t sizes[] = {4, 2, 1, 4, 1, 0, 2, 2, 4, 8, 8, 8, 1};
+    return type == ACL_BF16 ? 2 : type >= ACL_FLOAT && type <= ACL_BOOL ? sizes[type] : 0;
 }
 
 float aclFloat16ToFloat(aclFloat16 value) { return __builtin_bit_cast(_Float16, value); }

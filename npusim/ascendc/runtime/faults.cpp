@@ -20,8 +20,11 @@ void onSignal(int number, siginfo_t* details, void*) {
     if (allocation && inKernel() && !allocation->open && allocation->holds(details->si_addr)) {
         return admitPointer(*allocation);
     }
-    signal(number, SIG_DFL);
+    // A broken stack may crash the unwinding too. Afterwards, other cores may still crash before this one is reported.
+    struct sigaction ours, none = {};
+    sigaction(number, &none, &ours);
     Stack stack = unwound();
+    sigaction(number, &ours, nullptr);
     // Behind this handler comes the faulting instruction itself. `described` expects the address after it.
     for (void*& address : stack) address = static_cast<char*>(address) + (&address == &stack[3]);
     const auto* address = static_cast<const uint8_t*>(details->si_addr);

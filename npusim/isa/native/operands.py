@@ -1,6 +1,6 @@
 """From a pointer and an instruction's fields to the tiles that it touches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -32,6 +32,12 @@ def within(call: str, lowest: int, highest: int, **fields: int) -> None:
     for name, value in fields.items():
         if not lowest <= value <= highest:
             raise fault("rule", f"{call}: {name} is {value}; the chip takes {lowest} to {highest}")
+
+
+def named(call: str, names: Sequence[str], **field: int) -> str:
+    """The name for the value of one field, which is an enumeration in C++."""
+    within(call, 0, len(names) - 1, **field)
+    return names[next(iter(field.values()))]
 
 
 def per_block(tile: Tile) -> int:

@@ -9,7 +9,7 @@ from npusim.errors import fault
 from npusim.isa.instruction import RESULT
 from npusim.isa.lanes import MAX_REPEAT_STRIDE, MAX_REPEATS, REPEAT_BYTES
 from npusim.isa.native.lanes import Lanes, Strided
-from npusim.isa.native.operands import Call, at, per_block, retyped, row, within
+from npusim.isa.native.operands import Call, at, named, per_block, retyped, row, within
 from npusim.isa.native.vector import strided
 from npusim.isa.selection import PATTERNS
 from npusim.isa.sorting import MAX_LIST_RECORDS, RECORD_BYTES, SORTED_RUN
@@ -36,12 +36,12 @@ def _comparison(key: str, dst: Tile, operands: Sequence[Strided], repeats: int, 
 
 def compare(dst: Tile, src0: Tile, src1: Tile, mode: int, repeats: int, **strides: Any) -> list[Call]:
     operands = strided("compare", strides, MAX_REPEAT_STRIDE, src0=src0, src1=src1)
-    return _comparison("compare", dst, operands, repeats, COMPARISONS[mode])
+    return _comparison("compare", dst, operands, repeats, named("compare", COMPARISONS, mode=mode))
 
 
 def compare_scalar(dst: Tile, src: Tile, scalar: Any, mode: int, repeats: int, **strides: Any) -> list[Call]:
     operands = strided("compare_scalar", strides, src=src)
-    return _comparison("compare_scalar", dst, operands, repeats, scalar, COMPARISONS[mode])
+    return _comparison("compare_scalar", dst, operands, repeats, scalar, named("compare", COMPARISONS, mode=mode))
 
 
 def select(dst: Tile, bits: Tile, src0: Tile, src1: Any, mode: int, **fields: Any) -> list[Call]:

@@ -7,7 +7,7 @@ from npusim.errors import fault
 from npusim.isa import casts, reductions
 from npusim.isa.lanes import MAX_REPEAT_STRIDE, MAX_REPEATS, REPEAT_BYTES
 from npusim.isa.native.lanes import Lanes, Strided
-from npusim.isa.native.operands import MAX_16_BITS, Call, at, in_space, per_block, retyped, row, within
+from npusim.isa.native.operands import MAX_16_BITS, Call, at, in_space, named, per_block, retyped, row, within
 from npusim.isa.tile import BLOCK_BYTES, Tile, ceil_div
 from npusim.isa.views import Walk, viewed
 
@@ -38,14 +38,17 @@ def _lanewise(key: str, operands: Sequence[Strided], lanes: Lanes, *others: Any)
 
 
 def unary(name: str, dst: Tile, src: Tile, **fields: Any) -> list[Call]:
-    """Besides strides and lanes, it can have one of the fields scalar, bits, round_mode and scale."""
+    """Besides strides and lanes, it can have one of the fields scalar, bits, round_mode (with clamps) and scale."""
     key, others = name, [fields.pop(each) for each in ("scalar", "bits", "scale") if each in fields]
     if name.startswith("shift_right"):
         key, others = "shift_right", [*others, name.endswith("rounded")]
     elif name == "cast" and others:
         key = "cast scaled"
     elif name == "cast":
-        key, others = casts.key_for(dst.dtype, src.dtype), [ROUND_MODES[fields.pop("round_mode")], True]
+        key, others = (
+            casts.key_for(dst.dtype, src.dtype),
+            [named(name, ROUND_MODES, round_mode=fields.pop("round_mode")), bool(fields.pop("clamps", True))],
+        )
     operands = strided(name, fields, dst=dst, src=src)
     lanes = Lanes.of(name, max(dst.item_bytes, src.item_bytes), **fields)
     if "int4" in key and not lanes.is_empty:
@@ -104,7 +107,11 @@ def reduce(
     **mask: Any,
 ) -> list[Call]:
     """`unit` is pair, block or repeat, and `name` is sum, max or min."""
-    key, chosen, source = f"{unit}_{name}", ORDERS[order], Strided(src, src_blk_stride, src_rep_stride)
+    key, chosen, source = (
+        f"{unit}_{name}",
+        named(name, ORDERS, order=order),
+        Strided(src, src_blk_stride, src_rep_stride),
+    )
     lanes = Lanes.of(key, src.item_bytes, **mask)
     if lanes.is_empty:
         return []

@@ -30,6 +30,7 @@ enum aclDataType {
     ACL_INT4 = 29,
 };
 enum aclrtMemMallocPolicy { ACL_MEM_MALLOC_HUGE_FIRST, ACL_MEM_MALLOC_HUGE_ONLY, ACL_MEM_MALLOC_NORMAL_ONLY };
+enum aclrtRunMode { ACL_DEVICE, ACL_HOST };
 enum aclrtMemcpyKind {
     ACL_MEMCPY_HOST_TO_HOST,
     ACL_MEMCPY_HOST_TO_DEVICE,
@@ -48,6 +49,7 @@ aclError aclInit(const char* configPath);
 aclError aclFinalize();
 const char* aclGetRecentErrMsg();
 const char* aclrtGetSocName();
+aclError aclrtGetRunMode(aclrtRunMode* mode);
 aclError aclrtSetDevice(int32_t device);
 aclError aclrtGetDevice(int32_t* device);
 aclError aclrtGetDeviceCount(uint32_t* count);
@@ -56,10 +58,14 @@ aclError aclrtResetDevice(int32_t device);
 aclError aclrtSynchronizeDevice();
 aclError aclrtCreateContext(aclrtContext* context, int32_t device);
 aclError aclrtSetCurrentContext(aclrtContext context);
+aclError aclrtGetCurrentContext(aclrtContext* context);
 aclError aclrtDestroyContext(aclrtContext context);
 aclError aclrtCreateStream(aclrtStream* stream);
 aclError aclrtDestroyStream(aclrtStream stream);
+aclError aclrtDestroyStreamForce(aclrtStream stream);
 aclError aclrtSynchronizeStream(aclrtStream stream);
+aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t milliseconds);
+aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event);
 
 // An event holds the simulated time at which it was recorded.
 aclError aclrtCreateEvent(aclrtEvent* event);
@@ -69,6 +75,7 @@ aclError aclrtSynchronizeEvent(aclrtEvent event);
 aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent start, aclrtEvent end);
 
 aclError aclrtMalloc(void** pointer, size_t bytes, aclrtMemMallocPolicy policy);
+aclError aclrtMallocAlign32(void** pointer, size_t bytes, aclrtMemMallocPolicy policy);
 aclError aclrtMallocHost(void** pointer, size_t bytes);
 aclError aclrtFree(void* pointer);
 aclError aclrtFreeHost(void* pointer);
@@ -82,6 +89,7 @@ aclError aclrtMemsetAsync(void* dst, size_t roomBytes, int32_t value, size_t byt
 aclError aclrtGetHardwareSyncAddr(void** address);
 int rtGetC2cCtrlAddr(uint64_t* address, uint32_t* bytes);
 
+size_t aclDataTypeSize(aclDataType type);
 float aclFloat16ToFloat(aclFloat16 value);
 aclFloat16 aclFloatToFloat16(float value);
 }

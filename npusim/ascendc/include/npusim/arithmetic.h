@@ -7,9 +7,9 @@ namespace npusim {
 
 template <class Dst, class Src>
 void unary(const char* name, const Dst& dst, const Src& src, int64_t repeats, const AscendC::UnaryRepeatParams& params,
-           Field extra = {}) {
+           Field extra = {}, Field more = {}) {
     issueOnVector("unary", {word("name", name), destination(dst), operand("src", src), NPUSIM_LANES(repeats),
-                            NPUSIM_UNARY_STRIDES(params), extra});
+                            NPUSIM_UNARY_STRIDES(params), extra, more});
 }
 
 template <class Dst, class Src>
@@ -149,7 +149,8 @@ void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, 
     if constexpr (std::is_same_v<T, half> && std::is_same_v<U, int32_t>) {
         npusim::unary("cast", dst, src, repeats, params, npusim::number("scale", npusim::block->modes.deqScale));
     } else {
-        npusim::unary("cast", dst, src, repeats, params, npusim::integer("round_mode", mode));
+        npusim::unary("cast", dst, src, repeats, params, npusim::integer("round_mode", mode),
+                      npusim::integer("clamps", npusim::block->modes.castSaturates));
     }
 }
 

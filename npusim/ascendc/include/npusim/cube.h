@@ -7,6 +7,8 @@
 namespace AscendC {
 
 enum class FmatrixMode : uint8_t { FMATRIX_LEFT, FMATRIX_RIGHT };
+enum class HF32Mode : uint8_t { DISABLE, ENABLE };
+enum class HF32TransMode : uint8_t { NEAREST_ZERO, NEAREST_EVEN };
 enum class CO2Layout : uint8_t { NZ, ROW_MAJOR, COLUMN_MAJOR };
 
 struct LoadData2DParams {
@@ -101,7 +103,10 @@ struct LoadData3DParamsV2Pro {
 };
 
 struct IsResetLoad3dConfig {
-    bool isSetFMatrix = true, isSetPadding = true;
+    constexpr IsResetLoad3dConfig(bool image = true, bool padding = true)
+        : isSetFMatrix(image), isSetPadding(padding) {}
+
+    bool isSetFMatrix, isSetPadding;
 };
 inline constexpr IsResetLoad3dConfig IS_RESER_LOAD3D_DEFAULT_CONFIG = {true, true};
 
@@ -124,6 +129,7 @@ struct MmadParams {
 
 struct FixpipeConfig {
     CO2Layout format;
+    bool isToUB = false;  // for later chips
 };
 inline constexpr FixpipeConfig CFG_NZ = {CO2Layout::NZ}, CFG_ROW_MAJOR = {CO2Layout::ROW_MAJOR};
 
@@ -322,9 +328,11 @@ void Mmad(const LocalTensor<C>& c, const LocalTensor<A>& a, const LocalTensor<B>
 }
 
 inline void SetHF32Mode(bool on) { npusim::block->modes.hf32 = on; }
+inline void SetHF32Mode(HF32Mode mode) { SetHF32Mode(mode == HF32Mode::ENABLE); }
 
 // The rounding of HF32 operands and the order in which Mmad walks its result are not modelled.
 inline void SetHF32TransMode(bool) {}
+inline void SetHF32TransMode(HF32TransMode) {}
 inline void SetMMLayoutTransform(bool) {}
 inline void SetMMRowMajor() {}
 inline void SetMMColumnMajor() {}

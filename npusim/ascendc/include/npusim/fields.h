@@ -9,6 +9,8 @@ namespace npusim {
 template <class T>
 class Narrow {
 public:
+    using Plain = T;
+
     NPUSIM_INLINE explicit constexpr Narrow(int64_t value = 0) : wide(value) {}
     NPUSIM_INLINE constexpr operator T() const { return T(wide); }
     NPUSIM_INLINE constexpr Narrow& operator=(int64_t value) { return wide = value, *this; }

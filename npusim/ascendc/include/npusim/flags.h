@@ -96,6 +96,17 @@ void CrossCoreWaitFlag(uint16_t id) {
     npusim::acquire();
 }
 
+template <pipe_t from, pipe_t to>
+struct TQueSync {
+    void SetFlag(TEventID id) const { set_flag(from, to, id); }
+    void WaitFlag(TEventID id) const { wait_flag(from, to, id); }
+};
+
+template <pipe_t pipe>
+void NotifyEvent(uint16_t id) {
+    CrossCoreSetFlag<2, pipe>(id);
+}
+
 inline void WaitEvent(uint16_t id) { CrossCoreWaitFlag(id); }
 
 template <bool vectorOnly = true>

@@ -9,6 +9,7 @@ namespace npusim {
 
 template <class Stored>
 struct HostFloat {
+    using Plain = float;
     Stored value;
 
     HostFloat() = default;

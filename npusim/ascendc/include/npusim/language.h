@@ -20,7 +20,11 @@
 #define __cb__
 #define __cc__
 #define __fbuf__
+#define __kfc_workspace__
 #define __schedmode__(mode)
+#define __in_pipe__(...)
+#define __out_pipe__(...)
+#define __inout_pipe__(...)
 #define __mix__(cubes, vectors) NPUSIM_MARK("declared_" #cubes "_" #vectors)
 #define __cube__ NPUSIM_MARK("declared_1_0")
 #define __vector__ NPUSIM_MARK("declared_0_1")

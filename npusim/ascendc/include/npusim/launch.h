@@ -1,5 +1,6 @@
-// The build turns `kernel<<<blocks, l2, stream>>>(arguments)` into `launcher(lambda, "kernel", blocks, l2, stream)
-// (arguments)`, where the lambda calls the kernel. So a kernel may be overloaded, or a template.
+// The build turns `kernel<<<blocks, l2, stream>>>(arguments)` into `launcher<site>(lambda, "kernel", blocks, l2,
+// stream)(arguments)`, where the lambda calls the kernel. So a kernel may be overloaded, or a template. `site` is a
+// number that tells the launches of one function apart, and is the same in both builds.
 #pragma once
 
 #include <typeinfo>
@@ -38,7 +39,7 @@ const T& passed(const T& argument) {
 }
 inline AnyPointer passed(void* argument) { return {argument}; }
 
-template <class Call>
+template <uint64_t site, class Call>
 struct Launcher {
     Call call;
     const char* name;
@@ -54,8 +55,8 @@ struct Launcher {
     }
 };
 
-template <class Call, class... Ignored>
-Launcher<Call> launcher(Call call, const char* name, int64_t blocks, Ignored...) {
+template <uint64_t site, class Call, class... Ignored>
+Launcher<site, Call> launcher(Call call, const char* name, int64_t blocks, Ignored...) {
     return {call, name, blocks};
 }
 

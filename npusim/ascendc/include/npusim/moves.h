@@ -103,11 +103,12 @@ NPUSIM_INLINE void copyElements(const Dst& dst, const Src<T>& src, uint32_t coun
 template <class Dst, class Src, class Params>
 NPUSIM_INLINE void padIn(const Dst& dst, const Src& src, const Params& params, bool isPad, U8 left, U8 right,
                          uint64_t bits) {
-    issueOnVector("data_copy_pad_in",
-                  {destination(dst), operand("src", src), integer("block_count", params.blockCount),
-                   integer("block_len", params.blockLen), integer("src_gap", params.srcStride),
-                   integer("dst_gap", params.dstStride), integer("is_pad", isPad), integer("left_padding", left),
-                   integer("right_padding", right), integer("padding_bits", bits)});
+    if (CUBE_BUILD) return;
+    issue("data_copy_pad_in",
+          {destination(dst), operand("src", src), integer("block_count", params.blockCount),
+           integer("block_len", params.blockLen), integer("src_gap", params.srcStride),
+           integer("dst_gap", params.dstStride), integer("is_pad", isPad), integer("left_padding", left),
+           integer("right_padding", right), integer("padding_bits", bits)});
 }
 
 template <class Dst, class Src, class Params>
@@ -116,6 +117,23 @@ NPUSIM_INLINE void padOut(const Dst& dst, const Src& src, const Params& params) 
                   {destination(dst), operand("src", src), integer("block_count", params.blockCount),
                    integer("block_len", params.blockLen), integer("src_gap", params.srcStride),
                    integer("dst_gap", params.dstStride), atomicMode(), atomicType()});
+}
+
+// UB has no instruction for ND to NZ, so each strip is a copy of its own. Every ND to NZ copy can reach this, so it
+// must not mark its kernel as one for vector cores.
+template <class T>
+void loadStrips(const AscendC::LocalTensor<T>& dst, const AscendC::GlobalTensor<T>& src,
+                const AscendC::Nd2NzParams& params) {
+    constexpr int64_t BLOCK = 32 / sizeof(T), SIZE = sizeof(T);
+    for (int64_t matrix = 0; matrix < params.ndNum; ++matrix) {
+        for (int64_t first = 0; first < params.dValue; first += BLOCK) {
+            const int64_t width = min(BLOCK, params.dValue - first);
+            const AscendC::DataCopyExtParams rows(params.nValue, width * SIZE, (params.srcDValue - width) * SIZE,
+                                                  params.dstNzNStride - 1, 0);
+            padIn(dst[matrix * params.dstNzMatrixStride + first * params.dstNzC0Stride],
+                  src[matrix * params.srcNdMatrixStride + first], rows, true, U8(0), U8(BLOCK - width), 0);
+        }
+    }
 }
 
 }  // namespace npusim
@@ -156,6 +174,7 @@ void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t cou
 template <class T>
 void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Nd2NzParams& params) {
     using namespace npusim;
+    if (GetPhyType(TPosition(dst.GetPosition())) == Hardware::UB) return loadStrips(dst, src, params);
     issue("nd2nz",
           {destination(dst), operand("src", src), integer("nd_num", params.ndNum), integer("n_value", params.nValue),
            integer("d_value", params.dValue), integer("src_nd_matrix_stride", params.srcNdMatrixStride),
@@ -167,6 +186,7 @@ template <class T>
 void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyExtParams& params,
                  const DataCopyPadExtParams<npusim::Given<T>>& pad) {
     const uint64_t bits = pad.isPad ? npusim::bitsOf(pad.paddingValue) : npusim::block->modes.padBits;
+    npusim::usesVector();
     npusim::padIn(dst, src, params, pad.isPad || npusim::block->modes.padIsSet, pad.leftPadding, pad.rightPadding,
                   bits);
 }
@@ -175,6 +195,7 @@ template <class T>
 void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyParams& params,
                  const DataCopyPadParams& pad) {
     const uint64_t bits = pad.isPad ? pad.paddingValue : npusim::block->modes.padBits;
+    npusim::usesVector();
     npusim::padIn(dst, src, params, pad.isPad || npusim::block->modes.padIsSet, pad.leftPadding, pad.rightPadding,
                   bits);
 }

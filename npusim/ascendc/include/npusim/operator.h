@@ -91,3 +91,8 @@ inline void SetSysWorkspaceForce(uint8_t* workspace) { SetSysWorkspace(workspace
 }  // namespace AscendC
 
 inline uint8_t* GetSysWorkSpacePtr() { return npusim::block->workspace; }
+inline void SetSysWorkSpacePtr(uint8_t* workspace) { AscendC::SetSysWorkspace(workspace); }
+
+namespace AscendC {
+using ::GetSysWorkSpacePtr, ::SetSysWorkSpacePtr;
+}

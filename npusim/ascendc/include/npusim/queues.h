@@ -46,6 +46,7 @@ void passFlag() {
 
 // One buffer of a queue.
 struct Slot {
+    AscendC::TTagType tag = 0;  // first: see tagOf
     AscendC::TBuffAddr address;
     bool inUse = false;
     PooledFlag filled, freed;
@@ -85,7 +86,7 @@ constexpr TPosition targetOf(TPosition position) {
 // Buffers of one memory, each after the last.
 inline AscendC::TBuffAddr reserve(TPosition position, uint32_t& next, uint32_t bytes, uint32_t count = 1) {
     const uint32_t rounded = (bytes + 31) / 32 * 32;
-    const AscendC::TBuffAddr first = {rounded, next, nullptr, uint8_t(position)};
+    const AscendC::TBuffAddr first = {rounded, next, nullptr, uint8_t(position), next + rounded};
     issue("allocate", {operand("start", AscendC::LocalTensor<uint8_t>(first)), integer("nbytes", rounded),
                        integer("count", count)});
     next += rounded * count;
@@ -102,7 +103,8 @@ public:
         AscendC::TBuffAddr address = static_cast<Owner*>(this)->take(Queue::POSITION, bytes, count);
         queue.attach(slots_ + used_, count);
         for (int i = 0; i < count; ++i, address.bufferAddr += address.dataLen) {
-            Slot& slot = slots_[used_++] = {address, false, {}, {}};
+            Slot& slot = slots_[used_++] = {0, address, false, {}, {}};
+            slot.address.roomEnd = address.bufferAddr + address.dataLen;
             slot.address.bufferHandle = reinterpret_cast<AscendC::TBufHandle>(&slot);
         }
         return true;
@@ -148,6 +150,7 @@ public:
 
     template <class T>
     LocalTensor<T> AllocTensor() {
+        if constexpr (npusim::CUBE_BUILD && GetPhyType(POSITION) != Hardware::UB) npusim::usesCube();
         if (!count_) npusim::fail("illegal", "AllocTensor on a queue that has no buffers; call InitBuffer first");
         for (int tried = 0; tried < count_; ++tried) {
             npusim::Slot& slot = slots_[cursor_];
@@ -266,7 +269,9 @@ public:
 
     template <class T>
     LocalTensor<T> GetWithOffset(uint32_t elements, uint32_t byteOffset) const {
-        return LocalTensor<T>(TPosition(address_.logicPos), address_.bufferAddr + byteOffset, elements);
+        LocalTensor<T> part = Get<uint8_t>()[byteOffset].template ReinterpretCast<T>();
+        part.SetSize(elements);
+        return part;
     }
 
     // Kernels use a TBuf as they would a queue, too.

@@ -44,6 +44,18 @@ void ReduceRepeat(const LocalTensor<T>& dst, const LocalTensor<T>& src, npusim::
                    type == ReduceType::SUM ? ReduceOrder::ORDER_ONLY_VALUE : order);
 }
 
+// Newer releases name the type of each operand.
+#define NPUSIM_TWO_TYPES(Call) \
+    template <ReduceType type, class T, class U, bool setsMask = true, class... Rest> \
+    void Call(const LocalTensor<npusim::Given<T>>& dst, const LocalTensor<npusim::Given<U>>& src, npusim::Mask mask, \
+              Rest... rest) { \
+        Call<type, T, setsMask>(dst, src, mask, rest...); \
+    }
+
+NPUSIM_TWO_TYPES(ReduceDataBlock)
+NPUSIM_TWO_TYPES(ReducePairElem)
+NPUSIM_TWO_TYPES(ReduceRepeat)
+
 #define NPUSIM_REPEATS_FIRST(OldName, NewName, type) \
     template <class T, bool setsMask = true> \
     void OldName(const LocalTensor<T>& dst, const LocalTensor<T>& src, int64_t repeats, npusim::Mask mask, \
@@ -69,6 +81,7 @@ NPUSIM_WHOLE(WholeReduceMax, MAX)
 NPUSIM_WHOLE(WholeReduceMin, MIN)
 
 #undef NPUSIM_REPEATS_FIRST
+#undef NPUSIM_TWO_TYPES
 #undef NPUSIM_WHOLE
 
 template <class T, bool setsMask = true>

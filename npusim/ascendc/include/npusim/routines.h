@@ -69,6 +69,17 @@ void reduceAll(const AscendC::LocalTensor<T>& dst, const AscendC::LocalTensor<T>
     ResetMask();
 }
 
+// Waits until the flag of IBSet and IBWait has the other value.
+inline void changeFlag(const AscendC::GlobalTensor<int32_t>& flags, int32_t core, int32_t id, int32_t value) {
+    using namespace AscendC;
+    if (CUBE_BUILD) return;
+    PipeBarrier<PIPE_ALL>();
+    int32_t* flag = flags.GetPhyAddr((id * GetBlockNum() * GetSubBlockNum() + core) * 8);
+    while (ReadGmByPassDCache(flag) != 1 - value) {
+    }
+    WriteGmByPassDCache(flag, value);
+}
+
 }  // namespace npusim
 
 namespace AscendC {
@@ -132,6 +143,18 @@ void CreateVecIndex(const LocalTensor<T>& dst, npusim::Given<T> first, uint32_t 
     ArithProgression(dst, first, T(1), count);
 }
 
+template <class T>
+void CreateVecIndex(const LocalTensor<T>& dst, npusim::Given<T> first, npusim::Mask mask, int64_t repeats,
+                    int64_t blockStride, int64_t repeatStride) {
+    constexpr int LANES = 256 / sizeof(T);
+    mask.set();
+    const npusim::Modes& modes = npusim::block->modes;
+    const bool full = modes.maskLow == FULL_MASK && (LANES == 64 || modes.maskHigh == FULL_MASK);
+    if (!full || blockStride != 1 || (repeats > 1 && repeatStride != 8))
+        npusim::notSimulated("CreateVecIndex with a partial mask or with gaps");
+    CreateVecIndex(dst, first, repeats * LANES);
+}
+
 // Fills GM, through the part of UB that the TPipe has not given out.
 template <class T>
 void InitOutput(GlobalTensor<T> dst, uint64_t count, npusim::Given<T> value = 0) {
@@ -155,6 +178,11 @@ void InitGlobalMemory(GlobalTensor<T> dst, uint64_t count, npusim::Given<T> valu
     InitOutput(dst, count, value);
 }
 
+template <class T>
+void Fill(GlobalTensor<T> dst, uint64_t count, npusim::Given<T> value) {
+    InitOutput(dst, count, value);
+}
+
 // A barrier in software. Each core counts its calls in its own block of `counters`, and polls those of the others.
 template <bool vectorOnly = true>
 void SyncAll(const GlobalTensor<int32_t>& counters, const LocalTensor<int32_t>&, int32_t cores = 0) {
@@ -169,6 +197,17 @@ void SyncAll(const GlobalTensor<int32_t>& counters, const LocalTensor<int32_t>&,
         while (ReadGmByPassDCache(counters.GetPhyAddr(core * PITCH)) < calls) {
         }
     }
+}
+
+// A flag in software, from core `block` to one other core. It is a word of `flags`, which starts as zeros.
+template <bool vectorOnly = true>
+void IBSet(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>&, int32_t block, int32_t id) {
+    npusim::changeFlag(flags, block, id, 1);
+}
+
+template <bool vectorOnly = true>
+void IBWait(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>&, int32_t block, int32_t id) {
+    npusim::changeFlag(flags, block, id, 0);
 }
 
 }  // namespace AscendC

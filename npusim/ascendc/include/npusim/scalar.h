@@ -1,7 +1,5 @@
-// The scalar unit: its data cache, conversions, bit counts and printing.
+// The scalar unit: its data cache, its modes, conversions and bit counts.
 #pragma once
-
-#include <cmath>
 
 #include "npusim/masks.h"
 #include "npusim/moves.h"
@@ -22,6 +20,10 @@ void DataCacheCleanAndInvalid(const GlobalTensor<T>& line) {
     npusim::acquire(true);
 }
 
+// The scalar unit's accesses to UB pass its data cache by.
+template <class T, CacheLine, DcciDst = DcciDst::CACHELINE_UB>
+void DataCacheCleanAndInvalid(const LocalTensor<T>&) {}
+
 template <class T>
 T ReadGmByPassDCache(T* address) {
     return npusim::load(GlobalTensor<T>{address}, true);
@@ -36,6 +38,7 @@ void WriteGmByPassDCache(T* address, npusim::Given<T> value) {
 template <MemDsbT>
 void DataSyncBarrier() {}
 inline void ICachePreLoad(int64_t) {}
+inline int64_t GetICachePreloadStatus() { return 0; }
 template <class T>
 void DataCachePreload(const GlobalTensor<T>&, int64_t) {}
 
@@ -45,6 +48,22 @@ inline void InitSocState() {
     SetAtomicNone();
 }
 
+template <SaturationMode mode>
+bool GetSaturationFlag() {
+    return mode == SaturationMode::CAST ? npusim::block->modes.castSaturates : npusim::chipConstant("saturate");
+}
+
+template <SaturationMode mode>
+void SetSaturationFlag(bool on) {
+    if (mode == SaturationMode::CAST) npusim::block->modes.castSaturates = on;
+    if (GetSaturationFlag<mode>() == on) return;
+    npusim::fail("unsupported",
+                 on ? "the saturation of floats is one setting for a whole run: set hardware.saturate=true"
+                    : "the saturation of floats is one setting for a whole run: set hardware.saturate=false");
+}
+
+inline void GetArchVersion(uint32_t& version) { version = 220; }
+constexpr uint32_t GetUBSizeInBytes() { return TOTAL_UB_SIZE; }
 inline int64_t GetSystemCycle() { return npusim::ask("system_cycle", {}); }
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
 
@@ -93,6 +112,9 @@ int64_t GetBitCount(uint64_t word) {
 }
 
 inline int64_t CountLeadingZero(uint64_t word) { return word ? __builtin_clzll(word) : 64; }
+inline int64_t CountBitsCntSameAsSignBit(int64_t word) {
+    return word == 0 || word == -1 ? -1 : __builtin_clrsbll(word);
+}
 
 template <int bit>
 int64_t ScalarGetSFFValue(uint64_t word) {
@@ -108,6 +130,7 @@ inline int64_t ScalarCountLeadingZero(uint64_t word) { return CountLeadingZero(w
 
 constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b ? (a + b - 1) / b : 0; }
 constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
+constexpr uint32_t ConstCeil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
 constexpr uint32_t AlignUp(uint32_t a, uint32_t b) { return DivCeil(a, b) * b; }
 
 template <class A, class B>
@@ -115,23 +138,16 @@ constexpr auto Ceil(A a, B b) -> decltype(a / b) {
     return b ? (a + b - 1) / b : 0;
 }
 
-using ::printf;
-
-inline void Trap() { npusim::fail("crash", "the kernel calls Trap"); }
-
 }  // namespace AscendC
 
 inline int64_t clz(uint64_t word) { return AscendC::CountLeadingZero(word); }
 inline void icache_preload(int64_t) {}
-inline void trap() { AscendC::Trap(); }
+inline int64_t sff0(uint64_t word) { return AscendC::GetSFFValue<0>(word); }
+inline int64_t sff1(uint64_t word) { return AscendC::GetSFFValue<1>(word); }
+inline int64_t bcnt0(uint64_t word) { return AscendC::GetBitCount<0>(word); }
+inline int64_t bcnt1(uint64_t word) { return AscendC::GetBitCount<1>(word); }
+inline uint64_t sbitset0(uint64_t word, int bit) { return word & ~(1ULL << bit); }
+inline uint64_t sbitset1(uint64_t word, int bit) { return word | 1ULL << bit; }
+inline int64_t get_sys_cnt() { return AscendC::GetSystemCycle(); }
 
 #define PRELOAD(lines) icache_preload(lines)
-#define PRINTF printf
-#define NPUSIM_CHECK(condition, text) ((condition) ? (void)0 : npusim::fail("crash", "the assertion " text " fails"))
-#define ascendc_assert(condition, ...) NPUSIM_CHECK(condition, #condition)
-// These are on only in the vendor's CPU mode, so a kernel that runs on the chip may break them.
-#define ASCENDC_ASSERT(condition, ...)
-#define KERNEL_LOG(...)
-#ifndef ASSERT
-#define ASSERT(condition)
-#endif

@@ -155,13 +155,24 @@ void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTe
     Select<T, U, false>(dst, bits, a, b, mode, 0, 1, {});
 }
 
-template <class T, class U>
+// The forms that go through the comparison register.
+template <class T, bool setsMask = true>
+void Compare(const LocalTensor<T>&, const LocalTensor<T>&, CMPMODE, npusim::Mask, const BinaryRepeatParams&) {
+    npusim::notSimulated("Compare without a destination");
+}
+
+template <class T, SELMODE = SELMODE::VSEL_CMPMASK_SPR, class U>
+void Select(const LocalTensor<T>&, const LocalTensor<U>&, const LocalTensor<T>&, uint8_t, const BinaryRepeatParams&) {
+    npusim::notSimulated("Select from the comparison register");
+}
+
+template <class T, class U, GatherMaskMode = GatherMaskMode::VERSION_V2>
 void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<U>& pattern, bool counted,
                 uint32_t count, const GatherMaskParams& params, uint64_t& kept) {
     npusim::gatherMask(dst, src, npusim::operand("pattern", pattern), counted, count, params, kept);
 }
 
-template <class T>
+template <class T, GatherMaskMode = GatherMaskMode::VERSION_V2>
 void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t pattern, bool counted, uint32_t count,
                 const GatherMaskParams& params, uint64_t& kept) {
     npusim::gatherMask(dst, src, npusim::integer("pattern", pattern), counted, count, params, kept);
@@ -223,6 +234,18 @@ void TransDataTo5HD(const LocalTensor<T> (&dst)[16], const LocalTensor<T> (&src)
     for (int i = 0; i < 16; ++i) {
         dstAddresses[i] = dst[i].GetPhyAddr();
         srcAddresses[i] = src[i].GetPhyAddr();
+    }
+    TransDataTo5HD<T>(dstAddresses, srcAddresses, params);
+}
+
+// The lists are in UB, and the scalar unit reads them.
+template <class T>
+void TransDataTo5HD(const LocalTensor<uint64_t>& dst, const LocalTensor<uint64_t>& src,
+                    const TransDataTo5HDParams& params) {
+    uint64_t dstAddresses[16], srcAddresses[16];
+    for (int i = 0; i < 16; ++i) {
+        dstAddresses[i] = dst.GetValue(i);
+        srcAddresses[i] = src.GetValue(i);
     }
     TransDataTo5HD<T>(dstAddresses, srcAddresses, params);
 }

@@ -6,12 +6,14 @@
 namespace AscendC {
 
 using TBufHandle = uint8_t*;
+using TTagType = int32_t;
 
 struct TBuffAddr {
     uint32_t dataLen = 0;  // in bytes
     uint32_t bufferAddr = 0;
     TBufHandle bufferHandle = nullptr;
     uint8_t logicPos = uint8_t(TPosition::MAX);
+    uint32_t roomEnd = 0;  // of the buffer that an allocator gave out, or 0
 };
 
 // A note that a tensor carries for its user. No instruction reads it.
@@ -33,6 +35,12 @@ struct ShapeInfo {
     DataFormat dataFormat = DataFormat::ND;
 };
 
+inline int GetShapeSize(const ShapeInfo& shape) {
+    int size = shape.shapeDim > 0;
+    for (int i = 0; i < shape.shapeDim; ++i) size *= shape.shape[i];
+    return size;
+}
+
 template <class T>
 class LocalTensor;
 template <class T>
@@ -52,14 +60,22 @@ NPUSIM_INLINE Field operand(const char* name, const AscendC::GlobalTensor<T>& te
     return {name, Field::GLOBAL_READ, tensor.readsPastL2_, reinterpret_cast<int64_t>(tensor.address_), TYPE_NAME<T>};
 }
 
+// The high half of its value is the end of its buffer.
 template <class T>
 NPUSIM_INLINE Field destination(const AscendC::LocalTensor<T>& tensor) {
-    return operand("dst", tensor);
+    const AscendC::TBuffAddr& at = tensor.address_;
+    return {"dst", Field::LOCAL, at.logicPos, int64_t(at.roomEnd) << 32 | at.bufferAddr, TYPE_NAME<T>};
 }
 
 template <class T>
 NPUSIM_INLINE Field destination(const AscendC::GlobalTensor<T>& tensor) {
     return {"dst", Field::GLOBAL_WRITE, tensor.writesPastL2_, reinterpret_cast<int64_t>(tensor.address_), TYPE_NAME<T>};
+}
+
+// A queue's buffer keeps the tag, so it passes from EnQue to DeQue. The handle points to it.
+inline AscendC::TTagType& tagOf(const AscendC::TBuffAddr& address) {
+    if (!address.bufferHandle) notSimulated("A user tag on a tensor that is not from a queue");
+    return *reinterpret_cast<AscendC::TTagType*>(address.bufferHandle);
 }
 
 // A scalar load from GM. Most are of tables that no instruction writes, and need not wait for the simulator.
@@ -82,6 +98,7 @@ void store(const AscendC::GlobalTensor<T>& element, T value, bool pastCache) {
 template <class Tensor>
 struct Element {
     using T = typename Tensor::PrimType;
+    using Plain = T;
     Tensor tensor;
 
     operator T() const { return tensor.GetValue(0); }
@@ -89,7 +106,26 @@ struct Element {
     T operator=(const Element& other) const { return *this = T(other); }
     T operator+=(T value) const { return *this = T(*this) + value; }
     T operator-=(T value) const { return *this = T(*this) - value; }
+    T operator*=(T value) const { return *this = T(*this) * value; }
+    T operator/=(T value) const { return *this = T(*this) / value; }
+    T operator|=(T value) const { return *this = T(*this) | value; }
+    T operator&=(T value) const { return *this = T(*this) & value; }
+    T operator++() const { return *this += 1; }
+    T operator--() const { return *this -= 1; }
+    T operator++(int) const { return ++*this - 1; }
+    T operator--(int) const { return --*this + 1; }
 };
+
+// What `a + b` gives for two tensors: a call that still lacks its destination.
+template <class Call>
+struct Expression {
+    Call into;
+};
+
+template <class Call>
+Expression<Call> expression(Call call) {
+    return {call};
+}
 
 }  // namespace npusim
 
@@ -113,6 +149,11 @@ public:
         return moved;
     }
     npusim::Element<LocalTensor> operator()(uint32_t index) const { return {(*this)[index]}; }
+
+    template <class Call>
+    void operator=(const npusim::Expression<Call>& expression) const {
+        expression.into(*this);
+    }
 
     template <class Other>
     NPUSIM_INLINE LocalTensor<Other> ReinterpretCast() const {
@@ -140,6 +181,8 @@ public:
     void SetBufferLen(uint32_t bytes) { address_.dataLen = bytes; }
     void SetAddr(const TBuffAddr& address) { address_ = address; }
     void SetShapeInfo(const ShapeInfo&) {}
+    void SetUserTag(TTagType tag) const { npusim::tagOf(address_) = tag; }
+    TTagType GetUserTag() const { return npusim::tagOf(address_); }
 
     template <class Other>
     void SetAddrWithOffset(const LocalTensor<Other>& other, uint32_t elements) {
@@ -148,6 +191,7 @@ public:
 
     void InitBuffer(uint32_t byteAddress, uint32_t elements) {
         address_.bufferAddr = byteAddress;
+        address_.roomEnd = 0;
         SetSize(elements);
     }
 

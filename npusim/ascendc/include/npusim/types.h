@@ -1,7 +1,9 @@
 // Constants, enumerations and type traits.
 #pragma once
 
+#include <cmath>
 #include <cstdio>
+#include <cstring>
 #include <limits>
 #include <tuple>
 #include <type_traits>
@@ -18,6 +20,7 @@ constexpr int32_t DEFAULT_C0_SIZE = 32, DEFAULT_BLOCK_SIZE = 256, BYTE_PER_FRACT
 constexpr uint16_t ONE_BLK_SIZE = 32, ONE_BLOCK_SIZE = 32, ONE_REPEAT_BYTE_SIZE = 256;
 constexpr uint8_t DEFAULT_REPEAT_STRIDE = 8, HALF_DEFAULT_REPEAT_STRIDE = 4, MAX_REPEAT_TIMES = 255;
 constexpr uint8_t ONE_FOURTH_DEFAULT_REPEAT_STRIDE = 2, ONE_BYTE_BIT_SIZE = 8, NCHW_CONV_ADDR_LIST_SIZE = 16;
+constexpr int32_t B8_BYTE_SIZE = 1, B16_BYTE_SIZE = 2, B32_BYTE_SIZE = 4, B64_BYTE_SIZE = 8;
 constexpr int32_t B16_DATA_NUM_PER_BLOCK = 16, B32_DATA_NUM_PER_BLOCK = 8;
 constexpr int32_t B16_DATA_NUM_PER_REPEAT = 128, B32_DATA_NUM_PER_REPEAT = 64;
 constexpr uint32_t ONE_BLK_HALF_NUM = 16, ONE_BLK_FLOAT_NUM = 8, ONE_REPEAT_HALF_SIZE = 128, ONE_REPEAT_FLOAT_SIZE = 64;
@@ -54,10 +57,13 @@ enum class ReduceOrder : uint8_t { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_O
 enum class ReduceType : uint8_t { SUM, MAX, MIN };
 enum class CacheMode : uint8_t { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT };
 enum class CacheRwMode : uint8_t { READ = 1, WRITE, RW };
+enum class SaturationMode : uint8_t { FLOAT, CAST };
+enum class GatherMaskMode : uint8_t { VERSION_V1, VERSION_V2 };
 enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
 
 // Two of these share a byte, the first in the low half.
 struct int4b_t {
+    using Plain = int;
     int8_t storage;
 
     int4b_t() = default;
@@ -87,7 +93,7 @@ constexpr Hardware GetPhyType(TPosition position) {
 }
 
 namespace Std {
-using ::max, ::min;
+using ::max, ::min, std::abs, std::sqrt;
 using std::bool_constant, std::conditional, std::conditional_t, std::enable_if, std::enable_if_t, std::false_type;
 using std::get, std::make_tuple, std::tuple, std::tuple_element, std::tuple_size, std::forward, std::move;
 using std::integral_constant, std::is_base_of, std::is_base_of_v, std::is_convertible, std::is_convertible_v;
@@ -100,6 +106,7 @@ constexpr bool is_one_of_v = SupportType<T, Allowed...>();
 }  // namespace AscendC
 
 using AscendC::int4b_t;
+using std::abs;  // C's own would cut a float to an integer
 
 constexpr int32_t g_coreType = npusim::CUBE_BUILD ? AscendC::AIC : AscendC::AIV;
 #define ASCEND_IS_AIC constexpr(g_coreType == AscendC::AIC)

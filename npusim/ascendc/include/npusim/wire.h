@@ -18,7 +18,7 @@ struct Field {
     enum Kind : int32_t {
         INTEGER,       // `detail` is its width on the chip in bits, or 0
         WORD,          // `text` alone
-        LOCAL,         // `value` is a byte address, `detail` a TPosition, and `text` the type
+        LOCAL,         // `value` is a byte address, `detail` a TPosition, and `text` the type. See `destination`
         GLOBAL_READ,   // `value` is a pointer, `detail` whether it bypasses L2, and `text` the type
         GLOBAL_WRITE,  // the same
         WHOLE_NUMBER,  // a scalar operand. It travels in a register, so a new value does not make a new instruction
@@ -39,6 +39,7 @@ struct Modes {
     const char* atomic = "";
     const char* atomicType = "";
     double deqScale = 1;
+    bool castSaturates = true;
     bool hf32 = false;
     uint64_t padBits = 0;
     bool padIsSet = false;

@@ -5,17 +5,19 @@
 
 namespace platform_ascendc {
 
-enum class CoreMemType { L0_A, L0_B, L0_C, L1, UB };
+enum class CoreMemType { L0_A, L0_B, L0_C, L1, UB, L2 };
+enum class SocVersion { ASCEND910, ASCEND910B, ASCEND310P, ASCEND310B };
 
 class PlatformAscendC {
 public:
     uint32_t GetCoreNumAic() const { return npusim::chipConstant("cube_cores"); }
     uint32_t GetCoreNumAiv() const { return npusim::chipConstant("vector_cores"); }
     uint32_t GetCoreNum() const { return GetCoreNumAiv(); }
+    SocVersion GetSocVersion() const { return SocVersion::ASCEND910B; }
     uint32_t GetLibApiWorkSpaceSize() const { return 16 << 20; }
 
     void GetCoreMemSize(CoreMemType memory, uint64_t& bytes) const {
-        constexpr const char* names[] = {"L0A", "L0B", "L0C", "L1", "UB"};
+        constexpr const char* names[] = {"L0A", "L0B", "L0C", "L1", "UB", "L2"};
         bytes = npusim::chipConstant(names[int(memory)]);
     }
 };
