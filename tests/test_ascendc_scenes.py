@@ -107,6 +107,12 @@ def test_a_crash_of_several_cores_keeps_its_line():
     assert text_at(finding.locations[0]).endswith("// null")
 
 
+def test_a_barrier_of_all_cores_needs_a_core_for_each_block():
+    assert scene("wrong", 22, 48, trace=False).findings == []
+    [finding] = scene("wrong", 22, 96, trace=False).findings
+    assert (finding.kind, text_at(finding.locations[0]).endswith("// barrier")) == ("deadlock", True)
+
+
 def test_each_launch_of_a_function_runs_its_own_kernel_on_the_cube():
     assert outcome(scene("through L1")) == ("9", [])
 
@@ -161,6 +167,21 @@ def test_several_files_run_as_windows_saves_them(tmp_path, monkeypatch):
     Path("main.cpp").write_text(main, "utf-8-sig", newline="\r\n")
     Path("other.asc").write_text("// 功能\nint other() { return 7; }\n", "gbk", newline="\r\n")
     assert "7 word" in command("run", "main.cpp", "other.asc", "--", "word").out
+
+
+@pytest.mark.slow
+def test_two_files_each_keep_their_own_inline_function(tmp_path):
+    inline = "struct Kernel {{ int Process() {{ return {}; }} }};\n"
+    (tmp_path / "a.cpp").write_text(inline.format(2) + "int b();\nint main() { return Kernel().Process() * b(); }")
+    (tmp_path / "b.cpp").write_text(inline.format(3) + "int b() { return Kernel().Process(); }")
+    assert "main returns 6" in command("run", tmp_path / "a.cpp", tmp_path / "b.cpp").out
+
+
+@pytest.mark.slow
+def test_an_entry_that_does_not_fit_is_explained_without_generated_code(tmp_path):
+    (tmp_path / "a.cpp").write_text("void add(GM_ADDR x) {}")
+    message = command("run", tmp_path / "a.cpp", "--set", "kernel.entry=add", "--set", "kernel.blocks=1").err
+    assert "requires single argument 'x'" in message and "`arguments`" in message and "launcher" not in message
 
 
 def test_a_missing_compiler_is_named_with_its_command(monkeypatch):

@@ -26,7 +26,7 @@ _ZEROED = "-ftrivial-auto-var-init=zero"
 _ALLOW_ZEROED = "-enable-trivial-auto-var-init-zero-knowing-it-will-be-removed-from-clang"
 _FILE_MARKER = re.compile(rb'^# \d+ "(/[^"\\\n]*)"(?: [12])?$', re.MULTILINE)  # not of a system header
 _MAY_USE_CUBE = re.compile(
-    rb"Mmad|LoadData|Fixpipe|Nd2Nz|AIC|CUBE_|__cube__|__mix__|CrossCore|ffts|SyncAll\s*<|::[ABC]1\b"
+    rb"Mmad|LoadData|Fixpipe|Nd2Nz|AIC|CUBE_|__cube__|__mix__|CrossCore|ffts|SyncAll\s*<|::(?:[ABC][12]|CO1)\b"
 )
 
 

@@ -19,6 +19,8 @@ _KEPT_BUILDS = 200
 _MESSAGE_LINES = 60
 _INSTALL = "On Debian 12: sudo apt-get install clang-16. On Ubuntu 24.04: sudo apt-get install clang"
 _OUR_UNIT = re.compile(r"In file included from .*/unit\d+\.cpp:")
+# A diagnostic about code that the user has not written, with the line that it quotes and the marks under that.
+_IN_GENERATED_MAIN = re.compile(r"^((?:<config>|.*/npusim/launch\.h):\d.*)\n(?:.*\n[ |]*[~^][ ~^]*\n)?", re.MULTILINE)
 _NOT_SIMULATED = {
     r"\bMatmul(Impl|Type|Config)?\b|TCubeTiling|REGIST_MATMUL_OBJ": "the high-level Matmul class",
     r"Soft[mM]ax(Config|Flash|ShapeInfo|Tiling)|'TopK\w*'": "this part of the high-level vector API",
@@ -82,11 +84,14 @@ def end_group(process: "subprocess.Popen[bytes]") -> None:
 
 
 def _compile_error(message: str) -> ConfigError:
+    message = _IN_GENERATED_MAIN.sub(lambda found: found[1] + "\n" if " error: " in found[1] else "", message)
     lines = [line for line in message.strip().splitlines() if not _OUR_UNIT.match(line)]
     shown = lines[:_MESSAGE_LINES] + [f"({len(lines) - _MESSAGE_LINES} more lines)"] * (len(lines) > _MESSAGE_LINES)
     errors = "\n".join(line for line in lines if "error:" in line)
     shown += [f"npusim does not simulate {what}." for sign, what in _NOT_SIMULATED.items() if re.search(sign, errors)]
-    if re.search(_MAY_BE_OURS, errors):
+    if errors.startswith("<config>"):
+        shown.append("Check the config's `entry`, its `arguments` and their `fields` against the source.")
+    elif re.search(_MAY_BE_OURS, errors):
         shown.append(
             "If the vendor's toolkit compiles this, npusim's headers lack that part of it: see docs/ascendc.md."
         )

@@ -1,9 +1,11 @@
-"""Edits the LLVM IR of a program, for three things that C++ headers cannot do.
+"""Edits the LLVM IR of a program, for four things that C++ headers cannot do.
 
 1. Each launch learns which marks its kernel can reach, and so which kinds of core it needs.
 2. Integer divisions become calls, so that a division by zero is a warning, and not a trap.
 3. A kernel's stores through plain pointers become calls, so that those to GM are instructions of the scalar unit.
    So do its volatile loads of integers, by which it may poll.
+4. Each file keeps its own inline functions. The vendor's compiler inlines them, so two kernel files may each have their
+   own `Kernel::Process`, of which a linker would keep only one.
 """
 
 import re
@@ -15,6 +17,8 @@ MARKS = "uses_cube", "uses_vector", "uses_both", *(f"{how}_{each}" for how in ("
 _NAME = r'@("[^"]+"|[\w.$]+)'
 _FUNCTION = re.compile(rf"^define [^@\n]*{_NAME}(.*\n)((?:[^}}\n].*\n|\n)*)}}", re.MULTILINE)
 _ALIAS = re.compile(rf"^{_NAME} = [^@\n]*\balias\b[^@\n]*{_NAME}", re.MULTILINE)
+_INLINE = re.compile(r'^define (?:linkonce_odr|internal) [^@\n]*@("_Z[^"]+"|_Z[\w.$]+)', re.MULTILINE)
+_COMDAT = re.compile(r"^(define linkonce_odr .*) comdat(?:\(\S+\))?", re.MULTILINE)
 _REFERENCE = re.compile(_NAME)
 _MARK = re.compile(r' section "npusim\.(\w+)"')
 _ASKS_FOR_MARKS = re.compile(r"call (?:noundef )?i32 @npusim_reachable_marks\(\)(?: #\d+)?")
@@ -38,6 +42,7 @@ def marks_of(bits: int) -> set[str]:
 
 def edited(modules: Sequence[str]) -> list[str]:
     """`modules` are all of one build, since a kernel and its launch may be in different files."""
+    modules = [*modules[:1], *(_with_own_functions(module, n) for n, module in enumerate(modules[1:], 1))]
     calls: dict[str, set[str]] = {}
     marks, entries = {}, []
     for module in modules:
@@ -68,6 +73,11 @@ def edited(modules: Sequence[str]) -> list[str]:
         + _DECLARATIONS
         for module in modules
     ]
+
+
+def _with_own_functions(module: str, number: int) -> str:
+    renamed = {name: '@"' + name.strip('"') + f'.{number}"' for name in _INLINE.findall(module)}
+    return _REFERENCE.sub(lambda found: renamed.get(found[1], found[0]), _COMDAT.sub(r"\1", module))
 
 
 def _reachable(calls: Mapping[str, set[str]], roots: Iterable[str]) -> set[str]:

@@ -42,11 +42,12 @@ class Launch(Host):
             problem = f"{self.name} needs cube cores, but its launch is not compiled for them; is it inside an #ifdef?"
             raise fault("illegal", problem, session.location(message))
         buffers = AddressedBuffers(target.chip.buffer_bytes, target.layouts)
-        self._windows = Windows(session, buffers, ratio)
+        cores = cores_of(target, ratio, blocks)
+        self._windows = Windows(session, buffers, ratio, in_turn=any(each.step < blocks for each in cores.values()))
         self._running: int | None = None
         self._flops = 0
         self.plan = LaunchPlan(buffers, tasks=blocks, warnings=target.warnings, host=self)
-        for number, (spec, its_blocks) in enumerate(cores_of(target, ratio, blocks).items()):
+        for number, (spec, its_blocks) in enumerate(cores.items()):
             session.child.reply(ADD_CORE, spec.kind.name == "cube")
             session.child.reply(*its_blocks)
             self.plan.programs[spec] = self._program(number, spec)

@@ -86,8 +86,9 @@ class _Call:
 class Windows:
     """Those of one launch. Each is checked and costed when a kind of core first issues it."""
 
-    def __init__(self, session: Session, buffers: AddressedBuffers, ratio: str) -> None:
-        self._has_both_kinds = "0" not in ratio
+    def __init__(self, session: Session, buffers: AddressedBuffers, ratio: str, in_turn: bool) -> None:
+        """`in_turn`: the launch has more blocks than cores."""
+        self._has_both_kinds, self._in_turn = "0" not in ratio, in_turn
         self._places, self._gm, self._tally = session.places, session.gm, session.tally
         self._buffers, self._auto_sync = buffers, session.keys.auto_sync
         self.written: set[Allocation] = set()
@@ -168,6 +169,8 @@ class Windows:
             else:
                 fields[each.name] = each.text if each.kind == WORD else self._integer(call, each, core)
             first += each.kind >= GLOBAL_READ
+        if call.name == "cross_set" and fields["mode"] == 0 and self._in_turn:
+            raise fault("deadlock", "a barrier of all cores hangs, because the launch has more blocks than cores")
         builder.label = site.stage
         made.ops = ops_of(builder, site, call.name, fields, new_slot)
         if call.name == "mmad" and made.ops:

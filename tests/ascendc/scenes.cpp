@@ -123,6 +123,7 @@ __global__ __aicore__ void wrong(GM_ADDR gm, int which, int zero) {
     if (which == 19) Compare(UB, UB, UB, CMPMODE(9), 64);                                                 // no mode
     if (which == 20) SetSaturationFlag<SaturationMode::FLOAT>(true);                                      // saturates
     if (which == 21) Duplicate(UB[128], 0, 128), PipeBarrier<PIPE_V>(), Gather(UB, UB, OFFSETS, 0, 128);  // in place
+    if (which == 22) SyncAll();                                                                           // barrier
 }
 
 __global__ __aicore__ void printing(GM_ADDR gm) {
