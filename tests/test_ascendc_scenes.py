@@ -117,6 +117,18 @@ def test_each_launch_of_a_function_runs_its_own_kernel_on_the_cube():
     assert outcome(scene("through L1")) == ("9", [])
 
 
+def test_a_constant_table_is_in_gm():
+    assert outcome(scene("table")) == ("16", [])
+    assert scene("table", **TIMING).cycles == scene("table").cycles
+
+
+@pytest.mark.slow
+def test_an_entry_reads_a_constant_table_too():
+    words = {"output": "words", "shape": [256], "dtype": "int32", "partial": True}
+    kernel = {"type": "ascendc", "sources": [SOURCES / "scenes.cpp"], "entry": "from_table", "blocks": 1}
+    assert run_config(config(kernel | {"arguments": [words]})).outputs["words"][128] == 16
+
+
 def test_a_flag_in_software_orders_two_cores():
     assert outcome(scene("handing over")) == ("42", [])
 

@@ -49,7 +49,8 @@ def operator(folder, blocks, arguments, struct, fields, on_host=True, **keys):
     name = Path(folder).name
     tiling = {"tiling": struct, "fields": fields}
     if on_host:
-        tiling["defined_in"] = str(Path(FOLDER, "csrc", folder, "op_host", f"{name}_tiling.h"))
+        headers = [f"{name}_tiling.h", *keys.pop("more_headers", ())]
+        tiling["defined_in"] = [str(Path(FOLDER, "csrc", folder, "op_host", each)) for each in headers]
     arguments = [*arguments, keys.pop("workspace", WORKSPACE), tiling]
     return run(f"{folder}/op_kernel/{name}.cpp", keys.pop("entry", name), blocks, arguments, **keys)
 
@@ -303,6 +304,20 @@ def test_recurrent_gated_delta_rule():
         state = state + (beta[t, :, None] * (v[t] - state @ k[t])) * k[t].swapaxes(1, 2)
         assert relative_rms(got["after"][t], state) < 1e-5
         assert relative_rms(got["y"][t], 0.5 * (state @ q[t])[..., 0]) < 4e-3
+
+
+def test_dequant_swiglu_quant():
+    x, by_column, by_row = (normal(6, 256) * 100).astype(np.int32), normal(256, dtype="f4") / 99, normal(6, dtype="f4")
+    arguments = [("x", x), ("by_column", by_column), ("by_row", by_row), None, None, None, None]
+    arguments += [out("y", (6, 128), "int8"), out("scale", [6], "float32")]
+    fields = {"inDimx": 6, "inDimy": 256, "outDimy": 128, "UbFactorDimx": 2, "UbFactorDimy": 128, "maxCoreNum": 2}
+    fields |= {"usedCoreNum": 2, "quantMode": 1}
+    struct, keys = "DequantSwigluQuantBaseTilingData", {"tiling_key": 200000000, "auto_sync": True}
+    got = operator("moe/dequant_swiglu_quant", 2, arguments, struct, fields, more_headers=["swi_glu_tiling.h"], **keys)
+    left, right = np.split(x * by_column * by_row[:, None], 2, 1)
+    y = left / (1 + np.exp(-left)) * right
+    assert relative_rms(got["scale"], abs(y).max(1) / 127) < 1e-5
+    assert abs(got["y"] - y / got["scale"][:, None]).max() < 0.501
 
 
 @needs_vendor_cases

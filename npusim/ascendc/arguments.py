@@ -51,7 +51,7 @@ class TilingArgument(Section):
     tiling: Annotated[str, Field(pattern=r"^[A-Za-z_][\w:]*$", description="The name of the struct")]
     fields: dict[Name, Any] | None = Field(None, description="Numbers, lists and mappings. Fields left out are 0")
     file: str | None = Field(None, description="The struct's bytes, in place of `fields`")
-    defined_in: str | None = Field(None, description="A file of the operator's host code with BEGIN_TILING_DATA_DEF")
+    defined_in: str | list[str] | None = Field(None, description="Files of the host code with BEGIN_TILING_DATA_DEF")
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:

@@ -60,15 +60,15 @@ def _defines(keys: Keys) -> dict[str, str]:
 
 
 def _host_definitions(place: int, tiling: TilingArgument) -> str:
-    """The file's tiling structs alone, since the rest of it needs the vendor's host framework."""
+    """The files' tiling structs alone, since the rest of them needs the vendor's host framework."""
     assert tiling.defined_in
-    code = _code_of(tiling.defined_in)
+    code = "\n".join(map(_code_of, [tiling.defined_in] if isinstance(tiling.defined_in, str) else tiling.defined_in))
     if not (definitions := "\n".join(_TILING_DEFINITION.findall(code))):
         key = "arguments", place, "defined_in"
         problem = "has no BEGIN_TILING_DATA_DEF; list a header that has a plain struct under `sources`"
         raise ConfigError(problem, key=key, value=tiling.defined_in)
-    words = set(re.findall(r"\w+", definitions))
-    constants = "\n".join(found[0] for found in _CONSTANT.finditer(code) if found[1] in words)  # lengths of arrays
+    words = set(re.findall(r"\w+", definitions))  # the constants among them are lengths of arrays
+    constants = "\n".join({found[1]: found[0] for found in _CONSTANT.finditer(code) if found[1] in words}.values())
     space = f"host_of_argument_{place}"  # since the kernel may have constants of the same names
     names = "".join(f"using {space}::{name};\n" for name in re.findall(r"BEGIN_\w+\s*\(\s*(\w+)", definitions))
     return f'#include "register/tilingdata_base.h"\nnamespace {space} {{\n{constants}\n{definitions}\n}}\n{names}'
@@ -129,6 +129,7 @@ def _main(keys: Keys) -> Iterator[str]:
         else:
             yield f"void* tensor{place} = npusim::argumentTensor({place});"
             passed.append(f'npusim::Tensor{{"arguments[{place}]", tensor{place}}}')
+    yield "npusim::copyConstantsToGm();"
     yield f"{keys.entry}<<<atoi(words[1]), nullptr, nullptr>>>({', '.join(passed)});"
     yield "return 0;"
     yield "}\n"

@@ -1,6 +1,7 @@
 """The keys of a config's `kernel` block, for Ascend C sources."""
 
 import os
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
@@ -67,8 +68,9 @@ class Keys(Kernel):
             self.__dict__[key] = [_found(each, (key, n), is_there) for n, each in enumerate(getattr(self, key))]
         for place, each in enumerate(self.arguments):
             for key in ("file", "defined_in") if isinstance(each, TilingArgument) else ():
-                if path := getattr(each, key):
-                    each.__dict__[key] = _found(path, ("arguments", place, key), os.path.isfile)
+                find = partial(_found, key=("arguments", place, key), is_there=os.path.isfile)
+                if paths := getattr(each, key):
+                    each.__dict__[key] = find(paths) if isinstance(paths, str) else list(map(find, paths))
         if all(each.endswith(HEADER_SUFFIXES) for each in self.sources):
             raise ConfigError("needs a file that is not a header", key=("sources",), value=self.sources)
         return self

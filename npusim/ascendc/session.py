@@ -22,6 +22,7 @@ from npusim.targets.ascend_a2.target import AscendA2
 
 _MAX_ALLOCATION_BYTES = 2**38  # more than any chip has
 _NULL_PAGE_BYTES = 2**16
+_FOR_CONSTANTS = -2  # see runtime/memory.h
 _SIGNALS = {
     signal.SIGABRT: "it calls abort, as a failed assert or an uncaught exception does",
     signal.SIGILL: "it reaches code that must not be reached",
@@ -100,6 +101,10 @@ class Session:
             return None
         if self.with_values:
             self.require_room(self.gm.used_bytes + message["bytes"])
+        if message["place"] == _FOR_CONSTANTS:
+            constants = self.gm.add("(constants)", message["bytes"], read_only=True)
+            constants.filled = True  # by the child
+            return constants
         name = allocation_name(self.places.lines(self.places.site(message["stack"])))
         allocation = self.gm.add(name, message["bytes"])
         if self.with_values:

@@ -135,6 +135,13 @@ __global__ __aicore__ void printing(GM_ADDR gm) {
     printf("%.2f %.2f %d ", half(0.25), bfloat16_t(3), UB(0));
 }
 
+const __gm__ int32_t SQUARES[16] = {0, 1, 4, 9, 16, 25, 36, 49, 64, 81};
+
+__global__ __aicore__ void from_table(GM_ADDR gm) {
+    const GlobalTensor<int32_t> squares = Words((GM_ADDR)SQUARES);
+    Produce(Words(gm)[RESULT], Fetch(squares[squares.GetValue(2)]), 0);
+}
+
 __global__ __aicore__ void handing_over(GM_ADDR gm) {
     if (GetBlockIdx() == 0) Produce(Words(gm)[DATA], 42, 20), IBSet(Words(gm), UB, 0, 1);
     if (GetBlockIdx() == 1) IBWait(Words(gm), UB, 0, 1), PassOn(Words(gm));
@@ -171,6 +178,7 @@ int main(int argc, char** argv) {
     for (int i = 0; scene == "increment" && i < first; ++i) increment<<<1, nullptr, nullptr>>>(gm);
     if (scene == "wrong") wrong<<<max(second, 1), nullptr, nullptr>>>(gm, first, 0);
     if (scene == "through L1") aclrtMemset(gm + 4 * DATA, 1, 9, 1), through_l1<<<1, nullptr, nullptr>>>(gm);
+    if (scene == "table") from_table<<<1, nullptr, nullptr>>>(gm);
     if (scene == "printing") printing<<<1, nullptr, nullptr>>>(gm);
     if (scene == "handing over") handing_over<<<2, nullptr, nullptr>>>(gm);
     if (scene == "no blocks") increment<<<0, nullptr, nullptr>>>(gm);

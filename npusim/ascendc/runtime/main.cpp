@@ -28,6 +28,7 @@ void* load(const char* path) {
     link_map* place;
     dlinfo(library, RTLD_DI_LINKMAP, &place);
     npusim::addLibrary(reinterpret_cast<void*>(place->l_addr));
+    npusim::findConstants(place->l_addr);
     return library;
 }
 

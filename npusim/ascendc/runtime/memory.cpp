@@ -1,10 +1,13 @@
 #include "memory.h"
 
+#include <link.h>
 #include <sys/mman.h>
 
+#include <cstring>
 #include <map>
 
 #include "channel.h"
+#include "npusim/wire.h"
 
 namespace npusim {
 namespace {
@@ -16,6 +19,12 @@ int memoryFile = -1;
 std::map<const uint8_t*, Allocation> allocations;  // by the start of the guard before each
 std::vector<Allocation*> opened;
 
+struct Constants {
+    uintptr_t start, bytes;
+    Allocation* copy;
+};
+std::vector<Constants> constants;
+
 uint8_t* map(void* at, int64_t bytes, int protection, int flags, int file, int64_t offset) {
     void* start = mmap(at, bytes, protection, flags | MAP_NORESERVE, file, offset);
     return start == MAP_FAILED ? nullptr : static_cast<uint8_t*>(start);
@@ -24,6 +33,36 @@ uint8_t* map(void* at, int64_t bytes, int protection, int flags, int file, int64
 }  // namespace
 
 void useMemoryFile(int descriptor) { memoryFile = descriptor; }
+
+void findConstants(uintptr_t base) {
+    const auto visit = [](dl_phdr_info* library, size_t, void* base) {
+        for (int i = 0; library->dlpi_addr == uintptr_t(base) && i < library->dlpi_phnum; ++i) {
+            const auto& segment = library->dlpi_phdr[i];
+            if (segment.p_type != PT_LOAD || segment.p_flags & PF_W) continue;
+            constants.push_back({library->dlpi_addr + segment.p_vaddr, segment.p_memsz, nullptr});
+        }
+        return 0;
+    };
+    dl_iterate_phdr(visit, reinterpret_cast<void*>(base));
+}
+
+void* inGm(const void* address) {
+    for (Constants& each : constants) {
+        const uintptr_t offset = uintptr_t(address) - each.start;
+        if (offset >= each.bytes) continue;
+        if (!each.copy) {
+            each.copy = allocate(each.bytes, FOR_CONSTANTS);
+            if (!each.copy) fail("crash", "there is no memory for the kernel's constants");
+            memcpy(each.copy->alwaysOpen, reinterpret_cast<void*>(each.start), each.bytes);
+        }
+        return each.copy->start + offset;
+    }
+    return const_cast<void*>(address);
+}
+
+void copyConstantsToGm() {
+    for (const Constants& each : constants) inGm(reinterpret_cast<void*>(each.start));
+}
 
 Allocation* allocate(int64_t bytes, int place) {
     Message request("allocate");

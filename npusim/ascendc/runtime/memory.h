@@ -25,8 +25,11 @@ struct Allocation {
 };
 
 void useMemoryFile(int descriptor);
-// `place` is that of an entry of the config's `arguments`, or -1. Returns null if there is no room.
-Allocation* allocate(int64_t bytes, int place = -1);
+// Notes where the library that is loaded at `base` has its constants, for `inGm`.
+void findConstants(uintptr_t base);
+// `place` is that of an entry of the config's `arguments`, or one of these. Returns null if there is no room.
+constexpr int FROM_MALLOC = -1, FOR_CONSTANTS = -2;
+Allocation* allocate(int64_t bytes, int place = FROM_MALLOC);
 void release(Allocation& allocation);
 // The allocation that this address is in or near, or null.
 Allocation* allocationAt(const void* address);

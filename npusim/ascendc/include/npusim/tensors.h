@@ -204,7 +204,7 @@ public:
     using PrimType = T;
 
     void SetGlobalBuffer(const T* start, uint64_t elements = 0) {
-        address_ = const_cast<T*>(start);
+        address_ = static_cast<T*>(npusim::inGm(start));
         bufferSize_ = elements;
     }
 

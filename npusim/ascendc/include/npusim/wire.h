@@ -90,6 +90,10 @@ void launch(const char* name, const Kernel& kernel, int64_t blocks, void* argume
 int64_t chipConstant(const char* name);
 // The GM tensor that the config's `arguments` have at this place. A tiling struct states its size.
 void* argumentTensor(int place, int64_t bytes = 0);
+// A `const __gm__` table lies in the program itself. For an address in one, this gives that of its copy in GM.
+void* inGm(const void* address);
+// Makes those copies now, since an entry's GM is fixed when it is launched.
+void copyConstantsToGm();
 [[noreturn]] void refuseArgument(const char* place, const char* problem);
 
 }  // namespace npusim
