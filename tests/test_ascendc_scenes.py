@@ -129,6 +129,13 @@ def test_an_entry_reads_a_constant_table_too():
     assert run_config(config(kernel | {"arguments": [words]})).outputs["words"][128] == 16
 
 
+@pytest.mark.slow
+def test_the_padding_of_a_sort_may_have_unwritten_indices():
+    kernel = {"type": "ascendc", "sources": [SOURCES / "scenes.cpp"], "entry": "short_sort", "blocks": 1}
+    result = run_config(config(kernel | {"arguments": [{"output": "order", "shape": [8], "dtype": "int32"}]}))
+    assert (result.outputs["order"].tolist(), result.findings) == ([7, 6, 5, 4, 3, 2, 1, 0], [])
+
+
 def test_a_flag_in_software_orders_two_cores():
     assert outcome(scene("handing over")) == ("42", [])
 

@@ -142,6 +142,17 @@ __global__ __aicore__ void from_table(GM_ADDR gm) {
     Produce(Words(gm)[RESULT], Fetch(squares[squares.GetValue(2)]), 0);
 }
 
+// A sort of 8 scores. The other 24 are minus infinity, and their indices are never written.
+__global__ __aicore__ void short_sort(GM_ADDR gm) {
+    const LocalTensor<float> scores = UB.ReinterpretCast<float>();
+    const LocalTensor<uint32_t> indices = UB[32].ReinterpretCast<uint32_t>();
+    for (int i = 0; i < 32; ++i) scores(i) = i < 8 ? i - 9.0f : -INFINITY;
+    for (int i = 0; i < 8; ++i) indices(i) = i;
+    Sort32(scores[64], scores, indices, 1), PipeBarrier<PIPE_V>();
+    Extract(scores, indices, scores[64], 1), PipeBarrier<PIPE_ALL>();
+    DataCopy(Words(gm), UB[32], 8);
+}
+
 __global__ __aicore__ void handing_over(GM_ADDR gm) {
     if (GetBlockIdx() == 0) Produce(Words(gm)[DATA], 42, 20), IBSet(Words(gm), UB, 0, 1);
     if (GetBlockIdx() == 1) IBWait(Words(gm), UB, 0, 1), PassOn(Words(gm));
