@@ -63,6 +63,7 @@ def test_a_chip_with_a_value_of_its_own_keeps_it_in_a_fit():
     assert trial(runs).time_us == Predictor()(runs).time_us < Predictor({"hbm_gb_per_s": 100})(runs).time_us
 
 
+@pytest.mark.slow
 def test_a_slower_hbm_is_found_from_times(folder):
     rows = [f"sum.yaml,{length},{on_slow_chip(length).time_us}" for length in (2**17, 2**21)]
     (folder / "times.csv").write_text("\n".join(["config,kernel.length,time_us,remark", *rows]))

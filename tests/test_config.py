@@ -221,11 +221,13 @@ def test_presets_have_the_published_peak_and_a_grade_and_source_for_each_constan
 
 def test_the_schema_accepts_the_bundled_configs_and_refuses_a_wrong_one(clean_summary):
     schema = json.loads(command("schema").out)
-    jsonschema.validate(clean_summary["config"], schema)
+    validator = jsonschema.validators.validator_for(schema)(schema)
+    validator.check_schema(schema)
+    validator.validate(clean_summary["config"])
     for name, path in bundled.configs().items():
-        jsonschema.validate(read_document(path, name).data, schema)
+        validator.validate(read_document(path, name).data)
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(DATA | {"kernel": DATA["kernel"] | {"hedas": 1}}, schema)
+        validator.validate(DATA | {"kernel": DATA["kernel"] | {"hedas": 1}})
     assert json.loads(command("schema", "flash_attention").out)["properties"]["dtype"]["default"] == "fp16"
 
 

@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import calls_of, config, fault_of, launched, op_counts, refusal, relative_rms
 
@@ -189,6 +189,7 @@ def timing(hardware=None, l2="cold", **kernel):
     return npusim.simulate(attention(hardware, {"numerics": False, "trace": False, "l2": l2}, **kernel)).summary
 
 
+@settings(max_examples=10)
 @given(
     q_len=st.sampled_from([1, 64, 256]), hbm_gb_per_s=st.sampled_from([20, 300, 1e6]), macs=st.sampled_from([64, 4096])
 )

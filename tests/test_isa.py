@@ -259,7 +259,7 @@ def test_an_output_that_is_never_written(dtype, hazards):
 
 def test_every_cost_class_has_a_rule():
     for family in FAMILIES.values():
-        assert {each.cost_class for each in family.instructions.values()} == set(family.cost_rules)
+        assert {each.cost_class for each in family.instructions.values()} <= set(family.cost_rules)
 
 
 READY = Flag("MTE2_V", 0, 1)

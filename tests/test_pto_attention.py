@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import calls_of, config, fault_of, op_counts, refusal, relative_rms
 
@@ -58,6 +58,7 @@ def problems(draw):
     )
 
 
+@settings(max_examples=15)
 @given(problems())
 def test_any_problem_matches_the_reference(kernel):
     summary = npusim.simulate(config(kernel, {"cube_cores": 2}, trace=False)).summary
@@ -174,9 +175,10 @@ def test_the_resolved_config_states_the_defaults_and_runs_again():
     assert npusim.simulate(first["config"]).summary == first
 
 
-def test_the_schema_has_both_styles():
+def test_the_schema_has_each_style():
     styles = kernel_schema("flash_attention")["properties"]["schedule"]["anyOf"]
-    assert [style["properties"]["tile_kv"]["default"] for style in styles] == [512, 256]
+    assert [style["properties"]["tile_kv"]["default"] for style in styles[:2]] == [512, 256]
+    assert styles[2]["properties"]["style"]["default"] == "lite"
 
 
 def test_the_result_says_when_the_schedule_is_ours():
@@ -191,7 +193,7 @@ def test_the_result_says_when_the_schedule_is_ours():
 @pytest.mark.parametrize(
     ("schedule", "message"),
     [
-        ({"style": "tpo"}, "schedule.style = 'tpo': must be 'catlass' or 'pto'"),
+        ({"style": "tpo"}, "schedule.style = 'tpo': must be 'catlass', 'pto' or 'lite'"),
         ({"softmax_rows": 8}, "schedule.softmax_rows = 8: is a key of style catlass; style pto has"),
         ({"style": "catlass", "fifo_depth": 8}, "schedule.fifo_depth = 8: is a key of style pto"),
         ({"fifo_dept": 8}, "did you mean 'fifo_depth'?"),

@@ -52,7 +52,8 @@ def test_the_mistakes_that_the_page_suggests_are_found(name, old, new, kind, tmp
 
 
 def test_the_reference_has_every_export_and_public_method():
-    page = "".join((ROOT / "docs" / name).read_text() for name in ("kernel-api.md", "instructions.md"))
+    pages = "kernel-api.md", "instructions.md", "ascend-950.md", "vector-functions.md"
+    page = "".join((ROOT / "docs" / name).read_text() for name in pages)
     names = set(lang.__all__)
     for exported in (getattr(lang, name) for name in lang.__all__):
         for owner in exported.__mro__ if inspect.isclass(exported) else ():
