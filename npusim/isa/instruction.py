@@ -12,7 +12,7 @@ from npusim.errors import Location, fault
 from npusim.isa.dtypes import ITEM_BYTES
 from npusim.isa.register import Slot
 from npusim.isa.tile import Tile
-from npusim.isa.views import View, through_views
+from npusim.isa.views import View, as_stored, through_views
 
 Operand = Tile | Slot | float
 # A rule of the chip. It gets an instruction's operands, and says how they break it, if they do.
@@ -109,14 +109,12 @@ class Definition(NamedTuple):
         if has_views := any(type(tile) is not Tile for tile in tiles):
             written = [each for each in destinations if isinstance(each, Tile)]
             effect = through_views(effect, [*written, *sources], len(written))
-            destinations, sources = (
-                [getattr(each, "stored", each) for each in some] for some in (destinations, sources)
-            )
+            destinations, sources = [*map(as_stored, destinations)], [*map(as_stored, sources)]
         broken = tuple(f"{call}: {problem}" for rule in self.rules if (problem := rule(*operands)))
         if broken and (has_views or not self.lenient):
             raise fault("rule", f"{broken[0]}; got {', '.join(map(repr, tiles))}")
         updates = any(role.use == "update" for role in self.roles)
-        gm = next((tile.stored for tile in tiles if tile.region.space == "GM"), None)
+        gm = next((as_stored(tile) for tile in tiles if tile.region.space == "GM"), None)
         return Instruction(self.name, effect, (*destinations,), (*sources,), updates, self, (*operands,), gm, broken)
 
 

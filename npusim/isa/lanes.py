@@ -11,7 +11,7 @@ from npusim.errors import fault
 from npusim.isa.dtypes import Array
 from npusim.isa.instruction import require, require_axes
 from npusim.isa.tile import BLOCK_BYTES, Tile, ceil_div
-from npusim.isa.views import Sparse, View, Walk, addresses_of, picked
+from npusim.isa.views import Sparse, View, Walk, addresses_of, as_stored, picked
 
 REPEAT_BYTES = 256
 MAX_REPEATS = MAX_REPEAT_STRIDE = 255
@@ -88,7 +88,7 @@ def row_mask(mask: int, lanes: int, columns: int) -> Array:
 
 
 def _spans_meet(one: Tile, other: Tile) -> bool:
-    one, other = one.stored, other.stored
+    one, other = as_stored(one), as_stored(other)
     return one.offset < other.offset + other.span_bytes and other.offset < one.offset + one.span_bytes
 
 
@@ -104,8 +104,8 @@ def _bytes_in(tile: Tile) -> Array:
 def no_overlap(dst: Tile, *sources: Any) -> str | None:
     """The rule for instructions that move elements to other lanes."""
     for source in tiles_among(sources):
-        if type(source) is View and isinstance(source.stored, Sparse):  # of a gather, which can reach all that follows
-            source = replace(source.stored, shape=(ceil_div(source.stored.byte_mask.bit_length(), source.item_bytes),))
+        if type(source) is View and isinstance(source.tile, Sparse):  # of a gather, which can reach all that follows
+            source = replace(source.tile, shape=(ceil_div(source.tile.byte_mask.bit_length(), source.item_bytes),))
         if _spans_meet(dst, source) and np.isin(_bytes_in(dst), _bytes_in(source)).any():
             return "the destination must not overlap a source"
     return None

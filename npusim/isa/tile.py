@@ -91,11 +91,6 @@ class Tile:
         return self.region.space
 
     @property
-    def stored(self) -> "Tile":
-        """The tile as its bytes lie in memory. Only a View differs from it."""
-        return self
-
-    @property
     def size(self) -> int:
         return prod(self.shape)
 

@@ -1,6 +1,6 @@
 """Operands whose elements a strided tile cannot describe: masked lanes, and matrices in fractal layouts.
 
-A View has the shape that an instruction's checks and effect work with. Its `stored` tile has the bytes.
+A View has the shape that an instruction's checks and effect work with. Its `tile` has the bytes as they are stored.
 """
 
 from collections.abc import Callable, Sequence
@@ -42,10 +42,6 @@ class View(Tile):
     walk: Walk | None = None
 
     @property
-    def stored(self) -> Tile:
-        return self.tile
-
-    @property
     def is_plain(self) -> bool:
         return self.shape == self.tile.shape
 
@@ -82,6 +78,11 @@ class Picked(View):
         stored[self.places] = values
 
 
+def as_stored(operand: Any) -> Any:
+    """A View's tile, as its bytes lie in memory. Any other operand is returned as it is."""
+    return operand.tile if isinstance(operand, View) else operand
+
+
 def viewed(tile: Tile, walk: Walk | None = None) -> View:
     """The tile itself, marked as an operand in the chip's own terms."""
     return View(tile.region, tile.dtype, tile.shape, tile.strides, tile.offset, tile.terms, tile=tile, walk=walk)
@@ -110,7 +111,7 @@ def addresses_of(tile: Tile) -> Array:
     """The byte address of each element, and -1 for a lane that is off."""
     if isinstance(tile, Picked):
         return np.where(tile.places < 0, -1, tile.offset + tile.places * tile.item_bytes)
-    stored = tile.stored
+    stored = as_stored(tile)
     addresses = np.array(stored.offset)
     for extent, stride in zip(stored.shape, stored.strides, strict=True):
         addresses = np.add.outer(addresses, np.arange(extent) * stride)

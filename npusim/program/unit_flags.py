@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Generic, NamedTuple, TypeVar
 
 from npusim.isa.tile import FRACTAL_ROWS, Tile, ceil_div, round_up
+from npusim.isa.views import as_stored
 from npusim.program.signals import Signal
 
 _BYTES_PER_BIT = 64
@@ -24,7 +25,7 @@ class Interlock(NamedTuple):
 
 
 def units_of(tile: Tile, whole_fractals: bool) -> int:
-    stored = tile.stored
+    stored = as_stored(tile)
     shape, strides = [1, *stored.shape], [0, *stored.strides]
     if whole_fractals:
         rows = -2 if stored is tile else -3  # a View's last two axes are the strips and their columns

@@ -6,6 +6,7 @@ from typing import Any
 from npusim.isa import vector
 from npusim.isa.instruction import require
 from npusim.isa.tile import BLOCK_BYTES, FRACTAL_ROWS, Tile, ceil_div
+from npusim.isa.views import as_stored
 from npusim.program.cost import Cost, GmAccess, ticks
 from npusim.program.signals import SCALAR
 from npusim.targets.ascend_a2.chip import Chip, LocalPath
@@ -19,7 +20,8 @@ _FRACTAL_BYTES = FRACTAL_ROWS * BLOCK_BYTES
 def _gm(pipe: str, cause: str, port: str, by_row: bool = False) -> Rule:
     def rule(chip: Chip, dst: Tile, src: Tile, *others: Any) -> Cost:
         operand = dst if dst.space == "GM" else src
-        tile, is_nz = operand.stored, operand.shape != operand.stored.shape
+        tile = as_stored(operand)
+        is_nz = operand.shape != tile.shape
         row_bytes = tile.shape[-1] * tile.item_bytes if by_row and not is_nz else 0
         second = next((each for each in others if isinstance(each, Tile) and each.space == "GM"), None)
         return Cost(pipe, cause, gm=GmAccess(tile, dst.space == "GM", getattr(chip, port), row_bytes, second=second))
@@ -30,7 +32,7 @@ def _gm(pipe: str, cause: str, port: str, by_row: bool = False) -> Rule:
 def _l1_to_gm(chip: Chip, dst: Tile, src: Tile) -> Cost:
     """It only copies blocks, so a row-major matrix takes one instruction for each strip. Its port is a guess: UB's."""
     strips = ceil_div(src.shape[-1] * src.item_bytes, BLOCK_BYTES) if type(src) is Tile and len(src.shape) > 1 else 1
-    access = GmAccess(dst.stored, True, chip.ub_to_gm, BLOCK_BYTES * (strips > 1))
+    access = GmAccess(as_stored(dst), True, chip.ub_to_gm, BLOCK_BYTES * (strips > 1))
     return Cost("MTE3", "l1_to_gm", gm=access, hardware_instructions=strips)
 
 
