@@ -78,7 +78,7 @@ class Picked(View):
         stored[self.places] = values
 
 
-def as_stored(operand: Any) -> Any:
+def as_stored(operand: Tile) -> Tile:
     """A View's tile, as its bytes lie in memory. Any other operand is returned as it is."""
     return operand.tile if isinstance(operand, View) else operand
 
