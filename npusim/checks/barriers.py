@@ -69,7 +69,7 @@ class Barriers:
             for earlier, step in [*in_flight.items()] if in_flight else ():
                 if step <= known_done:
                     del in_flight[earlier]
-                elif footprint.known.get(earlier, True):
+                elif earlier not in footprint.apart:
                     for later, other, span in footprint.conflicts(earlier)[:1]:
                         self.report(other, later, span)
             if can_be_overtaken:

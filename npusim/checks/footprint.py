@@ -100,12 +100,13 @@ class Footprint:
             (access.tile.offset, access.tile.offset + access.tile.span_bytes, Pattern.of(access.tile), access)
             for access in accesses
         ]
-        self.known: dict[Footprint, list[Conflict]] = {}
+        self.apart: set[Footprint] = set()  # those that are known not to conflict with it
+        self._known: dict[Footprint, list[Conflict]] = {}
 
     def conflicts(self, other: "Footprint") -> list[Conflict]:
         """Pairs that share a byte which at least one of them writes. `one` is this footprint's."""
-        if other not in self.known:
-            self.known[other] = found = []
+        if other not in self.apart and other not in self._known:
+            found = []
             for start, end, pattern, access in self._parts:
                 for other_start, other_end, other_pattern, other_access in other._parts:
                     if (access.write or other_access.write) and start < other_end and other_start < end:
@@ -113,7 +114,11 @@ class Footprint:
                         shared = byte_mask(pattern) << start - base & byte_mask(other_pattern) << other_start - base
                         if shared:
                             found.append(Conflict(access, other_access, byte_range(shared, base)))
-        return self.known[other]
+            if found:
+                self._known[other] = found
+            else:
+                self.apart.add(other)
+        return self._known.get(other, [])
 
 
 class Footprints:

@@ -137,8 +137,9 @@ class Races(Observer):
         if plan.cache_use or (plan.gm and self._caches.lines):
             self._check_caches(pipe, clock, issue_tick, plan, event.registers)
         if plan.gm and plan.cache_use != "clean":
-            self._check_gm(clock, _gm_event(pipe, issue_tick, plan.gm[0], clock), plan.gm[1], event.registers)
-            if event.crossing and plan.gm[0].write:
+            access, pattern = plan.gm
+            self._check_gm(clock, _gm_event(pipe, issue_tick, access, pattern, clock), pattern, event.registers)
+            if event.crossing and access.write:
                 self.exits.remote_write(event, event.crossing.destination, clock)
 
     def _barriers_of(self, pipe: PipeId) -> Barriers:
@@ -166,7 +167,9 @@ class Races(Observer):
         if plan.cache_use == "clean":
             for store in self._caches.clean(pipe.core.name, use, clock):  # a reader must be ordered after this too
                 pattern = Pattern.of(store.access.tile)
-                self._check_gm(clock, _gm_event(pipe, issue_tick, store.access, clock), pattern, store.registers)
+                self._check_gm(
+                    clock, _gm_event(pipe, issue_tick, store.access, pattern, clock), pattern, store.registers
+                )
         elif use and plan.cache_use:
             self._caches.scalar(use, clock)
         elif use and use.access.tile.region.allocation in self._caches.lines:
@@ -179,14 +182,12 @@ class Races(Observer):
             history = histories.get(buffer) or self._new_history(pipe, buffer)
             for other in history.others:
                 if other.last_step > (last_seen := seen[other.number]):
-                    for theirs, (step, their_tick) in reversed(other.uses.items()):
+                    for theirs, (step, tick) in reversed(other.uses.items()):
                         if step <= last_seen:
                             break
-                        if footprint.known.get(theirs, True):
+                        if theirs not in footprint.apart:
                             for ours, access, span in footprint.conflicts(theirs):
-                                self._report(
-                                    _Event(other.pipe, their_tick, access), _Event(pipe, issue_tick, ours), span
-                                )
+                                self._report(_Event(other.pipe, tick, access), _Event(pipe, issue_tick, ours), span)
             history.uses.pop(footprint, None)
             history.uses[footprint], history.last_step = use, clock.steps
 
@@ -266,8 +267,8 @@ def _is_polling(*accesses: Access) -> bool:
     return any(each.op.site.polls and not each.write and each.tile.space == "GM" for each in accesses)
 
 
-def _gm_event(pipe: PipeId, issue_tick: int, access: Access, clock: Clock) -> _Event:
-    can_be_flag = access.write and access.tile.span_bytes <= _FLAG_BYTES
+def _gm_event(pipe: PipeId, issue_tick: int, access: Access, pattern: Pattern, clock: Clock) -> _Event:
+    can_be_flag = access.write and pattern.run_bytes <= _FLAG_BYTES and access.tile.span_bytes <= _FLAG_BYTES
     return _Event(pipe, issue_tick, access, clock.stamp() if can_be_flag else None)
 
 

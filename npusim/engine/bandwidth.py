@@ -69,7 +69,7 @@ class FairServer(Server):
         round_robin = now + service * len(booked)
         if link:
             self.free = in_order = link(in_order, start, self.cause)
-            round_robin = link(round_robin, now, self.cause)
+            return link(round_robin, now, self.cause) if round_robin < in_order else in_order
         return round_robin if round_robin < in_order else in_order
 
 

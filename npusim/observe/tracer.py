@@ -187,7 +187,8 @@ class Tracer(Observer):
         """The spans of all lanes."""
         table = np.array([span for pattern in self._patterns for span in pattern], np.int64).reshape(-1, 4)
         lengths = np.array([len(pattern) for pattern in self._patterns], np.int64)
-        table_ends, spans = lengths.cumsum(), [np.empty(0, SPAN)]
+        table_ends, first = lengths.cumsum(), 0
+        spans = np.empty(sum(lengths[np.frombuffer(log, np.int64)[::6]].sum() for log in logs), SPAN)
         for lane in range(len(logs)):
             rows = np.frombuffer(logs.pop(0), np.int64).reshape(-1, 6)
             counts = lengths[rows[:, 0]]
@@ -196,8 +197,8 @@ class Tracer(Observer):
             _, number, began, start, done_before, done = rows.repeat(counts, axis=0).T
             origin = np.where(after_barrier, start, began)
             end = np.clip(origin + end_offset, done_before, done)
-            spans.append(records(SPAN, lane, label, number, origin + start_offset, end))
-        return np.concatenate(spans)
+            spans[first : (first := first + len(end))] = records(SPAN, lane, label, number, origin + start_offset, end)
+        return spans
 
 
 def _operands(op: Op) -> tuple[int, str, str]:

@@ -15,7 +15,7 @@ from npusim.targets import target_of
 
 # Measured peaks: a trace as it is recorded and then packed; an output with its reference and scale;
 # a table as it is drawn and as the Python numbers that programs read.
-_TRACE_BYTES_PER_INSTRUCTION = 80
+_TRACE_BYTES_PER_INSTRUCTION = 110
 _CHECK_BYTES_PER_ELEMENT = 32
 _TABLE_BYTES_PER_ELEMENT = 64
 
