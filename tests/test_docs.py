@@ -37,7 +37,7 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
             (load_config if "kernel:" in text else resolve_chip)("block.yaml")
         elif language == "sh":
             for line in text.replace("\\\n", " ").splitlines():
-                if line.startswith("npusim "):
+                if line.startswith("npusim ") and (".cpp" not in line or has_clang()):
                     status = re.search(r"# exit (\d)", line)
                     outcome = command(*shlex.split(line, comments=True)[1:])
                     assert outcome.status == (int(status[1]) if status else 0), f"{line}\n{outcome.err}"
