@@ -2,17 +2,16 @@
 
 import compileall
 import json
-import subprocess
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import commands
+import harness
 import numpy as np
 from bench_attention import blocked_attention, prefill
-from harness import ROUNDS, Row, config, cpu_seconds, u_an_instruction
+from harness import Row, config, cpu_seconds, u_seconds
 from threadpoolctl import threadpool_limits
 
 import npusim
@@ -24,32 +23,30 @@ from npusim.run.execution import prepare
 from npusim.targets import target_of
 
 
-def f_seconds() -> float:
-    rng = np.random.default_rng(0)
-    q, k, v = (rng.standard_normal((4096, heads, 128), np.float32) for heads in (32, 8, 8))
-    with threadpool_limits(1):
-        return cpu_seconds(partial(blocked_attention, q, k, v))
-
-
-def measured(command: str, rounds: int = ROUNDS) -> tuple[float, float, str]:
-    """The best time in F, the highest peak in MB, and the output."""
+def measured(command: str) -> tuple[float, float]:
+    """Its CPU time in F, and its peak memory in MB."""
     compileall.compile_dir(Path(npusim.__file__).parent, quiet=1)  # as an install does
-    arguments = [sys.executable, commands.__file__, command]
-    runs = [(*json.loads(subprocess.check_output(arguments)), f_seconds()) for _ in range(rounds)]
-    seconds, peaks_mb, outputs, yardsticks = zip(*runs, strict=True)
-    return min(seconds) / min(yardsticks), max(peaks_mb), outputs[0]
+    rng = np.random.default_rng(0)
+    tensors = [rng.standard_normal((4096, heads, 128), np.float32) for heads in (32, 8, 8)]
+    with threadpool_limits(1):
+        yardstick = partial(cpu_seconds, partial(blocked_attention, *tensors))
+        (seconds, peak_mb, _), f_seconds = harness.beside([commands.__file__, command], yardstick)
+    print(f"{seconds:.1f} s and {peak_mb:.0f} MB, where F is {f_seconds:.2f} s")
+    return seconds / f_seconds, peak_mb
 
 
 def case_run() -> Iterator[Row]:
-    cost, peak_mb, _ = measured(commands.LONG_RUN)
+    cost, peak_mb = measured(commands.LONG_RUN)
     yield Row("run --out, 4096 tokens", cost, 14, "F")
     yield Row("  its peak memory", peak_mb, 500, "MB")
-    yield Row("the demo's peak memory", measured(commands.DEMO, rounds=1)[1], 220, "MB")
+    yield Row("the demo's peak memory", measured(commands.DEMO)[1], 220, "MB")
 
 
 def case_checked() -> Iterator[Row]:
-    cost = u_an_instruction(config(prefill(4096), trace=True, hazards=True))
-    yield Row("trace, path and race checks, 4096 tokens", cost, 10, "u")
+    run = config(prefill(4096), trace=True, hazards=True)
+    (_, seconds), u = harness.beside([harness.__file__, json.dumps(run)], u_seconds)
+    print(f"{seconds * 1e6:.1f} us, where u is {u * 1e6:.2f} us")
+    yield Row("trace, path and race checks, 4096 tokens", seconds / u, 10, "u")
 
 
 def case_explained_estimate() -> Iterator[Row]:

@@ -59,7 +59,7 @@ def case_accuracy() -> Iterator[Row]:
             continue
         exact, exact_seconds = timed(*problem, estimate=False)
         error = 100 * (guess["time_us"] / exact["time_us"] - 1)
-        yield Row(f"{name}: {error:+.2f}%", abs(error), 3, "% error")
+        yield Row(f"{name}: {error:+.2f}%", abs(error), 2, "% error")
         cheaper = f"  {exact_seconds / guess_seconds:.1f}x cheaper than its {exact['tile_instructions']:,} instructions"
         yield Row(cheaper, guess_seconds / exact_seconds, 0.2, "x the CPU time")
     yield Row("problems that ran exactly", unsampled, 3, f"of {len(PROBLEMS)}")

@@ -1,11 +1,14 @@
 """Speed as ratios measured in one run, so that figures carry over between computers."""
 
 import json
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import simpy
@@ -32,6 +35,24 @@ def ratio(work: Callable[[], float], yardstick: Callable[[], float], rounds: int
     """The best of each, taken in turns so that both see the same load."""
     pairs = [(work(), yardstick()) for _ in range(rounds)]
     return min(ours for ours, _ in pairs) / min(theirs for _, theirs in pairs)
+
+
+def beside(arguments: list[str], yardstick: Callable[[], float]) -> tuple[Any, float]:
+    """Runs a Python process that prints JSON. Returns that, and the mean of a yardstick taken all through its run.
+
+    The speed of a shared computer drifts, so the best time of a short yardstick is not fair to a long run. Here both
+    take turns on one CPU.
+    """
+    cpus, taken = os.sched_getaffinity(0), []
+    os.sched_setaffinity(0, {max(cpus)})
+    with tempfile.TemporaryFile() as output, subprocess.Popen([sys.executable, *arguments], stdout=output) as child:
+        while child.poll() is None:
+            taken.append(yardstick())
+            time.sleep(1)
+        os.sched_setaffinity(0, cpus)
+        assert child.returncode == 0, arguments
+        output.seek(0)
+        return json.load(output), fmean(taken)
 
 
 def u_seconds() -> float:
