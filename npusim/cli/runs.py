@@ -74,8 +74,8 @@ def _with_cpp_options(config: str, include: list[str], defines: list[str], argv:
     if isinstance(own_macros, dict):
         macros = (each.partition("=") for each in defines)
         kernel["defines"] = own_macros | {name: value if equals else 1 for name, equals, value in macros}
-    if Path(config).suffix in SOURCE_SUFFIXES:
-        more = list(takewhile(lambda word: Path(word).suffix in SOURCE_SUFFIXES, argv))
+    if Path(config).suffix.lower() in SOURCE_SUFFIXES:
+        more = list(takewhile(lambda word: Path(word).suffix.lower() in SOURCE_SUFFIXES, argv))
         kernel["sources"], argv = [*kernel["sources"], *more], argv[len(more) :]
     if argv:
         kernel["argv"] = argv

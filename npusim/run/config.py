@@ -215,7 +215,7 @@ def read_source(source: Source) -> Document:
         path = bundled.configs()[name]
     elif not os.path.exists(path := bundled.expanded(name)):
         raise ConfigError(f"no such file or bundled config; {choices(name, bundled.configs())}", place=name)
-    if path.suffix in SOURCE_SUFFIXES:
+    if path.suffix.lower() in SOURCE_SUFFIXES:
         kernel = {"type": ASCEND_C, "sources": [os.path.abspath(path)]}
         return Document({"hardware": DEFAULT_FAMILY.reference_preset, "kernel": kernel})
     document = read_document(path, name)
