@@ -62,8 +62,11 @@ def scaled_tables(
     return tables | {"started_cycles": round(tables["started_cycles"] * scale)}
 
 
-def summed_tables(launches: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The tables of consecutive launches as one. A pipe that a launch does not start has no work during it."""
+def summed_tables(launches: Sequence[Mapping[str, Any]], cores: Sequence[Mapping[str, int]]) -> dict[str, Any]:
+    """The tables of consecutive launches as one. `cores` has the number of each kind that each launch starts.
+
+    A core that a launch does not start has no work during it.
+    """
     causes, stages, lines = Counter[str](), Counter[str](), Counter[tuple[tuple[str, Any], ...]]()
     for tables in launches:
         causes.update(tables["cycles_by_cause"])
@@ -73,10 +76,13 @@ def summed_tables(launches: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     idle: dict[str, dict[str, dict[str, int]]] = defaultdict(dict)
     pipes = ((kind, pipe) for tables in launches for kind, of_kind in tables["idle_cycles"].items() for pipe in of_kind)
     for kind, pipe in dict.fromkeys(pipes):
-        reasons = Counter[str]()
-        for tables in launches:
-            reasons.update(tables["idle_cycles"].get(kind, {}).get(pipe, {FINISHED: tables["started_cycles"]}))
-        idle[kind][pipe] = dict(reasons.most_common())
+        reasons, most = Counter[str](), max(started.get(kind, 1) for started in cores) or 1
+        for tables, started in zip(launches, cores, strict=True):
+            its_own = tables["idle_cycles"].get(kind, {}).get(pipe)
+            share = 0 if its_own is None else started.get(kind, 1) / most
+            reasons.update({reason: round(share * cycles) for reason, cycles in (its_own or {}).items()})
+            reasons[FINISHED] += round((1 - share) * tables["started_cycles"])
+        idle[kind][pipe] = dict((+reasons).most_common())
     return {
         "cycles_by_cause": dict(causes.most_common()),
         "cycles_by_stage": dict(stages.most_common()),

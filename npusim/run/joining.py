@@ -65,6 +65,7 @@ def _timing(config: Config, parts: Sequence[Summary]) -> Summary:
             summed = cores[kind]
             for name, column in columns.items():
                 summed[name] = [a + b for a, b in zip_longest(summed.get(name, ()), column, fillvalue=0)]
+    started = [{kind: len(each.get("total", ())) for kind, each in part["cores"].items()} for part in parts]
     ratios = {
         name: _mean((part["ratios"][name], sum(part["cores"].get(ratio.kind, {}).get("total", ()))) for part in parts)
         for name, ratio in target_of(config.hardware).ratios.items()
@@ -75,7 +76,7 @@ def _timing(config: Config, parts: Sequence[Summary]) -> Summary:
         **{key: _mean((part[key], part["cycles"]) for part in parts) for key in ("tflops", "peak_fraction")},
         "ratios": ratios,
         "cores": dict(cores),
-        "critical_path": summed_tables(paths) if all(paths) else None,
+        "critical_path": summed_tables(paths, started) if all(paths) else None,
     }
 
 
