@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernel_tiling/kernel_tiling.h"
+#include "npusim/allocators.h"
 #include "npusim/arithmetic.h"
 #include "npusim/composed.h"
 #include "npusim/cube.h"

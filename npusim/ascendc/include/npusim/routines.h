@@ -1,8 +1,8 @@
 // Calls that are software on the chip: each is a short sequence of instructions.
 #pragma once
 
+#include "npusim/allocators.h"
 #include "npusim/arithmetic.h"
-#include "npusim/queues.h"
 #include "npusim/reductions.h"
 #include "npusim/scalar.h"
 
