@@ -19,10 +19,6 @@ SORTED_RUN = 32  # the records that one repeat of sort32 orders
 MAX_LIST_RECORDS = 4095
 
 
-def records_in(tile: Tile) -> int:
-    return tile.size * tile.item_bytes // RECORD_BYTES
-
-
 def _best_first(scores: Array) -> Array:
     """The order along the last axis. NaN, whose place the vendor does not state, comes last."""
     return np.argsort(-scores.astype(np.float32), axis=-1, kind="stable")
