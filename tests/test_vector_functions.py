@@ -160,6 +160,34 @@ def test_a_count_covers_the_first_elements_of_all_trips():
     assert (computed(body).ravel() == np.where(np.arange(X.size) < 150, X.ravel(), 0)).all()
 
 
+@pytest.mark.parametrize(
+    ("make", "on"),
+    [
+        (lambda v, predicate, x: v.first_lanes(predicate, 3), np.arange(64) < 3),
+        (lambda v, predicate, x: v.first_lanes(predicate, 32), np.arange(64) < 32),
+        (
+            lambda v, predicate, x: v.load_predicate(predicate, x.view(32, dtype="int8")[3:11]),
+            np.unpackbits(X[0].view(np.uint8)[3:11], bitorder="little"),
+        ),
+    ],
+)
+def test_a_predicate_from_a_pattern_or_from_memory(make, on):
+    def body(v, x, y, out):
+        make(v, predicate := v.predicate(), x)
+        v.load(a := v.register(), y[0])
+        v.store(out[0], a, mask=predicate)
+
+    assert (computed(body)[0] == np.where(on, Y[0], 0)).all()
+
+
+def test_an_unaligned_store_writes_only_its_own_elements():
+    def body(v, x, y, out):
+        v.load(a := v.register(), x[0])
+        v.store_unaligned(out.view(X.size)[3:67], a)
+
+    assert (computed(body).ravel() == np.pad(X[0], (3, X.size - 67))).all()
+
+
 def test_a_scalar_can_be_an_operand():
     def read(core, x):
         core.sync("MTE2_S", 0)
