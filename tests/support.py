@@ -126,3 +126,15 @@ def command(*arguments):
     ):
         cli.main()
     return Outcome(int(exit_.value.code or 0), out.getvalue(), err.getvalue())
+
+
+def shuffled_cache(rng, kv_lens, page_size, width, draw):
+    """A paged cache of one head, and its block table. `draw(shape)` gives the keys; rows that hold none are NaN."""
+    counts = [-(-kv_len // page_size) for kv_len in kv_lens]
+    cache = np.full((sum(counts) + 1, page_size, 1, width), np.nan, np.float32)
+    table, free = np.full((len(counts), max(1, *counts)), -7), list(rng.permutation(len(cache)))
+    for pages, count, kv_len in zip(table, counts, kv_lens, strict=True):
+        pages[:count] = [free.pop() for _ in range(count)]
+        page, row = np.divmod(np.arange(kv_len), page_size)
+        cache[pages[page], row, 0] = draw((kv_len, width))
+    return cache, table

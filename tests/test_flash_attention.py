@@ -39,18 +39,21 @@ def by_definition(q, k, v, table, q_lens, kv_lens, causal):
     return out
 
 
-@given(
-    lengths=st.lists(
+TILE_EDGES = {
+    "lengths": st.lists(
         st.tuples(around(2, 16, 32, 64, 128), around(1, 16, 64, 128, 256, 512, 1024, 1536)), min_size=1, max_size=2
     ),
-    heads=st.sampled_from([(1, 1), (2, 2), (4, 2), (3, 1), (7, 1)]),
-    causal=st.booleans(),
-    dtype=st.sampled_from(["fp16", "bf16"]),
-    gain=st.sampled_from([1, 8]),
-)
-@example(lengths=[(257, 511)], heads=(1, 1), causal=True, dtype="fp16", gain=30)
-@example(lengths=[(1, 0)], heads=(130, 1), causal=True, dtype="fp16", gain=1)
-def test_values_at_tile_edges_with_shuffled_shared_pages(lengths, heads, causal, dtype, gain):
+    "heads": st.sampled_from([(1, 1), (2, 2), (4, 2), (3, 1), (7, 1)]),
+    "causal": st.booleans(),
+    "dtype": st.sampled_from(["fp16", "bf16"]),
+    "gain": st.sampled_from([1, 8]),
+}
+LARGE_SCORES = {"lengths": [(257, 511)], "heads": (1, 1), "causal": True, "dtype": "fp16", "gain": 30}
+MANY_HEADS = {"lengths": [(1, 0)], "heads": (130, 1), "causal": True, "dtype": "fp16", "gain": 1}
+
+
+def on_shuffled_pages(lengths, heads, causal, dtype, gain):
+    """The kernel's keys, its inputs, and the right output."""
     q_lens = [q_len for q_len, _ in lengths]
     kv_lens = [keys + q_len * causal for q_len, keys in lengths]
     rng = np.random.default_rng(sum(kv_lens))
@@ -58,14 +61,20 @@ def test_values_at_tile_edges_with_shuffled_shared_pages(lengths, heads, causal,
     k, v = rng.standard_normal((2, 17, 128, heads[1], 128)).astype(TYPES[dtype])
     table = np.stack([rng.permutation(17)[:15] for _ in lengths])
     table[np.arange(15) * 128 >= np.array(kv_lens)[:, None]] = -1
-    mask = "causal" if causal else "none"
-    run = attention(
-        {"cube_cores": 3}, dtype=dtype, q_len=q_lens, kv_len=kv_lens, heads=heads[0], kv_heads=heads[1], mask=mask
-    )
-    result = npusim.simulate(run, {"q": q, "k": k, "v": v, "block_table": table})
+    keys = {"q_len": q_lens, "kv_len": kv_lens, "heads": heads[0], "kv_heads": heads[1], "dtype": dtype}
+    keys["mask"] = "causal" if causal else "none"
+    return keys, {"q": q, "k": k, "v": v, "block_table": table}, by_definition(q, k, v, table, q_lens, kv_lens, causal)
+
+
+@given(**TILE_EDGES)
+@example(**LARGE_SCORES)
+@example(**MANY_HEADS)
+def test_values_at_tile_edges_with_shuffled_shared_pages(lengths, heads, causal, dtype, gain):
+    keys, inputs, expected = on_shuffled_pages(lengths, heads, causal, dtype, gain)
+    result = npusim.simulate(attention({"cube_cores": 3}, **keys), inputs)
     assert result.summary["numerics"]["passed"]
     assert result.findings == []
-    assert relative_rms(result.outputs["o"], by_definition(q, k, v, table, q_lens, kv_lens, causal)) < LIMITS[dtype]
+    assert relative_rms(result.outputs["o"], expected) < LIMITS[dtype]
 
 
 @given(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import VENDOR_CASES, by_stage, calls_of, config, fault_of, needs_vendor_cases, refusal
+from support import VENDOR_CASES, by_stage, calls_of, config, fault_of, needs_vendor_cases, refusal, shuffled_cache
 
 import npusim
 from npusim.kernels.lightning_indexer import LightningIndexer, top_k
@@ -20,14 +20,11 @@ def indexer(cores=3, **keys):
 
 
 def tensors(q_lens, kv_lens, heads, page_size=128, largest=40):
-    """Small integers, so that every score is exact. Pages are shuffled, and rows that hold no key are NaN."""
-    rng, counts = np.random.default_rng(0), [-(-kv_len // page_size) for kv_len in kv_lens]
-    cache = np.full((sum(counts) + 1, page_size, 1, 128), np.nan, np.float32)
-    table, free = np.full((len(counts), max(1, *counts)), -7), list(rng.permutation(len(cache)))
-    for pages, count, kv_len in zip(table, counts, kv_lens, strict=True):
-        pages[:count] = [free.pop() for _ in range(count)]
-        page, row = np.divmod(np.arange(kv_len), page_size)
-        cache[pages[page], row, 0] = rng.integers(-largest, largest + 1, (kv_len, 128))
+    """Small integers, so that every score is exact."""
+    rng = np.random.default_rng(0)
+    cache, table = shuffled_cache(
+        rng, kv_lens, page_size, 128, lambda shape: rng.integers(-largest, largest + 1, shape)
+    )
     q, weights = (rng.integers(-2, 3, (sum(q_lens), heads, *dim)).astype(np.float32) for dim in ((128,), ()))
     return {"q": q, "weights": weights, "k_cache": cache, "block_table": table}
 

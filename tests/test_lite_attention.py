@@ -16,7 +16,7 @@ from reachability import conflicting_pairs, programs, verdict
 from support import ROOT, refusal, relative_rms
 from test_ascend_950 import on_950
 from test_engine_oracle import assert_equal_to_oracle
-from test_flash_attention import LIMITS, TYPES, around, by_definition
+from test_flash_attention import LARGE_SCORES, LIMITS, MANY_HEADS, TILE_EDGES, on_shuffled_pages
 
 import npusim
 from npusim.api import run_config
@@ -41,16 +41,8 @@ def checked(source, inputs=None):
 
 
 def check_shuffled_pages(lengths, heads, causal, dtype, gain):
-    q_lens = [q_len for q_len, _ in lengths]
-    kv_lens = [keys + q_len * causal for q_len, keys in lengths]
-    rng = np.random.default_rng(sum(kv_lens))
-    q = (gain * rng.standard_normal((sum(q_lens), heads[0], 128))).astype(TYPES[dtype])
-    k, v = rng.standard_normal((2, 17, 128, heads[1], 128)).astype(TYPES[dtype])
-    table = np.stack([rng.permutation(17)[:15] for _ in lengths])
-    table[np.arange(15) * 128 >= np.array(kv_lens)[:, None]] = -1
-    keys = {"heads": heads[0], "kv_heads": heads[1], "mask": "causal" if causal else "none", "dtype": dtype}
-    result = checked(lite(q_len=q_lens, kv_len=kv_lens, **keys), {"q": q, "k": k, "v": v, "block_table": table})
-    assert relative_rms(result.outputs["o"], by_definition(q, k, v, table, q_lens, kv_lens, causal)) < LIMITS[dtype]
+    keys, inputs, expected = on_shuffled_pages(lengths, heads, causal, dtype, gain)
+    assert relative_rms(checked(lite(**keys), inputs).outputs["o"], expected) < LIMITS[dtype]
 
 
 def test_values_of_a_ragged_causal_batch_with_grouped_heads():
@@ -59,17 +51,9 @@ def test_values_of_a_ragged_causal_batch_with_grouped_heads():
 
 @pytest.mark.slow
 @settings(max_examples=15)
-@given(
-    lengths=st.lists(
-        st.tuples(around(2, 16, 32, 64, 128), around(1, 16, 64, 128, 256, 512, 1024, 1536)), min_size=1, max_size=2
-    ),
-    heads=st.sampled_from([(1, 1), (2, 2), (4, 2), (3, 1), (7, 1)]),
-    causal=st.booleans(),
-    dtype=st.sampled_from(["fp16", "bf16"]),
-    gain=st.sampled_from([1, 8]),
-)
-@example(lengths=[(257, 511)], heads=(1, 1), causal=True, dtype="fp16", gain=30)
-@example(lengths=[(1, 0)], heads=(130, 1), causal=True, dtype="fp16", gain=1)
+@given(**TILE_EDGES)
+@example(**LARGE_SCORES)
+@example(**MANY_HEADS)
 def test_values_at_tile_edges_with_shuffled_shared_pages(lengths, heads, causal, dtype, gain):
     check_shuffled_pages(lengths, heads, causal, dtype, gain)
 

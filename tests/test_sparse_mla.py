@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from support import VENDOR_CASES, by_stage, config, needs_vendor_cases, refusal, relative_rms, sketch
+from support import VENDOR_CASES, by_stage, config, needs_vendor_cases, refusal, relative_rms, shuffled_cache, sketch
 
 import npusim
 from npusim.kernels.sparse_mla.amla import Amla
@@ -20,14 +20,9 @@ def sparse(cores=2, **keys):
 
 
 def tensors(q_lens, kv_lens, heads, page_size=128):
-    """Pages are shuffled, and rows that hold no key are NaN. Both 16-bit types hold the values exactly."""
-    rng, counts = np.random.default_rng(0), [-(-kv_len // page_size) for kv_len in kv_lens]
-    cache = np.full((sum(counts) + 1, page_size, 1, 576), np.nan, np.float32)
-    table, free = np.full((len(counts), max(1, *counts)), -7), list(rng.permutation(len(cache)))
-    for pages, count, kv_len in zip(table, counts, kv_lens, strict=True):
-        pages[:count] = [free.pop() for _ in range(count)]
-        page, row = np.divmod(np.arange(kv_len), page_size)
-        cache[pages[page], row, 0] = rng.integers(-128, 128, (kv_len, 576)) / 64
+    """Both 16-bit types hold the values exactly."""
+    rng = np.random.default_rng(0)
+    cache, table = shuffled_cache(rng, kv_lens, page_size, 576, lambda shape: rng.integers(-128, 128, shape) / 64)
     q = rng.integers(-128, 128, (sum(q_lens), heads, 576)) / 64
     parts = {"q": q[..., :512], "q_rope": q[..., 512:], "kv_cache": cache[..., :512], "rope_cache": cache[..., 512:]}
     return parts | {"block_table": table}
